@@ -1,0 +1,1 @@
+"""Central policy, previews and why-idle answers for HTCondor and glidein pools."""

@@ -1,0 +1,1 @@
+"""Roles, API tokens and sign-in."""

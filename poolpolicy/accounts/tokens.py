@@ -1,0 +1,69 @@
+"""Issuing, finding and revoking API tokens."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils import timezone
+
+from poolpolicy.accounts.access import require
+from poolpolicy.accounts.models import Role, Token, User
+from poolpolicy.audit.log import record
+
+MAX_DAYS = 3650
+PREFIX_LENGTH = 9
+
+
+@transaction.atomic
+def issue_token(*, actor: User, user: User, name: str, days: int | None = None, read_only: bool = False) -> str:
+    """Return the secret, which is never stored and cannot be shown again."""
+    require(actor, Role.VIEWER if actor.pk == user.pk else Role.ADMIN)
+    if days is not None and not 1 <= days <= MAX_DAYS:
+        raise ValidationError({"days": f"A token lasts from 1 to {MAX_DAYS} days. Leave this empty for no expiry."})
+    secret = f"pp_{secrets.token_hex(24)}"
+    token = Token(
+        user=user,
+        name=name,
+        prefix=secret[:PREFIX_LENGTH],
+        digest=_digest(secret),
+        read_only=read_only,
+        expires=None if days is None else timezone.now() + timedelta(days=days),
+    )
+    token.full_clean()
+    token.save()
+    record(actor=actor, action="create", kind="token", name=_audited_name(token), after=_audited(token))
+    return secret
+
+
+@transaction.atomic
+def revoke_token(*, actor: User, token: Token) -> None:
+    require(actor, Role.VIEWER if actor.pk == token.user_id else Role.ADMIN)
+    record(actor=actor, action="delete", kind="token", name=_audited_name(token), before=_audited(token))
+    token.delete()
+
+
+def find_token(secret: str) -> Token | None:
+    return Token.objects.select_related("user").filter(digest=_digest(secret)).first()
+
+
+def note_use(token: Token) -> None:
+    """Writes once a minute at most, so that a busy reader does not queue for the database's write lock."""
+    now = timezone.now()
+    if token.last_used is None or now - token.last_used > timedelta(minutes=1):
+        Token.objects.filter(pk=token.pk).update(last_used=now)
+
+
+def _digest(secret: str) -> str:
+    # The secret is 192 random bits, so a slow hash would add nothing.
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def _audited_name(token: Token) -> str:
+    return f"{token.user.username}/{token.name}"
+
+
+def _audited(token: Token) -> dict[str, Any]:
+    return {"user": token.user.username, "name": token.name, "read_only": token.read_only, "expires": token.expires}

@@ -1,0 +1,33 @@
+"""The Celery app, its queues and its timetable."""
+
+import os
+from typing import Any
+
+from celery import Celery
+from celery.signals import beat_init
+from django.conf import settings
+
+SWEEP_SECONDS = 10
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "poolpolicy.settings")
+
+app = Celery("poolpolicy", include=["poolpolicy.tasks"])
+app.config_from_object("django.conf:settings", namespace="CELERY")
+# The current app is per thread; the default is what a web server's other threads get.
+app.set_default()
+
+# Polls have a queue and a worker of their own, so that a hung daemon never holds up a delivery.
+app.conf.task_default_queue = "work"
+app.conf.task_routes = {"poll": {"queue": "poll"}}
+
+# Periodic messages expire, so that a worker which was busy or down does not face a backlog.
+app.conf.beat_schedule = {
+    "poll": {"task": "poll", "schedule": settings.POLL_SECONDS, "options": {"expires": settings.POLL_SECONDS}},
+    "sweep": {"task": "sweep", "schedule": SWEEP_SECONDS, "options": {"expires": SWEEP_SECONDS}},
+}
+app.conf.beat_scheduler = "celery.beat:Scheduler"
+
+
+@beat_init.connect
+def poll_at_start(**_: Any) -> None:
+    app.send_task("poll", expires=60)

@@ -1,0 +1,5 @@
+"""The failure that a command reports in one line, with no traceback."""
+
+
+class CommandFailed(Exception):
+    pass

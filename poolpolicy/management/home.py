@@ -1,0 +1,71 @@
+"""The home: the folder that holds embedded state, either the demo's or a real pool's and never both."""
+
+import fcntl
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from poolpolicy.management.errors import CommandFailed
+
+DATABASE = "db.sqlite3"
+SECRET_KEY = "secret_key"
+DEMO_MARK = "demo"
+
+
+def open_home(*, demo: bool) -> Path:
+    """Find or create the home, refusing one of the other kind."""
+    home = _locate(demo=demo)
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with exclusive(home / "setup.lock"):
+            _claim(home, demo=demo)
+    except OSError as error:
+        raise CommandFailed(
+            f"Cannot keep state in {home}: {error.strerror}. Set POOLPOLICY_HOME to a folder that you can write to."
+        ) from error
+    return home
+
+
+def secret_key(home: Path) -> str:
+    path = home / SECRET_KEY
+    with exclusive(home / "setup.lock"):
+        if not path.exists():
+            draft = path.with_suffix(".new")
+            draft.touch(mode=0o600)
+            draft.write_text(secrets.token_urlsafe(50))
+            draft.replace(path)
+    return path.read_text().strip()
+
+
+@contextmanager
+def exclusive(lock: Path, *, wait: bool = True) -> Iterator[int]:
+    """Hold a lock that ends with its holders. Without `wait`, a held lock raises BlockingIOError."""
+    with lock.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield file.fileno()
+
+
+def _locate(*, demo: bool) -> Path:
+    if chosen := os.environ.get("POOLPOLICY_HOME"):
+        return Path(chosen).expanduser().resolve()
+    state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
+    return (state / ("poolpolicy-demo" if demo else "poolpolicy")).resolve()
+
+
+def _claim(home: Path, *, demo: bool) -> None:
+    marked = (home / DEMO_MARK).is_file()
+    if marked and not demo:
+        raise CommandFailed(
+            f"{home} holds the demo's sample data. Add --demo, or set POOLPOLICY_HOME to another folder."
+        )
+    if demo and not marked:
+        if (home / DATABASE).exists() or (home / SECRET_KEY).exists():
+            raise CommandFailed(
+                f"{home} holds real state, which the demo must not touch. "
+                "Unset POOLPOLICY_HOME, or set it to an empty folder."
+            )
+        (home / DEMO_MARK).write_text(
+            "This folder holds PoolPolicy's sample data. Delete it to start the demo afresh.\n"
+        )

@@ -1,0 +1,195 @@
+"""Django and Celery settings, read from the environment."""
+
+from pathlib import Path
+from typing import Any
+
+import environ
+from csp.constants import NONE, SELF
+from django.core.exceptions import ImproperlyConfigured
+
+from poolpolicy.management import home
+
+env = environ.Env()
+
+
+def _seconds(variable: str, default: float) -> float:
+    text = env.str(variable, "").strip() or str(default)
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = 0
+    if not 0.1 <= seconds <= 86400:
+        raise ImproperlyConfigured(f"{variable} is {text!r}. Set it to a number of seconds from 0.1 to 86400.")
+    return seconds
+
+
+def _words(variable: str) -> list[str]:
+    return env.str(variable, "").replace(",", " ").split()
+
+
+DEMO: bool = env.bool("POOLPOLICY_DEMO", False)
+READ_ONLY: bool = env.bool("POOLPOLICY_READ_ONLY", False)
+HOME: Path = home.open_home(demo=DEMO)
+COLLECTORS = _words("POOLPOLICY_COLLECTOR")
+POLL_SECONDS = _seconds("POOLPOLICY_POLL_SECONDS", 60)
+DAEMON_TIMEOUT_SECONDS = _seconds("POOLPOLICY_DAEMON_TIMEOUT_SECONDS", 20)
+SITE_ATTRIBUTES = _words("POOLPOLICY_SITE_ATTRIBUTES") or ["GLIDEIN_Site"]
+
+SECRET_KEY = env.str("SECRET_KEY", "") or home.secret_key(HOME)
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *_words("POOLPOLICY_ALLOWED_HOSTS")]
+ROOT_URLCONF = "poolpolicy.urls"
+TIME_ZONE = "UTC"
+USE_I18N = False
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "poolpolicy",
+    "poolpolicy.web",
+    "poolpolicy.audit",
+    "poolpolicy.accounts",
+    "poolpolicy.pool",
+    "poolpolicy.publishing",
+    "sites.apps.SitesConfig",
+    "jobs",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_htmx",
+    "rest_framework",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "poolpolicy.audit.request_id.request_id_middleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "poolpolicy.accounts.middleware.SignInRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+
+# A wheel carries templates/ and static/ inside the package; a checkout keeps them beside it.
+_package = Path(__file__).resolve().parent
+_assets = _package if (_package / "templates").is_dir() else _package.parent
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_assets / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "builtins": ["poolpolicy.web.templatetags.display"],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "poolpolicy.web.context.product",
+                "poolpolicy.pool.context.pool_status",
+            ],
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_assets / "static"]
+WHITENOISE_USE_FINDERS = True
+
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": [SELF],
+        "img-src": [SELF, "data:"],
+        "object-src": [NONE],
+        "base-uri": [NONE],
+        "form-action": [SELF],
+        "frame-ancestors": [NONE],
+    }
+}
+
+AUTH_USER_MODEL = "accounts.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
+]
+LOGIN_URL = "sign-in"
+LOGIN_REDIRECT_URL = "/"
+LOGOUT_REDIRECT_URL = "sign-in"
+# Cookies ignore ports, so under one name the demo would sign you out of a real server on the same machine.
+SESSION_COOKIE_NAME = "poolpolicy_demo_session" if DEMO else "poolpolicy_session"
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "poolpolicy.accounts.authentication.BearerAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_PAGINATION_CLASS": "poolpolicy.web.api.Pagination",
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "poolpolicy.web.api.handle_exception",
+    "TEST_REQUEST_DEFAULT_FORMAT": "json",
+}
+
+SPECTACULAR_SETTINGS = {
+    "TITLE": "PoolPolicy",
+    "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "COMPONENT_SPLIT_REQUEST": True,
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+}
+
+# The demo stays embedded, so that sample data cannot reach a real database or broker.
+_database_url = "" if DEMO else env.str("DATABASE_URL", "")
+_redis_url = "" if DEMO else env.str("REDIS_URL", "")
+
+_database: dict[str, Any]
+if not _database_url:
+    _database = {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": HOME / home.DATABASE,
+        "OPTIONS": {"init_command": "PRAGMA journal_mode=WAL", "transaction_mode": "IMMEDIATE", "timeout": 30},
+    }
+elif _database_url.startswith(("postgres://", "postgresql://")):
+    _database = env.db_url_config(_database_url) | {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}
+    _database["OPTIONS"] = {"connect_timeout": 10} | _database.get("OPTIONS", {})
+else:
+    raise ImproperlyConfigured("DATABASE_URL must start with postgresql://. Unset it to use the embedded database.")
+DATABASES = {"default": _database}
+
+if not _redis_url:
+    CELERY_BROKER_URL = "filesystem://"
+    CELERY_BROKER_TRANSPORT = "poolpolicy.management.broker:Transport"
+    CELERY_BROKER_TRANSPORT_OPTIONS = {
+        "data_folder_in": str(HOME / "queue"),
+        "polling_interval": 0.1,
+    }
+elif _redis_url.startswith(("redis://", "rediss://")):
+    CELERY_BROKER_URL = _redis_url
+else:
+    raise ImproperlyConfigured("REDIS_URL must start with redis:// or rediss://. Unset it to use the embedded queue.")
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django.request": {"level": "ERROR"}},
+}
