@@ -1,0 +1,1 @@
+"""Real programs for the tests: HTCondor daemons, Chromium and the product itself."""

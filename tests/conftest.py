@@ -1,0 +1,91 @@
+"""Fixtures for all tests: real daemons, a real browser, the real server, and Django users."""
+
+import contextlib
+
+import pytest
+from django.contrib.auth import get_user_model
+
+pytest.register_assert_rewrite("tests.bench")
+
+from tests.bench.browser import open_page  # noqa: E402
+from tests.bench.pool import Pool  # noqa: E402
+from tests.bench.server import Server  # noqa: E402
+
+
+@contextlib.contextmanager
+def factory_of(kind):
+    """A function that starts a `kind`; all that it started is stopped on leaving."""
+    with contextlib.ExitStack() as started:
+        yield lambda *arguments, **options: started.enter_context(kind(*arguments, **options))
+
+
+@pytest.fixture
+def make_pool():
+    with factory_of(Pool) as make:
+        yield make
+
+
+@pytest.fixture(scope="module")
+def make_module_pool():
+    with factory_of(Pool) as make:
+        yield make
+
+
+@pytest.fixture
+def pool(make_pool):
+    """A central manager with a schedd, and no nodes yet."""
+    return make_pool()
+
+
+@pytest.fixture
+def make_server():
+    with factory_of(Server) as make:
+        yield make
+
+
+@pytest.fixture(scope="module")
+def make_module_server():
+    with factory_of(Server) as make:
+        yield make
+
+
+@pytest.fixture
+def server(pool, make_server):
+    """The product, watching `pool`."""
+    return make_server("--collector", pool.address)
+
+
+@pytest.fixture
+def page():
+    with open_page() as page:
+        yield page
+
+
+def user_with_role(role):
+    return get_user_model().objects.create(username=role, role=role)
+
+
+@pytest.fixture
+def admin(db):
+    return user_with_role("admin")
+
+
+@pytest.fixture
+def coordinator(db):
+    return user_with_role("coordinator")
+
+
+@pytest.fixture
+def viewer(db):
+    return user_with_role("viewer")
+
+
+@pytest.fixture
+def api(admin):
+    """A JSON client of the API, in this process, signed in as an admin."""
+    from rest_framework.test import APIClient  # reads Django's settings on import
+
+    client = APIClient()
+    client.default_format = "json"
+    client.force_authenticate(admin)
+    return client

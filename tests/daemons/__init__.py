@@ -1,0 +1,1 @@
+"""What our files make real HTCondor daemons do."""
