@@ -1,0 +1,21 @@
+"""Refusals that are not the fault of any one field."""
+
+
+class RefusalError(Exception):
+    status = 400
+
+
+class ConflictError(RefusalError):
+    """The request was sound, but the state of the policy does not allow it."""
+
+    status = 409
+
+
+class StaleError(RefusalError):
+    """The object changed after the writer read it."""
+
+    status = 412
+
+
+class NotReadyError(RefusalError):
+    status = 503

@@ -1,0 +1,96 @@
+"""Policy with every tier and group resolved: what a revision stores, and what rendering reads."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+GROUP_PREFIX = "group:"
+
+
+@dataclass(frozen=True)
+class UserList:
+    """`entries` as they were written, and the `members` that they stood for."""
+
+    entries: tuple[str, ...] = ()
+    members: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, *names: str) -> UserList:
+        return cls(names, names)
+
+    @classmethod
+    def from_data(cls, data: dict[str, list[str]]) -> UserList:
+        return cls(tuple(data["entries"]), tuple(data["members"]))
+
+    def holds(self, user: str) -> bool:
+        return user in self.members or user.partition("@")[0] in self.members
+
+    def __str__(self) -> str:
+        names = [entry.replace(GROUP_PREFIX, "group ") for entry in self.entries]
+        if len(names) > 4:
+            return f"{', '.join(names[:3])} and {len(names) - 3} others"
+        return ", ".join(names) or "nobody"
+
+
+def users_from_data(data: dict[str, list[str]] | None) -> UserList | None:
+    """None is everyone."""
+    return None if data is None else UserList.from_data(data)
+
+
+@dataclass(frozen=True)
+class TierPolicy:
+    name: str = "open"
+    mode: str = "open"
+    job_attribute: str = ""
+    job_values: tuple[str, ...] = ()
+    users: UserList | None = None
+    evict: bool = False
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> TierPolicy:
+        return cls(**data | {"job_values": tuple(data["job_values"]), "users": users_from_data(data["users"])})
+
+    @property
+    def reserves(self) -> bool:
+        """Whether qualifying jobs wait for a busy slot rather than take it."""
+        return self.mode == "preferred" and not self.evict
+
+    @property
+    def who_qualifies(self) -> str:
+        if not self.job_attribute:
+            return str(self.users)
+        values = " or ".join(self.job_values[:4]) + (" and others" if len(self.job_values) > 4 else "")
+        jobs = f"jobs with +{self.job_attribute} = {values or 'true'}"
+        return jobs if self.users is None else f"{jobs} from {self.users}"
+
+
+@dataclass(frozen=True)
+class SitePolicy:
+    key: str
+    name: str
+    tier: TierPolicy = TierPolicy()
+    hosts: tuple[str, ...] = ()
+    allowed_users: UserList | None = None
+    denied_users: UserList = UserList()
+    gpu_jobs_only: bool = False
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> SitePolicy:
+        nested = {
+            "tier": TierPolicy.from_data(data["tier"]),
+            "hosts": tuple(data["hosts"]),
+            "allowed_users": users_from_data(data["allowed_users"]),
+            "denied_users": UserList.from_data(data["denied_users"]),
+        }
+        return cls(**data | nested)
+
+
+@dataclass(frozen=True)
+class PoolPolicy:
+    early_preemption: bool = False
+    reservation_minutes: int = 30
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> PoolPolicy:
+        return cls(**data)

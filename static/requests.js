@@ -1,0 +1,47 @@
+// What the user sees of htmx requests: progress, failures, and refreshes that disturb nothing.
+(() => {
+  const banner = document.getElementById("request-error");
+  const isRefresh = (event) => event.detail.requestConfig?.elt.id === "live";
+  let busy = 0;
+
+  function report(event, text) {
+    banner.textContent = text;
+    banner.dataset.fromRefresh = isRefresh(event);
+    banner.hidden = false;
+  }
+
+  Idiomorph.defaults.ignoreActiveValue = true;
+  Idiomorph.defaults.callbacks.beforeAttributeUpdated = (name, node) =>
+    !(name === "open" || name === "checked" || (name === "value" && node.type === "text"));
+
+  document.addEventListener("htmx:beforeRequest", (event) => {
+    if (isRefresh(event)) {
+      if (document.hidden) event.preventDefault();
+      return;
+    }
+    document.body.classList.toggle("busy", ++busy > 0);
+    event.detail.xhr.addEventListener("loadend", () => document.body.classList.toggle("busy", --busy > 0));
+  });
+  document.addEventListener("htmx:afterRequest", (event) => {
+    // A good refresh must not wipe the news that the user's own change failed.
+    if (event.detail.successful && (!isRefresh(event) || banner.dataset.fromRefresh === "true")) banner.hidden = true;
+  });
+  document.addEventListener("htmx:sendError", (event) =>
+    report(event, "The server did not answer. What you see may be out of date."));
+  document.addEventListener("htmx:responseError", (event) => {
+    const status = event.detail.xhr.status;
+    const causes = {
+      401: "Your sign-in has expired. Reload the page to sign in again.",
+      403: "Your account may not do that.",
+      404: "That no longer exists.",
+    };
+    report(event, causes[status] || `The request failed (HTTP ${status}). What you see may be out of date.`);
+  });
+
+  document.addEventListener("submit", (event) => {
+    const question = event.submitter?.dataset.confirm;
+    if (question && !confirm(question)) event.preventDefault();
+    if (!event.defaultPrevented && event.target.method === "post") document.body.classList.add("busy");
+  });
+  addEventListener("pageshow", () => document.body.classList.remove("busy"));
+})();
