@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from celery import Celery
-from celery.signals import beat_init
+from celery.signals import beat_init, setup_logging
 from django.conf import settings
 
 SWEEP_SECONDS = 10
@@ -31,3 +31,8 @@ app.conf.beat_scheduler = "celery.beat:Scheduler"
 @beat_init.connect
 def poll_at_start(**_: Any) -> None:
     app.send_task("poll", expires=60)
+
+
+@setup_logging.connect
+def keep_django_logging(**_: Any) -> None:
+    """Celery leaves logging alone when this signal has a receiver."""

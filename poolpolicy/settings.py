@@ -183,7 +183,6 @@ else:
     raise ImproperlyConfigured("REDIS_URL must start with redis:// or rediss://. Unset it to use the embedded queue.")
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
-CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 
 LOGGING = {
     "version": 1,

@@ -1,0 +1,124 @@
+"""The command line. Each command imports what it needs, so that one which needs no Django pays for none."""
+
+import argparse
+import os
+import re
+import sys
+from pathlib import Path
+
+from poolpolicy.management.errors import CommandFailed
+
+ROLES = ["admin", "coordinator", "viewer"]
+COLLECTOR = re.compile(r"(?:\w[\w.-]*|\[[0-9A-Fa-f:.]+\])(?::(?P<port>[0-9]{1,5}))?(?:\?sock=[\w.-]+)?", re.ASCII)
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    try:
+        # argparse would claim options that belong to the program behind these commands.
+        if arguments and arguments[0] in PASSED_THROUGH:
+            PASSED_THROUGH[arguments[0]](arguments[1:])
+        else:
+            options = build_parser().parse_args(arguments or ["--help"])
+            options.run(options)
+    except CommandFailed as failure:
+        sys.exit(str(failure))
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="poolpolicy", description="Central policy for HTCondor and glidein pools.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    up = commands.add_parser("up", help="run the server on 127.0.0.1 until interrupted")
+    up.add_argument("--port", type=port_number, default=8000, help="default: 8000; 0 takes any free port")
+    pool = up.add_mutually_exclusive_group()
+    pool.add_argument(
+        "--collector",
+        type=collector_addresses,
+        action="extend",
+        metavar="HOST[:PORT]",
+        help="the pool's collector; may be repeated (default: the one in this machine's HTCondor config)",
+    )
+    pool.add_argument("--demo", action="store_true", help="serve a sample pool, kept apart from real state")
+    up.add_argument("--read-only", action="store_true", help="deliver nothing, and send the pool no command")
+    up.set_defaults(run=run_up)
+
+    for name, run, secret in [("token", run_token, "API token"), ("password", run_password, "random password")]:
+        command = commands.add_parser(name, help=f"print a new {secret}, creating the user if need be")
+        command.add_argument("user", metavar="USER")
+        command.add_argument("--role", choices=ROLES, help="default: the user's present role, or admin for a new user")
+        command.add_argument("--demo", action="store_true", help="for the demo's server")
+        command.set_defaults(run=run)
+
+    commands.add_parser("test", help="run the tests; arguments go to pytest")
+    commands.add_parser("django", help="run one of Django's own commands, such as migrate")
+    return parser
+
+
+def port_number(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port. Give a number up to 65535.")
+    return int(text)
+
+
+def collector_addresses(text: str) -> list[str]:
+    addresses = text.replace(",", " ").split() or [text]
+    for address in addresses:
+        match = COLLECTOR.fullmatch(address)
+        if not match or not 0 < int(match["port"] or 9618) <= 65535:
+            raise argparse.ArgumentTypeError(f"{address!r} is not HOST or HOST:PORT, such as cm.example.org:9618.")
+    return addresses
+
+
+def run_up(options: argparse.Namespace) -> None:
+    from poolpolicy.management.up import up
+
+    if options.collector:
+        os.environ["POOLPOLICY_COLLECTOR"] = ",".join(options.collector)
+    if options.read_only:
+        os.environ["POOLPOLICY_READ_ONLY"] = "true"
+    up(port=options.port, demo=options.demo)
+
+
+def run_token(options: argparse.Namespace) -> None:
+    from poolpolicy.management.startup import prepare
+
+    prepare(demo=options.demo)
+    from poolpolicy.management.credentials import new_token
+
+    print(new_token(username=options.user, role=options.role))
+
+
+def run_password(options: argparse.Namespace) -> None:
+    from poolpolicy.management.startup import prepare
+
+    prepare(demo=options.demo)
+    from poolpolicy.management.credentials import new_password
+
+    print(new_password(username=options.user, role=options.role))
+
+
+def run_tests(arguments: list[str]) -> None:
+    checkout = Path(__file__).resolve().parent.parent
+    if not (checkout / "tests" / "settings.py").is_file():
+        raise CommandFailed("The tests are not installed with the package. In a checkout, run: python3 manage.py test")
+    arguments = arguments or ["-n", "4", "--dist", "loadfile"]
+    # Outside the checkout, pytest would look for tests in the working directory.
+    if Path.cwd() != checkout and not any(os.path.lexists(argument.partition("::")[0]) for argument in arguments):
+        arguments = [*arguments, str(checkout / "tests")]
+    os.environ.pop("DJANGO_SETTINGS_MODULE", None)
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "pytest", "-c", str(checkout / "pyproject.toml"), *arguments])
+
+
+def run_django(arguments: list[str]) -> None:
+    from django.core.management import execute_from_command_line
+
+    from poolpolicy.management.startup import set_up_django
+
+    set_up_django(demo=False)
+    execute_from_command_line(["poolpolicy django", *arguments])
+
+
+PASSED_THROUGH = {"test": run_tests, "django": run_django}

@@ -1,0 +1,60 @@
+"""The processes that make up a running server."""
+
+import os
+import socket
+from collections.abc import Callable
+from functools import partial
+
+from django.core.handlers.wsgi import WSGIHandler
+from gunicorn.app.base import BaseApplication
+
+from poolpolicy.celery import app
+from poolpolicy.management.supervisor import GRACE_SECONDS
+from poolpolicy.wsgi import application
+
+
+class WebServer(BaseApplication):
+    def __init__(self, listener: socket.socket) -> None:
+        self.listener = listener
+        super().__init__()
+
+    def load_config(self) -> None:
+        options = {
+            "bind": f"fd://{os.dup(self.listener.fileno())}",
+            "worker_class": "gthread",
+            "workers": 2,
+            "threads": 8,
+            # Loopback connections cost nothing, and a browser's idle ones would hold up a stop.
+            "keepalive": 0,
+            "graceful_timeout": GRACE_SECONDS - 2,
+            "loglevel": "warning",
+            "control_socket_disable": True,
+        }
+        for name in options.keys() & self.cfg.settings.keys():
+            self.cfg.set(name, options[name])
+
+    def load(self) -> WSGIHandler:
+        return application
+
+
+def services(listener: socket.socket) -> dict[str, Callable[[], None]]:
+    return {
+        "web server": lambda: WebServer(listener).run(),
+        # A solo worker takes a message only when it is free, so polls that expired meanwhile are dropped.
+        "poll worker": partial(_work, queue="poll", pool="solo", concurrency=1),
+        "task worker": partial(_work, queue="work", pool="threads", concurrency=4),
+        "timer": lambda: app.Beat(quiet=True).run(),
+    }
+
+
+def _work(*, queue: str, pool: str, concurrency: int) -> None:
+    app.Worker(
+        hostname=f"{queue}@{socket.gethostname()}",
+        queues=[queue],
+        pool_cls=pool,
+        concurrency=concurrency,
+        quiet=True,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    ).start()

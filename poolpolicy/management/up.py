@@ -1,0 +1,107 @@
+"""The `up` command: everything that a server needs, in one foreground process."""
+
+import errno
+import http.client
+import socket
+import time
+from contextlib import ExitStack, closing
+from importlib import import_module
+
+import redis
+from django.conf import settings
+from django.db import connections
+
+from poolpolicy.management.errors import CommandFailed
+from poolpolicy.management.home import exclusive
+from poolpolicy.management.startup import migrate, set_up_django
+from poolpolicy.management.supervisor import Supervisor
+
+HOST = "127.0.0.1"
+READY_WITHIN_SECONDS = 120
+
+
+def up(*, port: int, demo: bool) -> None:
+    with ExitStack() as held:
+        listener = held.enter_context(_listen(port))
+        port = listener.getsockname()[1]
+        set_up_django(demo=demo)
+        lock = _take_home(held)
+        _check_redis()
+        migrate()
+
+        # These load models, which needs Django set up.
+        from poolpolicy.management.services import services
+
+        if settings.DEMO:
+            from poolpolicy.demo import seed
+
+            seed()
+        import_module(settings.ROOT_URLCONF)
+        _say_how_to_sign_in()
+        connections.close_all()
+
+        supervisor = held.enter_context(Supervisor(services(listener), private_files=[lock]))
+        _wait_until_ready(supervisor, port)
+        while not supervisor.stopping:
+            supervisor.tend()
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((HOST, port))
+    except OSError as error:
+        cause = "is in use by another program" if error.errno == errno.EADDRINUSE else "is not open to this user"
+        raise CommandFailed(f"Port {port} {cause}. Choose another with --port.") from error
+
+
+def _take_home(held: ExitStack) -> int:
+    try:
+        return held.enter_context(exclusive(settings.HOME / "up.lock", wait=False))
+    except BlockingIOError as error:
+        raise CommandFailed(
+            f"{settings.HOME} is in use by another `up`. Stop that one, or set POOLPOLICY_HOME to another folder."
+        ) from error
+
+
+def _check_redis() -> None:
+    if not settings.CELERY_BROKER_URL.startswith("redis"):
+        return
+    try:
+        with redis.Redis.from_url(settings.CELERY_BROKER_URL, socket_timeout=10) as client:
+            client.ping()
+    except (redis.RedisError, ValueError) as error:
+        raise CommandFailed(f"Cannot use Redis: {str(error).rstrip('.')}. Check REDIS_URL.") from error
+
+
+def _say_how_to_sign_in() -> None:
+    from poolpolicy.management.credentials import first_sign_in
+
+    if credentials := first_sign_in():
+        print("Sign in with this password. It is shown only once.", flush=True)
+        print("  User name: {}\n  Password:  {}".format(*credentials), flush=True)
+    else:
+        demo = " --demo" if settings.DEMO else ""
+        print(f"If you have lost your password, the command `password USER{demo}` prints a new one.", flush=True)
+
+
+def _wait_until_ready(supervisor: Supervisor, port: int) -> None:
+    deadline = time.monotonic() + READY_WITHIN_SECONDS
+    while not supervisor.stopping:
+        supervisor.tend()
+        if _is_healthy(port):
+            pool = "a sample pool" if settings.DEMO else ", ".join(settings.COLLECTORS) or "this machine's pool"
+            mode = ", read-only" if settings.READ_ONLY else ""
+            print(f"Showing {pool}{mode}. State is in {settings.HOME}. Ctrl-C stops the server.")
+            print(f"PoolPolicy is at http://{HOST}:{port}/", flush=True)
+            return
+        if time.monotonic() > deadline:
+            raise CommandFailed(f"The server was not ready after {READY_WITHIN_SECONDS} s. See the errors above.")
+
+
+def _is_healthy(port: int) -> bool:
+    try:
+        with closing(http.client.HTTPConnection(HOST, port, timeout=2)) as connection:
+            connection.request("GET", "/healthz")
+            return connection.getresponse().status == 200
+    except (OSError, http.client.HTTPException):
+        return False
