@@ -1,123 +1,26 @@
 """Reads ads in the form that `condor_status -long` and `condor_q -long` print."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
-from itertools import islice
 
-import numpy as np
-from numpy.typing import NDArray
+from poolpolicy.condor.line_table import AdsError, Line, tabulate
+from poolpolicy.condor.syntax import to_new_syntax
+from poolpolicy.condor.table import AdTable
 
-from poolpolicy.condor.table import ABSENT, AdTable, Column
+__all__ = ["AdsError", "read_long"]
 
-MAX_CELLS = 250_000_000
-_CHUNK_LINES = 65_536
-_MAX_REMEMBERED_LINES = 500_000
 _ASSIGNMENT = re.compile(r"([A-Za-z_][\w.]*)\s*=\s*([^\s=\0][^\0]*)", re.ASCII)
-_LITERAL_BACKSLASH = re.compile(r'\\(?!"(?!\Z))')
-_END_OF_AD, _SKIP = -1, -2
-_CODE_BITS = 32
-
-
-class AdsError(ValueError):
-    """Text that is not a list of ads."""
 
 
 def read_long(lines: Iterable[str]) -> AdTable:
-    """Ads are separated by blank lines; comments and `-- Schedd:` banners are skipped.
-
-    Values are not parsed. Ads times attribute names may not pass MAX_CELLS.
-    """
-    reader = _Reader()
-    remaining = iter(lines)
-    while chunk := list(islice(remaining, _CHUNK_LINES)):
-        reader.feed(chunk)
-    return reader.table()
+    """Blank lines and `-- Schedd:` banners separate ads. Values are converted to new syntax, but not parsed."""
+    return tabulate(lines, _split)
 
 
-def to_new_syntax(text: str) -> str:
-    """In old syntax a backslash escapes only a quote, and not even that at the end of the line."""
-    return _LITERAL_BACKSLASH.sub(r"\\\\", text) if "\\" in text else text
-
-
-class _BadLine(Exception):
-    pass
-
-
-class _Cells(dict[str, int]):
-    """Maps a whole line to its column's number and its value's code, packed in one integer."""
-
-    def __init__(self) -> None:
-        self.columns: dict[str, tuple[int, str, dict[str, int]]] = {}
-
-    def __missing__(self, line: str) -> int:
-        stripped = line.strip(" \t\r\n\ufeff")
-        if match := _ASSIGNMENT.fullmatch(stripped):
-            name, text = match.groups()
-            key = name.lower()
-            if key not in self.columns:
-                self.columns[key] = len(self.columns), name, {ABSENT: 0}
-            number, _, codes = self.columns[key]
-            cell = number << _CODE_BITS | codes.setdefault(to_new_syntax(text), len(codes))
-        elif not stripped or stripped.startswith(("-- ", "***")):
-            cell = _END_OF_AD
-        elif stripped.startswith("#"):
-            cell = _SKIP
-        else:
-            raise _BadLine(line)
-        self[line] = cell
-        return cell
-
-
-class _Reader:
-    def __init__(self) -> None:
-        self.cells = _Cells()
-        self.lines_read = 0
-        self.size = 0
-        self.inside_ad = False
-        # For each chunk: its first row, and codes by column and row. Neighbours can share a row.
-        self.blocks: list[tuple[int, NDArray[np.int32]]] = []
-
-    def feed(self, lines: list[str]) -> None:
-        cells = self.encode(lines)
-        cells = cells[cells != _SKIP]
-        filled = cells >= 0
-        states = np.concatenate([[self.inside_ad], filled])
-        self.inside_ad = bool(states[-1])
-        rows = (self.size - 1 + np.cumsum(filled & ~states[:-1]))[filled]
-        if not len(rows):
-            return
-        first, self.size = int(rows[0]), int(rows[-1]) + 1
-        width = len(self.cells.columns)
-        if self.size * width > MAX_CELLS:
-            raise AdsError(
-                f"By line {self.lines_read:,} there are {self.size:,} ads with {width:,} different attributes; "
-                f"the limit is {MAX_CELLS:,} for the two multiplied. Read fewer ads or attributes."
-            )
-        cells = cells[filled]
-        block = np.zeros((width, self.size - first), np.int32)
-        block[cells >> _CODE_BITS, rows - first] = cells & (1 << _CODE_BITS) - 1
-        self.blocks.append((first, block))
-
-    def encode(self, lines: list[str]) -> NDArray[np.int64]:
-        if len(self.cells) > _MAX_REMEMBERED_LINES:
-            self.cells.clear()
-        try:
-            cells = np.fromiter(map(self.cells.__getitem__, lines), np.int64, len(lines))
-        except _BadLine as bad:
-            line = bad.args[0]
-            raise AdsError(
-                f"Line {self.lines_read + lines.index(line) + 1} is not of the form Name = value: "
-                f"{line.strip()[:60]!r}. Save the ads with -long."
-            ) from None
-        self.lines_read += len(lines)
-        return cells
-
-    def table(self) -> AdTable:
-        codes = np.zeros((len(self.cells.columns), self.size), np.int32)
-        for first, block in self.blocks:
-            width, height = block.shape
-            np.copyto(codes[:width, first : first + height], block, where=block != 0)
-        columns = self.cells.columns.items()
-        return AdTable(self.size, {key: Column(name, list(texts), codes[at]) for key, (at, name, texts) in columns})
+def _split(line: str) -> tuple[str, str] | Line:
+    line = line.strip(" \t\r\n\ufeff")
+    if match := _ASSIGNMENT.fullmatch(line):
+        return match[1], to_new_syntax(match[2])
+    if not line or line.startswith(("-- ", "***")):
+        return Line.END_OF_AD
+    return Line.SKIPPED if line.startswith("#") else Line.MALFORMED

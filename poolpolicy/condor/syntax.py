@@ -72,6 +72,11 @@ def parse(text: str) -> Node:
     return _Parser(text).whole()
 
 
+def to_new_syntax(text: str) -> str:
+    """In old syntax a backslash escapes only a quote, and not even that at the end of the line."""
+    return _LITERAL_BACKSLASH.sub(r"\\\\", text) if "\\" in text else text
+
+
 def unwrap(node: Node) -> Node:
     while node.kind is Kind.PARENS:
         node = node.children[0]
@@ -112,7 +117,7 @@ _QUOTED_NAME = STRING.replace('"', "'")
 _TOKEN = re.compile(
     rf"""(\s*+(?:(?://[^\n]*+|/\*.*?\*/)\s*+)*+)
     ( [A-Za-z_]\w*+
-    | \.?\d(?:[eE][-+]|[\w.])*+
+    | 0[xX][0-9a-fA-F]++ | (?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d*+)?
     | {STRING}(?:\s*{STRING})*+ | {_QUOTED_NAME}(?:\s*{_QUOTED_NAME})*+
     | &&|\|\||=[?!]=|[=!<>]=|>>>|<<|>>|\?\s*+:
     | (?:["']|/\*).*+ | . | \Z )""",
@@ -129,6 +134,12 @@ _CONSTANTS = frozenset(["true", "false", "undefined", "error"])
 _SPELLED = {"is": "=?=", "isnt": "=!="}
 _LEVELS = ["||", "&&", "|", "^", "&", "== != =?= =!=", "< <= > >=", "<< >> >>>", "+ -", "* / %"]
 _PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS, 1) for operator in operators.split()}
+_HINTS = {
+    "=": "; compare with ==",
+    **dict.fromkeys("\u201c\u201d", "; use straight quotes"),
+    **dict.fromkeys(["K", "KB", "M", "MB", "G", "GB", "T", "TB"], "; a number takes no unit"),
+}
+_LITERAL_BACKSLASH = re.compile(r'\\(?!"(?!\Z))')
 _CHAINS = {"||": Kind.OR, "&&": Kind.AND}
 
 
@@ -232,7 +243,7 @@ class _Parser:
             return self.node(Kind.SELECT, self.name(), (), first, 0)
         if head in _DIGITS or head == ".":
             if not _NUMBER.fullmatch(token):
-                raise self.error(f"{token[:30]} is not a ClassAd number; write it without a unit or leading zero")
+                raise self.error(f"{token[:30]} is not a ClassAd number; write it like 10, 1.0 or 1e3")
             return self.literal(first)
         if self.at_negative_number():
             self.at += 1
@@ -324,7 +335,7 @@ class _Parser:
         token = self.tokens[self.at]
         if not token:
             return self.error(f"Expected {wanted}, but the expression ends")
-        hint = "; compare with ==" if token == "=" else "; use straight quotes" if token in "\u201c\u201d" else ""
+        hint = _HINTS.get(token.upper(), "")
         return self.error(f"Expected {wanted}, but found {token[:30]!r}{hint}")
 
     def too_deep(self) -> TooComplex:

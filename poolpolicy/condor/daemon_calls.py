@@ -1,0 +1,148 @@
+"""What we ask of daemons through the bindings. These calls block, so only `daemon_process` makes them."""
+
+import math
+import re
+import socket
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, pairwise
+from urllib.parse import urlsplit
+
+import classad2
+import htcondor2
+
+from poolpolicy.condor.literals import quote
+from poolpolicy.condor.live_ads import table_of
+from poolpolicy.condor.table import AdTable
+
+# The bindings hold a whole reply in memory, so big ones are asked for in pages. Each page costs the daemon a scan.
+PAGE_ADS = 2000
+MAX_PAGES = 16
+_COLLECTOR_PORT = 9618
+_PROCS_PER_CLUSTER = 2**31
+_AD_TYPES = {
+    "schedd": htcondor2.AdType.Schedd,
+    "negotiator": htcondor2.AdType.Negotiator,
+    "accounting": htcondor2.AdType.Accounting,
+    "master": htcondor2.AdType.Master,
+}
+
+
+class DaemonError(Exception):
+    """The end of a sentence that starts with the daemon's name."""
+
+
+def configured_collectors() -> AdTable:
+    names = str(htcondor2.param.get("COLLECTOR_HOST", "")).replace(",", " ").split()
+    if not names:
+        raise DaemonError("has no COLLECTOR_HOST. Name the pool's central manager, as in --collector cm.example.org.")
+    return AdTable.from_ads({"Name": quote(name)} for name in names)
+
+
+def ads(collector: str, kind: str) -> AdTable:
+    with _reading_collector(collector):
+        return table_of(htcondor2.Collector(collector).query(_AD_TYPES[kind]))
+
+
+def locations(collector: str, kind: str) -> AdTable:
+    with _reading_collector(collector):
+        return table_of(htcondor2.Collector(collector).query(_AD_TYPES[kind], projection=["Machine", "MyAddress"]))
+
+
+def own_ad(collector: str) -> AdTable:
+    """The collector's ad for itself, or none if it cannot be told from the ads of its peers."""
+    with _reading_collector(collector):
+        query = htcondor2.Collector(collector).query
+        found = table_of(query(htcondor2.AdType.Collector, projection=["MyAddress", "DaemonStartTime"]))
+    if len(found) < 2:
+        return found
+    endpoint = re.split("[?>]", _address_of(collector))[0]
+    return found.where(found.column("MyAddress").map(lambda text: re.split("[?>]", text[1:])[0] == endpoint, bool))
+
+
+def slots(collector: str) -> AdTable:
+    """Pages are cut between machines, so that a slot and its dynamic slots are seen at the same moment."""
+    with _reading_collector(collector):
+        query = htcondor2.Collector(collector).query
+        machines = table_of(query(htcondor2.AdType.Startd, projection=["Machine"])).strings("Machine")
+        # ClassAds compare strings without regard to letter case.
+        keys = [quote(name) for name in sorted(machine.lower() for machine in machines if machine.isascii())]
+        pages = page_constraints('ifThenElse(isString(Machine), Machine, "")', keys)
+        return table_of(chain.from_iterable(query(htcondor2.AdType.Startd, page) for page in pages))
+
+
+def jobs(address: str) -> AdTable:
+    with _needing("READ", lambda: address):
+        query = htcondor2.Schedd(classad2.ClassAd({"MyAddress": address, "CondorVersion": htcondor2.version()})).query
+        ids = sorted(
+            job["ClusterId"] * _PROCS_PER_CLUSTER + job["ProcId"] for job in query(projection=["ClusterId", "ProcId"])
+        )
+        pages = page_constraints(f"ClusterId * {_PROCS_PER_CLUSTER} + ProcId", list(map(str, ids)))
+        return table_of(chain.from_iterable(map(query, pages)))
+
+
+def reconfig(address: str) -> AdTable:
+    # send_command() returns normally when it is denied.
+    _check_permission(address, "ADMINISTRATOR")
+    with _needing("ADMINISTRATOR", lambda: address):
+        master = classad2.ClassAd({"MyType": "DaemonMaster", "MyAddress": address})
+        htcondor2.send_command(master, htcondor2.DaemonCommand.Reconfig)
+    return AdTable(0, {})
+
+
+CALLS: dict[str, Callable[..., AdTable]] = {
+    call.__name__: call for call in (configured_collectors, ads, locations, own_ad, slots, jobs, reconfig)
+}
+
+
+def page_constraints(key: str, sorted_values: Sequence[str]) -> list[str]:
+    """Constraints of which every ad, even one that arrives later, meets exactly one."""
+    step = max(PAGE_ADS, math.ceil(len(sorted_values) / MAX_PAGES))
+    cuts = list(dict.fromkeys(sorted_values[step::step]))
+    if not cuts:
+        return ["true"]
+    between = [f"{key} >= {low} && {key} < {high}" for low, high in pairwise(cuts)]
+    return [f"{key} < {cuts[0]}", *between, f"{key} >= {cuts[-1]}"]
+
+
+@contextmanager
+def _reading_collector(collector: str) -> Iterator[None]:
+    with _needing("READ", lambda: _address_of(collector)):
+        yield
+
+
+@contextmanager
+def _needing(permission: str, address: Callable[[], str]) -> Iterator[None]:
+    """The bindings word a denial and an outage alike; a ping tells them apart."""
+    try:
+        yield
+    except htcondor2.HTCondorException as error:
+        _check_permission(address(), permission)
+        raise DaemonError(f"is up, but the request failed. See its log. ({error})") from error
+
+
+def _check_permission(address: str, permission: str) -> None:
+    remedy = f"Add this host or its token's identity to ALLOW_{permission} there."
+    try:
+        reply = htcondor2.ping(address, permission)
+    except htcondor2.HTCondorException as error:
+        if "connect" in str(error):
+            endpoint = address.strip("<>").partition("?")[0]
+            raise DaemonError(f"cannot be reached at {endpoint}. Check that it runs, and any firewall.") from error
+        raise DaemonError(f"dropped the request: it is down, or denies us {permission} permission. {remedy}") from error
+    if not reply.get("AuthorizationSucceeded"):
+        raise DaemonError(f"denies {permission} permission to {reply.get('MyRemoteUserName', 'us')}. {remedy}")
+
+
+def _address_of(collector: str) -> str:
+    """`host[:port][?sock=name]` in the `<ip:port>` form that ping() needs."""
+    if collector.startswith("<"):
+        return collector
+    try:
+        parts = urlsplit(f"//{collector}")
+        port = parts.port or _COLLECTOR_PORT
+        ip = str(min(socket.getaddrinfo(parts.hostname or "", port, type=socket.SOCK_STREAM))[4][0])
+    except (OSError, ValueError) as error:
+        raise DaemonError(f"is not a known host or host:port ({error}). Check its spelling.") from error
+    host = f"[{ip}]" if ":" in ip else ip
+    return f"<{host}:{port}?{parts.query}>" if parts.query else f"<{host}:{port}>"

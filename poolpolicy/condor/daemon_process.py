@@ -1,0 +1,56 @@
+"""The child process of `daemons`: forks once for each call, so that a hung daemon holds up no other."""
+
+import json
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from poolpolicy.condor.daemon_calls import CALLS, DaemonError
+
+
+def run_calls(*, calls: Sequence[Sequence[str]], folder: str, timeout: float, parallel: int) -> None:
+    """Call number N leaves N.table or N.failure in the folder."""
+    running: dict[int, Path] = {}
+    for number, call in enumerate(calls):
+        if len(running) == parallel:
+            _reap_one(running, timeout)
+        stem = Path(folder, str(number))
+        if not (pid := os.fork()):
+            _answer(call, stem, timeout)
+        running[pid] = stem
+    while running:
+        _reap_one(running, timeout)
+
+
+def _answer(call: Sequence[str], stem: Path, timeout: float) -> NoReturn:
+    # With no handler the kernel ends us at the alarm, even inside the bindings, and even if our parent has died.
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.setitimer(signal.ITIMER_REAL, timeout)
+    try:
+        stem.write_bytes(CALLS[call[0]](*call[1:]).to_bytes())
+        stem.rename(stem.with_suffix(".table"))
+    except DaemonError as error:
+        _fail(stem, str(error))
+    except Exception as error:
+        _fail(stem, f"could not be read: {traceback.format_exception_only(error)[-1].strip()}")
+    finally:
+        os._exit(0)
+
+
+def _reap_one(running: dict[int, Path], timeout: float) -> None:
+    pid, status = os.wait()
+    stem = running.pop(pid)
+    if os.waitstatus_to_exitcode(status) == -signal.SIGALRM:
+        _fail(stem, f"did not answer within {timeout:g} s. Check that it is not hung or overloaded.")
+
+
+def _fail(stem: Path, cause: str) -> None:
+    stem.with_suffix(".failure").write_text(cause, encoding="utf-8", errors="replace")
+
+
+if __name__ == "__main__":
+    run_calls(**json.load(sys.stdin))

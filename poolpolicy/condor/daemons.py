@@ -1,0 +1,185 @@
+"""Reads a pool and reconfigures its nodes. Each wait on a daemon is bounded by `timeout` seconds."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from poolpolicy.condor.isolation import run_module
+from poolpolicy.condor.literals import quote
+from poolpolicy.condor.table import ABSENT, AdTable, Column
+
+SCHEDD_COLUMN = "PoolPolicySchedd"
+PARALLEL_READS = 16
+PARALLEL_RECONFIGS = 64
+_STARTUP_SECONDS = 30
+_NO_ADS = AdTable(0, {})
+
+Role = Literal["schedd", "negotiator"]
+# The name of a function in daemon_calls, then its arguments.
+_Call = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Failure:
+    """`message` is whole sentences, and names the daemon."""
+
+    kind: Literal["collector", "schedd", "node"]
+    name: str
+    message: str
+
+
+@dataclass(frozen=True)
+class PoolReading:
+    """When no collector answered, `collector` is "" and the tables are empty: that is not an empty pool."""
+
+    slots: AdTable = _NO_ADS
+    jobs: AdTable = _NO_ADS
+    schedds: AdTable = _NO_ADS
+    negotiators: AdTable = _NO_ADS
+    accounting: AdTable = _NO_ADS
+    collector: str = ""
+    collector_started: int | None = None
+    failures: tuple[Failure, ...] = ()
+
+
+def read_pool(collectors: Sequence[str], *, timeout: float) -> PoolReading:
+    """Reads from the first collector that answers. No collectors means those of this machine's HTCondor config."""
+    collectors, failures = _resolve(collectors, timeout)
+    for collector in collectors:
+        try:
+            return _read_from(collector, timeout, failures)
+        except _Unanswered as cause:
+            failures.append(_collector_failure(collector, cause))
+    return PoolReading(failures=tuple(failures))
+
+
+def reconfigure(
+    collectors: Sequence[str], *, machines: Sequence[str] = (), roles: Sequence[Role] = (), timeout: float
+) -> list[Failure]:
+    """Sends Reconfig to the masters of `machines`, and of the hosts that run `roles`.
+
+    Collector failures are returned only when no collector answered.
+    """
+    if not machines and not roles:
+        return []
+    collectors, failures = _resolve(collectors, timeout)
+    for collector in collectors:
+        try:
+            masters, *daemons = _ask_all([("locations", collector, kind) for kind in ("master", *roles)], timeout)
+        except _Unanswered as cause:
+            failures.append(_collector_failure(collector, cause))
+            continue
+        hosts = [*machines, *(host for table in daemons for host in table.strings("Machine"))]
+        missing = [
+            Failure("node", role, f"No {role} was reconfigured: collector {collector} lists none. Start it, and retry.")
+            for role, table in zip(roles, daemons, strict=True)
+            if not len(table)
+        ]
+        return missing + _reconfigure_hosts(hosts, masters, timeout)
+    return failures
+
+
+class _Unanswered(Exception):
+    """Why a call gave no table, as the end of a sentence about the daemon."""
+
+
+def _resolve(collectors: Sequence[str], timeout: float) -> tuple[list[str], list[Failure]]:
+    if named := [collector.strip() for collector in collectors if collector.strip()]:
+        return named, []
+    try:
+        [configured] = _ask_all([("configured_collectors",)], timeout)
+    except _Unanswered as cause:
+        return [], [Failure("collector", "", f"No collector is named, and this machine's HTCondor config {cause}")]
+    return configured.strings("Name").tolist(), []
+
+
+def _collector_failure(collector: str, cause: _Unanswered) -> Failure:
+    return Failure("collector", collector, f"Collector {collector} {cause}")
+
+
+def _read_from(collector: str, timeout: float, earlier: Sequence[Failure]) -> PoolReading:
+    directory: list[_Call] = [("ads", collector, kind) for kind in ("schedd", "negotiator", "accounting")]
+    schedds, negotiators, accounting, itself = _ask_all([*directory, ("own_ad", collector)], timeout)
+    addresses = dict(sorted(zip(schedds.strings("Name"), schedds.strings("MyAddress"), strict=True)))
+    calls: list[_Call] = [("slots", collector), *(("jobs", address) for address in addresses.values())]
+    slots, *queues = _ask(calls, timeout, PARALLEL_READS)
+    if isinstance(slots, _Unanswered):
+        raise slots
+    failures, jobs = list(earlier), []
+    for name, queue in zip(addresses, queues, strict=True):
+        if isinstance(queue, _Unanswered):
+            failures.append(Failure("schedd", name, f"Schedd {name} {queue}"))
+        else:
+            origin = Column(SCHEDD_COLUMN, [ABSENT, quote(name)], np.ones(len(queue), np.int32))
+            jobs.append(queue.with_columns([origin]))
+    return PoolReading(
+        slots=slots,
+        jobs=AdTable.concatenate(jobs),
+        schedds=schedds,
+        negotiators=negotiators,
+        accounting=accounting,
+        collector=collector,
+        collector_started=next((int(time) for time in itself.numbers("DaemonStartTime") if time > 0), None),
+        failures=tuple(failures),
+    )
+
+
+def _reconfigure_hosts(hosts: Sequence[str], masters: AdTable, timeout: float) -> list[Failure]:
+    addresses = defaultdict(list)
+    for machine, address in zip(masters.strings("Machine"), masters.strings("MyAddress"), strict=True):
+        addresses[machine.lower()].append(address)
+    names = {host.lower(): host for host in hosts}
+    failures = [
+        Failure("node", name, f"Node {name} has no master ad in the collector. Run condor_reconfig on it.")
+        for key, name in names.items()
+        if key not in addresses
+    ]
+    targets = [(name, address) for key, name in names.items() for address in addresses[key]]
+    answers = _ask([("reconfig", address) for _, address in targets], timeout, PARALLEL_RECONFIGS)
+    for (name, _), answer in zip(targets, answers, strict=True):
+        if isinstance(answer, _Unanswered):
+            failures.append(Failure("node", name, f"Node {name} {answer}"))
+    return failures
+
+
+def _ask_all(calls: Sequence[_Call], timeout: float) -> list[AdTable]:
+    tables = []
+    for answer in _ask(calls, timeout, PARALLEL_READS):
+        if isinstance(answer, _Unanswered):
+            raise answer
+        tables.append(answer)
+    return tables
+
+
+def _ask(calls: Sequence[_Call], timeout: float, parallel: int) -> list[AdTable | _Unanswered]:
+    if timeout <= 0:
+        raise ValueError(f"The timeout must be more than 0 seconds, not {timeout:g}.")
+    if not calls:
+        return []
+    with tempfile.TemporaryDirectory(prefix="poolpolicy-") as folder:
+        process = run_module(
+            "poolpolicy.condor.daemon_process",
+            stdin=json.dumps({"calls": calls, "folder": folder, "timeout": timeout, "parallel": parallel}),
+            environment=os.environ,
+            timeout=timeout * math.ceil(len(calls) / parallel) + _STARTUP_SECONDS,
+        )
+        detail = " ".join(process.stderr.split())[-300:] or f"exit status {process.returncode}"
+        return [_answer(Path(folder, str(number)), detail) for number in range(len(calls))]
+
+
+def _answer(stem: Path, crash: str) -> AdTable | _Unanswered:
+    if (table := stem.with_suffix(".table")).exists():
+        return AdTable.from_bytes(table.read_bytes())
+    if (failure := stem.with_suffix(".failure")).exists():
+        return _Unanswered(failure.read_text(encoding="utf-8"))
+    return _Unanswered(f"could not be read, because the HTCondor bindings stopped: {crash}")
