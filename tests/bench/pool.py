@@ -240,8 +240,7 @@ class Pool:
         advertised = sum(ad["IdleJobs"] for ad in self.ads("condor_status", "-submitters"))
         need_a_slot = "JobStatus == 1 && !member(JobUniverse, {7, 9, 12})"
         queues = (
-            self.ads("condor_q", "-allusers", "-constraint", need_a_slot, "-attributes", "ProcId", host=host)
-            for host in self._schedd_hosts
+            self.ads("condor_q", "-allusers", "-constraint", need_a_slot, host=host) for host in self._schedd_hosts
         )
         return advertised == sum(map(len, queues))
 
