@@ -70,7 +70,10 @@ def build(requirements: Path) -> None:
             if run([sys.executable, "-I", "-m", "venv", str(VENV)], lock.fileno()) != 0:
                 sys.exit("Python could not create a virtual environment. On Debian or Ubuntu, install python3-venv.")
         pip = [str(PYTHON), "-I", "-m", "pip", "--disable-pip-version-check", "--no-input"]
-        if run([*pip, "install", "--quiet", "--require-hashes", "-r", str(requirements)], lock.fileno()) != 0:
+        status = run([*pip, "install", "--quiet", "--require-hashes", "-r", str(requirements)], lock.fileno())
+        if status > 0 and not afresh:
+            UNFINISHED.unlink()  # pip gave up by itself, so what was installed before is still good.
+        if status != 0:
             sys.exit(
                 "pip could not install " + requirements.name + "; its reason is above. It needs to reach a package "
                 "index, and HTCondor's package needs glibc 2.28 or later. Put that right, and run the command again."

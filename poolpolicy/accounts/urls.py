@@ -1,4 +1,18 @@
-"""Routes."""
+"""Where the account pages are served. The API has no route here, so a token can never mint another."""
 
-urlpatterns: list = []
-api_urlpatterns: list = []
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import LogoutView
+from django.urls import URLPattern, path
+
+from poolpolicy.accounts import views
+
+urlpatterns = [
+    path("sign-in/", views.SignIn.as_view(), name="sign-in"),
+    path("sign-out/", login_not_required(LogoutView.as_view()), name="sign-out"),
+    path("account/", views.account, name="account"),
+    path("account/tokens/<int:pk>/revoke/", views.revoke_token, name="token-revoke"),
+    path("accounts/", views.accounts, name="accounts"),
+    path("accounts/<int:pk>/", views.update_account, name="account-update"),
+    path("accounts/<int:pk>/password/", views.reset_password, name="account-reset-password"),
+]
+api_urlpatterns: list[URLPattern] = []

@@ -1,4 +1,8 @@
-"""Routes."""
+"""Where the audit log is served."""
 
-urlpatterns: list = []
-api_urlpatterns: list = []
+from django.urls import path
+
+from poolpolicy.audit import api, views
+
+urlpatterns = [path("audit/", views.audit_page, name="audit")]
+api_urlpatterns = [path("audit/", api.AuditList.as_view(), name="api-audit")]
