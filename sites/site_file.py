@@ -9,6 +9,9 @@ from sites.rules import Rule, qualifies, site_rules
 # Far above any RequestMemory, which pilots rank by.
 RANK_BONUS = 1_000_000_000
 RETIREMENT_SECONDS = 10 * 365 * 24 * 3600
+RUNS_JOB_WITHOUT_RETIREMENT = (
+    f'MY.State =?= "Claimed" && MY.Activity =!= "Idle" && (MY.RetirementTimeRemaining ?: 0) < {RETIREMENT_SECONDS // 2}'
+)
 
 
 def render_site(policy: SitePolicy, revision: int) -> str:
@@ -53,17 +56,27 @@ def start_section(rules: list[Rule]) -> str:
 
 def preference_section(tier: TierPolicy) -> str:
     if tier.mode != "preferred":
-        return ""
+        return former_preference_section()
     # A bare $(RANK) kills a startd that has none, and an undefined one would erase the sum.
     own_rank = "ifThenElse(isReal(real($(RANK:0))), real($(RANK:0)), 0)"
-    lines = [
-        f"# Preferred: {tier.who_qualifies}.",
-        advertise({stamps.PREFERRED: qualifies(tier)}),
-        f"RANK = {own_rank} + ifThenElse(MY.{stamps.PREFERRED}, {RANK_BONUS}, 0)",
+    rank = f"{own_rank} + ifThenElse(MY.{stamps.PREFERRED}, {RANK_BONUS}, 0)"
+    lines = [f"# Preferred: {tier.who_qualifies}.", advertise({stamps.PREFERRED: qualifies(tier)})]
+    if not tier.reserves:
+        return "\n".join([*lines, f"RANK = {rank}"])
+    lines += [
+        "# RANK alone evicts. With this, a preferred job waits until the running one ends.",
+        f"MAXJOBRETIREMENTTIME = {RETIREMENT_SECONDS}",
+        "# A job can waive that time (nice_user, max_job_retirement_time), so nothing outranks one that has.",
+        f"RANK = ifThenElse({RUNS_JOB_WITHOUT_RETIREMENT}, MY.CurrentRank, {rank})",
     ]
-    if tier.reserves:
-        lines += [
-            "# RANK alone evicts. With this, a preferred job waits until the running one ends.",
-            f"MAXJOBRETIREMENTTIME = {RETIREMENT_SECONDS}",
-        ]
     return "\n".join(lines)
+
+
+def former_preference_section() -> str:
+    # The waiting claim is known by our bonus. It outlives the RANK that let it in, and evicts once retirement ends.
+    lowest, highest = RANK_BONUS // 2, RANK_BONUS * 3 // 2
+    preferred_job_waits = f"(MY.PreemptingRank > {lowest} && MY.PreemptingRank < {highest}) =?= true"
+    return (
+        "# If this site was preferred and a job still waits for a slot here, the running job may finish.\n"
+        f"MAXJOBRETIREMENTTIME = ifThenElse({preferred_job_waits}, {RETIREMENT_SECONDS}, $(MAXJOBRETIREMENTTIME:0))"
+    )
