@@ -171,7 +171,7 @@ else:
 DATABASES = {"default": _database}
 
 if not _redis_url:
-    CELERY_BROKER_URL = "filesystem://"
+    CELERY_BROKER_URL = "filesystem://localhost"  # The host is unused, but kombu warns without one.
     CELERY_BROKER_TRANSPORT = "poolpolicy.management.broker:Transport"
     CELERY_BROKER_TRANSPORT_OPTIONS = {
         "data_folder_in": str(HOME / "queue"),

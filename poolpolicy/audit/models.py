@@ -39,7 +39,7 @@ class Entry(models.Model):
     def __str__(self) -> str:
         return f"{self.actor}: {self.action} {self.object}"
 
-    def save(self, **kwargs: Any) -> None:  # type: ignore[override]
+    def save(self, **kwargs: Any) -> None:
         if not self._state.adding:
             raise AppendOnly
         super().save(**kwargs)

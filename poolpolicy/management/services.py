@@ -2,6 +2,7 @@
 
 import os
 import socket
+import warnings
 from collections.abc import Callable
 from functools import partial
 
@@ -48,6 +49,8 @@ def services(listener: socket.socket) -> dict[str, Callable[[], None]]:
 
 
 def _work(*, queue: str, pool: str, concurrency: int) -> None:
+    # `up` gives this warning itself: Celery's points to an option that we do not have.
+    warnings.filterwarnings("ignore", message="You're running the worker with superuser privileges")
     app.Worker(
         hostname=f"{queue}@{socket.gethostname()}",
         queues=[queue],

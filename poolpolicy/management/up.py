@@ -2,7 +2,9 @@
 
 import errno
 import http.client
+import os
 import socket
+import sys
 import time
 from contextlib import ExitStack, closing
 from importlib import import_module
@@ -37,6 +39,8 @@ def up(*, port: int, demo: bool) -> None:
 
             seed()
         import_module(settings.ROOT_URLCONF)
+        if os.geteuid() == 0:
+            print("Warning: running as root. An ordinary user is safer.", file=sys.stderr)
         _say_how_to_sign_in()
         connections.close_all()
 
