@@ -1,5 +1,7 @@
 """The names of the attributes by which a slot says which policy it runs."""
 
+import re
+
 SITE_KEY = "PoolPolicySiteKey"
 SITE = "PoolPolicySite"
 TIER = "PoolPolicyTier"
@@ -7,3 +9,7 @@ REVISION = "PoolPolicyRevision"
 PREFERRED = "PoolPolicyPreferred"
 # Added to a rule's attribute, it names the attribute with the rule's sentence.
 SENTENCE_SUFFIX = "Text"
+
+
+def is_rule(attribute: str) -> bool:
+    return re.fullmatch(r"poolpolicy\w+rule", attribute.lower()) is not None

@@ -71,6 +71,12 @@ def slots(collector: str) -> AdTable:
         return table_of(chain.from_iterable(query(htcondor2.AdType.Startd, page) for page in pages))
 
 
+def slot_attributes(collector: str, *attributes: str) -> AdTable:
+    with _reading_collector(collector):
+        query = htcondor2.Collector(collector).query
+        return table_of(query(htcondor2.AdType.Startd, "DynamicSlot =!= true", projection=list(attributes)))
+
+
 def jobs(address: str) -> AdTable:
     with _needing("READ", lambda: address):
         query = htcondor2.Schedd(classad2.ClassAd({"MyAddress": address, "CondorVersion": htcondor2.version()})).query
@@ -91,7 +97,8 @@ def reconfig(address: str) -> AdTable:
 
 
 CALLS: dict[str, Callable[..., AdTable]] = {
-    call.__name__: call for call in (configured_collectors, ads, locations, own_ad, slots, jobs, reconfig)
+    call.__name__: call
+    for call in (configured_collectors, ads, locations, own_ad, slots, slot_attributes, jobs, reconfig)
 }
 
 

@@ -63,6 +63,19 @@ def read_pool(collectors: Sequence[str], *, timeout: float) -> PoolReading:
     return PoolReading(failures=tuple(failures))
 
 
+def read_slots(
+    collectors: Sequence[str], attributes: Sequence[str], *, timeout: float
+) -> tuple[AdTable, list[Failure]]:
+    """Some attributes of each slot that is not dynamic. Failures are returned only when no collector answered."""
+    collectors, failures = _resolve(collectors, timeout)
+    for collector in collectors:
+        try:
+            return _ask_all([("slot_attributes", collector, *attributes)], timeout)[0], []
+        except _Unanswered as cause:
+            failures.append(_collector_failure(collector, cause))
+    return _NO_ADS, failures
+
+
 def reconfigure(
     collectors: Sequence[str], *, machines: Sequence[str] = (), roles: Sequence[Role] = (), timeout: float
 ) -> list[Failure]:

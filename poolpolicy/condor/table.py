@@ -40,6 +40,15 @@ class Column:
         """`convert(text)` for every row, called once for each distinct text."""
         return np.fromiter(map(convert, self.texts), dtype, len(self.texts))[self.codes]
 
+    def rewritten(self, rows: Rows, rewrite: Callable[[str], str]) -> Column:
+        """A copy in which those rows hold `rewrite(text)`."""
+        distinct = {text: code for code, text in enumerate(self.texts)}
+        used, places = np.unique(self.codes[rows], return_inverse=True)
+        new = [distinct.setdefault(rewrite(self.texts[code]), len(distinct)) for code in used.tolist()]
+        codes = self.codes.copy()
+        codes[rows] = np.array(new, np.int32)[places]
+        return Column(self.name, list(distinct), codes)
+
     def take(self, rows: Rows) -> Column:
         used, codes = np.unique(np.concatenate([[0], self.codes[rows]]), return_inverse=True)
         return Column(self.name, [self.texts[code] for code in used.tolist()], codes[1:].astype(np.int32))
@@ -162,6 +171,14 @@ class AdTable:
     def with_columns(self, columns: Iterable[Column]) -> AdTable:
         added = {column.name.lower(): column for column in columns}
         return AdTable(self.size, _LazyColumns([*self.columns, *added], lambda k: added.get(k) or self.columns[k]))
+
+    def with_values(self, rows: Rows, values: Mapping[str, str]) -> AdTable:
+        """A copy in which those rows hold these expression texts."""
+
+        def fill(name: str, text: str) -> Column:
+            return self.column(name).rewritten(rows, lambda _: text)
+
+        return self.with_columns(fill(name, text) for name, text in values.items())
 
     def _convert(self, name: str, convert: Callable[[str], Any], dtype: type) -> NDArray[Any]:
         key = (name.lower(), dtype)

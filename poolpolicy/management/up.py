@@ -35,7 +35,7 @@ def up(*, port: int, demo: bool) -> None:
         from poolpolicy.management.services import services
 
         if settings.DEMO:
-            from poolpolicy.demo import seed
+            from poolpolicy.demo.policy import seed
 
             seed()
         import_module(settings.ROOT_URLCONF)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from django.core.exceptions import NON_FIELD_ERRORS, RequestDataTooBig, ValidationError
+from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.pagination import LimitOffsetPagination
 from rest_framework.request import Request
@@ -13,6 +14,7 @@ from rest_framework.views import exception_handler
 from poolpolicy.web.errors import RefusalError
 
 MAX_LIMIT = 1000
+_PAGING = ("limit", "offset")
 
 
 class Pagination(LimitOffsetPagination):
@@ -41,6 +43,14 @@ def validated(serializer: type[serializers.Serializer], data: Any) -> dict[str, 
     instance = serializer(data=data)
     instance.is_valid(raise_exception=True)
     return dict(instance.validated_data)
+
+
+def list_filters(query: type[ListQuery], request: Request) -> dict[str, Any]:
+    return {name: value for name, value in validated(query, request.query_params).items() if name not in _PAGING}
+
+
+def query_schema(query: type[ListQuery]) -> Any:
+    return extend_schema(parameters=[query])
 
 
 def paged(request: Request, rows: Any, serializer: type[serializers.Serializer]) -> Response:

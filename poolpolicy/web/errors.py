@@ -19,3 +19,7 @@ class StaleError(RefusalError):
 
 class NotReadyError(RefusalError):
     status = 503
+
+
+class NotPublishedError(RefusalError):
+    status = 404

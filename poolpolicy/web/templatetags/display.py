@@ -47,6 +47,11 @@ def when(moment: datetime | None) -> str:
 
 
 @register.filter
+def diff_lines(diff: str) -> list[tuple[str, str]]:
+    return [({"+": "added", "-": "removed"}.get(line[:1], ""), line) for line in diff.splitlines()]
+
+
+@register.filter
 def control(field: forms.BoundField) -> str:
     """A form field's widget, in the stylesheet's classes."""
     style = {"checkbox": "form-check-input", "select": "form-select"}.get(field.widget_type, "form-control")

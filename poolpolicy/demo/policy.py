@@ -1,0 +1,41 @@
+"""The policy that the demo starts with."""
+
+from typing import Any
+
+from django.db import transaction
+
+from poolpolicy.accounts.access import system_actor
+from poolpolicy.demo.slots import ANALYSTS, DOMAIN, PRODUCTION
+from poolpolicy.publishing import drafts
+from poolpolicy.publishing.drafts import D
+from poolpolicy.tasks import poll
+from sites.models import Group, Site, Tier
+from sites.publish import publish_site
+
+ACTOR = system_actor("demo")
+
+
+def seed() -> None:
+    with transaction.atomic():
+        if not Site.objects.exists():
+            _add_policy()
+    poll()
+
+
+def _add_policy() -> None:
+    _add(Group(), name="production", members=list(PRODUCTION))
+    _add(Group(), name="analysis", members=list(ANALYSTS))
+    production = _add(Tier(), name="production only", mode="restricted", users=["group:production"])
+    sites: dict[str, dict[str, Any]] = {
+        "Campus": {"hosts": [f"*.campus.{DOMAIN}"]},
+        "Summit Ridge": {"hosts": [f"*.summit-ridge.{DOMAIN}"], "tier": production},
+        "Harbour GPU": {"hosts": [f"*.harbour-gpu.{DOMAIN}"], "gpu_jobs_only": True},
+        "Lakeside": {},
+        "Northfield": {"denied_users": ["analysis12"]},
+    }
+    for name, values in sites.items():
+        publish_site(actor=ACTOR, site=_add(Site(), name=name, **values), reason="First policy of the sample pool")
+
+
+def _add(draft: D, **values: Any) -> D:
+    return drafts.save(actor=ACTOR, draft=draft, values=values)

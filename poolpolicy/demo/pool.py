@@ -1,0 +1,33 @@
+"""The sample pool, which obeys what the demo publishes."""
+
+from datetime import datetime
+
+from poolpolicy.condor.daemons import PoolReading
+from poolpolicy.condor.literals import quote
+from poolpolicy.condor.table import AdTable
+from poolpolicy.demo.queue import sample_jobs
+from poolpolicy.demo.slots import SCHEDDS, sample_slots
+from poolpolicy.publishing import revisions
+from sites.current import directory
+from sites.policy import SitePolicy
+from sites.projection import under_policy
+from sites.slots import Slots
+
+
+def read_sample_pool(moment: datetime) -> PoolReading:
+    now, known = int(moment.timestamp()), directory()
+    ads = sample_slots(now)
+    table = AdTable.from_ads(ads)
+    slots = Slots(table, known)
+    published = revisions.latest_of(site.key for site in known.sites)
+    for site in known.sites:
+        if revision := published.get(site.key):
+            table = under_policy(
+                table, slots.of_site(site.name), SitePolicy.from_data(revision.policy), revision.number
+            )
+    return PoolReading(
+        slots=table,
+        jobs=AdTable.from_ads(sample_jobs(ads, now)),
+        schedds=AdTable.from_ads({"Name": quote(name)} for name in SCHEDDS),
+        collector="sample",
+    )

@@ -1,0 +1,41 @@
+"""Stored polls."""
+
+import uuid
+
+from django.db import models
+
+
+class Snapshot(models.Model):
+    """One poll: each kind of ad is a whole table of raw attributes."""
+
+    # Names the snapshot in each process's cache; ids can repeat after a restore.
+    token = models.UUIDField(default=uuid.uuid4, unique=True)
+    taken_at = models.DateTimeField()
+    collector = models.TextField(blank=True)
+    problems = models.JSONField(default=list)
+    slots = models.BinaryField()
+    jobs = models.BinaryField()
+    schedds = models.BinaryField()
+    negotiators = models.BinaryField()
+    accounting = models.BinaryField()
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return f"snapshot of {self.taken_at}"
+
+
+class PollState(models.Model):
+    """The one row that says how the last poll went, even when it stored nothing."""
+
+    tried_at = models.DateTimeField()
+    as_of = models.DateTimeField(null=True)
+    problems = models.JSONField(default=list)
+    # The last poll that every daemon answered, against which a restarted collector is judged.
+    whole_at = models.DateTimeField(null=True)
+    whole_slots = models.PositiveIntegerField(default=0)
+    whole_schedds = models.PositiveIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"poll of {self.tried_at}"

@@ -1,0 +1,62 @@
+"""Turning a reading of the pool into a snapshot."""
+
+from datetime import datetime
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from poolpolicy.condor.daemons import Failure, PoolReading, read_pool
+from poolpolicy.pool.models import PollState, Snapshot
+from poolpolicy.pool.snapshots import TABLES
+
+SNAPSHOTS_KEPT = 4
+# Twice the time in which, by default, every daemon reports again.
+COLLECTOR_REFILL_SECONDS = 600
+
+
+def read() -> PoolReading:
+    return read_pool(settings.COLLECTORS, timeout=settings.DAEMON_TIMEOUT_SECONDS)
+
+
+def store(reading: PoolReading, taken_at: datetime) -> Snapshot | None:
+    """Without a collector there is no snapshot, and pages keep showing the last one."""
+    tables = {name: getattr(reading, name).to_bytes() for name in TABLES}
+    with transaction.atomic():
+        state = PollState.objects.first() or PollState()
+        state.tried_at = timezone.now()
+        # A collector that another stood in for hides nothing.
+        failures = [failure for failure in reading.failures if failure.kind != "collector" or not reading.collector]
+        state.problems = [_sentence(failure) for failure in failures] + _refilling(reading, state, taken_at)
+        snapshot = None
+        if reading.collector:
+            snapshot = Snapshot.objects.create(
+                taken_at=taken_at, collector=reading.collector, problems=state.problems, **tables
+            )
+            state.as_of = taken_at
+            kept = list(Snapshot.objects.values_list("id", flat=True)[:SNAPSHOTS_KEPT])
+            Snapshot.objects.exclude(id__in=kept).only("id").delete()
+        if not state.problems:
+            state.whole_at = taken_at
+            state.whole_slots, state.whole_schedds = len(reading.slots), len(reading.schedds)
+        state.save()
+    return snapshot
+
+
+def _sentence(failure: Failure) -> str:
+    effect = "Its jobs are missing here." if failure.kind == "schedd" else "Pages keep the last good poll, if any."
+    return f"{failure.message} {effect}"
+
+
+def _refilling(reading: PoolReading, state: PollState, now: datetime) -> list[str]:
+    started = reading.collector_started
+    if not started or not state.whole_at or now.timestamp() - started > COLLECTOR_REFILL_SECONDS:
+        return []
+    restarted = started >= int(state.whole_at.timestamp())
+    if not restarted or (len(reading.slots) >= 0.9 * state.whole_slots and len(reading.schedds) >= state.whole_schedds):
+        return []
+    return [
+        f"The collector {reading.collector} has restarted, and has heard from {len(reading.slots):,} of "
+        f"{state.whole_slots:,} slots and {len(reading.schedds)} of {state.whole_schedds} schedds so far. "
+        "The rest should report within minutes."
+    ]

@@ -1,0 +1,43 @@
+"""Reading snapshots. They never change, so each process opens one once."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from uuid import UUID
+
+from poolpolicy.condor.table import AdTable
+from poolpolicy.pool.models import Snapshot
+
+TABLES = ("slots", "jobs", "schedds", "negotiators", "accounting")
+_NO_ADS = AdTable.from_ads([])
+
+
+@dataclass(frozen=True, eq=False)
+class PoolAds:
+    token: UUID | None = None
+    taken_at: datetime | None = None
+    slots: AdTable = _NO_ADS
+    jobs: AdTable = _NO_ADS
+    schedds: AdTable = _NO_ADS
+    negotiators: AdTable = _NO_ADS
+    accounting: AdTable = _NO_ADS
+
+    @property
+    def now(self) -> int:
+        return int(self.taken_at.timestamp()) if self.taken_at else 0
+
+
+UNREAD = PoolAds()
+
+
+def latest() -> PoolAds:
+    """Empty before the first poll."""
+    token = Snapshot.objects.values_list("token", flat=True).first()
+    return open_snapshot(token) if token else UNREAD
+
+
+@lru_cache(maxsize=2)
+def open_snapshot(token: UUID) -> PoolAds:
+    stored = Snapshot.objects.get(token=token)
+    tables = {name: AdTable.from_bytes(bytes(getattr(stored, name))) for name in TABLES}
+    return PoolAds(token=token, taken_at=stored.taken_at, **tables)

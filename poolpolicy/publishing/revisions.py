@@ -1,0 +1,88 @@
+"""Adding revisions to a channel, and finding them."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db.models import F
+
+from poolpolicy.accounts.models import User
+from poolpolicy.audit.log import record
+from poolpolicy.publishing.drafts import digest_of, policy_lock
+from poolpolicy.publishing.models import Channel, Revision
+from poolpolicy.web.background import start_on_commit
+from poolpolicy.web.errors import ConflictError
+
+MAX_REASON = 2000
+
+
+def policy_digest(policy: Any) -> str:
+    return digest_of(asdict(policy))
+
+
+def latest(key: str) -> Revision | None:
+    return Revision.objects.filter(channel=key).first()
+
+
+def latest_of(keys: Iterable[str]) -> dict[str, Revision]:
+    """By channel, in one query. Files are large, and load on first use."""
+    revisions = Revision.objects.filter(channel__in=list(keys), number=F("channel__number")).defer("files")
+    return {revision.channel_id: revision for revision in revisions}
+
+
+def check_digest(policy: Any, previewed: str | None, subject: str) -> None:
+    if previewed is not None and previewed != policy_digest(policy):
+        raise ConflictError(
+            f"Nothing was published: {subject} was edited after your preview. Look at the new preview first."
+        )
+
+
+def clean_reason(reason: str) -> str:
+    reason = reason.strip()
+    if not 0 < len(reason) <= MAX_REASON or "\0" in reason:
+        raise ValidationError({"reason": f"Say why, in at most {MAX_REASON:,} characters. The audit log keeps it."})
+    return reason
+
+
+def append(*, actor: User, key: str, policy: Any, render: Callable[[int], dict[str, str]], reason: str) -> Revision:
+    """`render` gives the checked files for a revision number. The caller authorizes and audits."""
+    reason = clean_reason(reason)
+    with policy_lock():
+        channel, _ = Channel.objects.get_or_create(key=key)
+        channel.number += 1
+        revision = Revision.objects.create(
+            channel=channel,
+            number=channel.number,
+            policy=asdict(policy),
+            digest=policy_digest(policy),
+            files=render(channel.number),
+            author=actor.username,
+            reason=reason,
+        )
+        channel.save()
+        start_on_commit("sweep")
+    revision.refresh_from_db()
+    return revision
+
+
+def audit(*, actor: User, revision: Revision, action: str, kind: str, name: str, link: str) -> None:
+    previous = Revision.objects.filter(channel=revision.channel_id, number__lt=revision.number).first()
+    record(
+        actor=actor,
+        action=action,
+        kind=kind,
+        name=name,
+        before=flatten(previous.policy) | {"revision": previous.number} if previous else None,
+        after=flatten(revision.policy) | {"revision": revision.number},
+        reason=revision.reason,
+        link=link,
+    )
+
+
+def flatten(policy: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """One level of dotted names, so that a change shows as the field that changed."""
+    flat = {}
+    for name, value in policy.items():
+        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+    return flat

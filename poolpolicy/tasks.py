@@ -1,0 +1,30 @@
+"""The workers' tasks, which chain the apps together."""
+
+from django.conf import settings
+from django.utils import timezone
+
+from poolpolicy.celery import app
+from poolpolicy.demo.pool import read_sample_pool
+from poolpolicy.pool import polling
+from poolpolicy.publishing import delivery
+from poolpolicy.web.leases import lease
+from sites.reconfig import reconfigure
+
+
+@app.task(name="poll")
+def poll() -> None:
+    with lease("poll") as held:
+        if held:
+            started = timezone.now()
+            polling.store(read_sample_pool(started) if settings.DEMO else polling.read(), started)
+
+
+@app.task(name="sweep")
+def sweep() -> None:
+    for target_id in delivery.due_targets():
+        deliver.apply_async([target_id], expires=60)
+
+
+@app.task(name="deliver")
+def deliver(target_id: int) -> None:
+    delivery.deliver(target_id, reconfigure)

@@ -1,0 +1,23 @@
+"""Every page and REST route."""
+
+from django.contrib.auth.decorators import login_required
+from django.urls import include, path, re_path
+from django.views.generic import RedirectView
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
+
+from poolpolicy.accounts import urls as accounts
+from poolpolicy.audit import urls as audit
+from poolpolicy.web import views
+from sites import urls as sites
+
+APPS = (accounts, audit, sites)
+
+urlpatterns = [
+    path("", RedirectView.as_view(pattern_name="sites")),
+    path("healthz", views.health),
+    *(route for app in APPS for route in app.urlpatterns),
+    path("api/v1/", include([route for app in APPS for route in app.api_urlpatterns])),
+    path("api/v1/schema/", SpectacularAPIView.as_view(), name="schema"),
+    path("api/v1/docs/", login_required(SpectacularSwaggerSplitView.as_view(template_name="api_docs.html"))),
+    re_path(r"^api/", views.NoSuchRoute.as_view()),
+]

@@ -1,0 +1,44 @@
+"""Work that one worker at a time may do, on any number of hosts."""
+
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from django.db import connection
+from django.db.models.functions import Now
+
+from poolpolicy.web.models import Lease
+
+# A killed worker stops renewing, so this is also how long its work stays blocked.
+LEASE_SECONDS = 20
+
+
+@contextmanager
+def lease(name: str) -> Iterator[bool]:
+    """Yields whether this worker got the lease. The database's clock decides, since hosts' clocks differ."""
+    holder = uuid.uuid4().hex
+    until = Now() + timedelta(seconds=LEASE_SECONDS)
+    Lease.objects.get_or_create(name=name)
+    if not Lease.objects.filter(name=name).exclude(until__gt=Now()).update(holder=holder, until=until):
+        yield False
+        return
+    mine = Lease.objects.filter(name=name, holder=holder)
+    done = threading.Event()
+
+    def renew() -> None:
+        try:
+            while not done.wait(LEASE_SECONDS / 4):
+                mine.update(until=until)
+        finally:
+            connection.close()
+
+    renewer = threading.Thread(target=renew, daemon=True)
+    renewer.start()
+    try:
+        yield True
+    finally:
+        done.set()
+        renewer.join()
+        mine.update(until=None)

@@ -1,0 +1,17 @@
+"""REST routes for the pool's slots."""
+
+from rest_framework.generics import ListAPIView
+
+from poolpolicy.web.api import list_filters, query_schema
+from poolpolicy.web.paging import LazyRows
+from sites.api.serializers import SlotQuery, SlotSerializer
+from sites.current import current_slots
+
+
+@query_schema(SlotQuery)
+class SlotList(ListAPIView):
+    serializer_class = SlotSerializer
+
+    def get_queryset(self) -> LazyRows:  # type: ignore[override]
+        slots = current_slots()
+        return LazyRows(slots.select(**list_filters(SlotQuery, self.request)), slots.slot)

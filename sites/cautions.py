@@ -1,0 +1,66 @@
+"""What a coordinator should know about a policy that is valid, but may not do what they expect."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from poolpolicy.condor.literals import number_of
+from sites import stamps
+from sites.names import MANY_USERS
+from sites.policy import PoolPolicy, SitePolicy, TierPolicy, UserList
+from sites.slots import Slots
+
+
+@dataclass(frozen=True)
+class OwnRank:
+    site: str
+    rank: str
+    slots: int
+    example: str
+
+
+def tier_cautions(tier: TierPolicy, pool: PoolPolicy) -> list[str]:
+    """`pool` is the published policy."""
+    cautions = _long_list("qualifying", tier.users)
+    if tier.mode == "restricted" and tier.users is None:
+        cautions.append(
+            f"Tier {tier.name} rests on +{tier.job_attribute} alone, and anyone can set that in a submit file. "
+            "To keep others out, also list the users who qualify."
+        )
+    if tier.mode == "preferred" and not pool.early_preemption:
+        cautions.append(
+            f"Tier {tier.name} cannot be relied on until the pool's negotiator and schedd files are published with "
+            "“Let preferred jobs reserve busy slots”, under Policy, Pool."
+        )
+    if tier.mode != "open" and tier.users is not None and not tier.users.members:
+        cautions.append(f"Nobody qualifies for tier {tier.name}.")
+    return cautions
+
+
+def site_cautions(site: SitePolicy, pool: PoolPolicy) -> list[str]:
+    cautions = tier_cautions(site.tier, pool)
+    cautions += _long_list("allowed", site.allowed_users) + _long_list("denied", site.denied_users)
+    if site.allowed_users is not None and not site.allowed_users.members:
+        cautions.append("The list of allowed users is empty, so this site runs no job.")
+    return cautions
+
+
+def ranks_that_could_evict(slots: Slots) -> list[OwnRank]:
+    """Slots that rank jobs, and that no reserving tier of ours protects."""
+    rank = slots.ads.column("Rank")
+    varies = rank.map(lambda text: bool(text) and np.isnan(number_of(text)) and text != "undefined", bool)
+    protected = slots.ads.has(stamps.PREFERRED) & (slots.amount("MaxJobRetirementTime") >= 365 * 24 * 3600)
+    found: dict[tuple[str, str], list[int]] = {}
+    for row in np.flatnonzero(varies & ~protected).tolist():
+        found.setdefault((slots.site[row], rank.texts[rank.codes[row]]), []).append(row)
+    names = slots.ads.strings("Name")
+    return [OwnRank(site, text, len(rows), names[rows[0]]) for (site, text), rows in sorted(found.items())]
+
+
+def _long_list(title: str, users: UserList | None) -> list[str]:
+    if users is None or len(users.members) <= MANY_USERS:
+        return []
+    return [
+        f"The list of {title} users has {len(users.members):,} names. It is copied into every slot ad, "
+        f"so lists above {MANY_USERS} load the collector."
+    ]

@@ -1,0 +1,55 @@
+"""The difference between two policies, in words and as a diff of their files."""
+
+import difflib
+
+from sites.policy import PoolPolicy, SitePolicy, TierPolicy, UserList
+
+
+def site_changes(old: SitePolicy | None, new: SitePolicy) -> list[str]:
+    words = [] if old else ["The site gets its first file."]
+    old = old or SitePolicy(new.key, new.name, hosts=new.hosts)
+    if old.name != new.name:
+        words.append(f"The name changes from {old.name} to {new.name}.")
+    if _tier_words(old.tier) != _tier_words(new.tier):
+        words.append(f"The tier changes from {_tier_words(old.tier)} to {_tier_words(new.tier)}.")
+    elif old.tier.job_values != new.tier.job_values:
+        words.append(f"The tier's values change to {', '.join(new.tier.job_values)}.")
+    if old.tier.name == new.tier.name:
+        words += users_changes("Qualifying users", old.tier.users, new.tier.users)
+    words += users_changes("Allowed users", old.allowed_users, new.allowed_users)
+    words += users_changes("Denied users", old.denied_users, new.denied_users)
+    if old.gpu_jobs_only != new.gpu_jobs_only:
+        words.append(f"Slots with GPUs take {'only GPU jobs' if new.gpu_jobs_only else 'any job'}.")
+    if old.hosts != new.hosts:
+        words.append(f"The host patterns change to {', '.join(new.hosts) or 'none'}.")
+    return words
+
+
+def pool_changes(old: PoolPolicy, new: PoolPolicy) -> list[str]:
+    words = []
+    if old.early_preemption != new.early_preemption:
+        words.append(f"Preferred jobs {'may' if new.early_preemption else 'no longer'} reserve busy slots.")
+    if old.reservation_minutes != new.reservation_minutes:
+        words.append(f"A job waits up to {new.reservation_minutes:,} minutes for a reserved slot.")
+    return words
+
+
+def users_changes(title: str, old: UserList | None, new: UserList | None) -> list[str]:
+    if old == new:
+        return []
+    if old is None or new is None or old.members == new.members:
+        return [f"{title} change from {old or 'everyone'} to {new or 'everyone'}."]
+    sides = {"gain": set(new.members) - set(old.members), "lose": set(old.members) - set(new.members)}
+    return [f"{title} {verb} {UserList.of(*sorted(names))}." for verb, names in sides.items() if names]
+
+
+def file_diff(old: str, new: str, old_title: str, new_title: str) -> str:
+    lines = difflib.unified_diff(old.splitlines(), new.splitlines(), old_title, new_title, lineterm="")
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _tier_words(tier: TierPolicy) -> str:
+    if tier.mode == "open":
+        return tier.name if tier.name == "open" else f"{tier.name} (runs every job)"
+    verb = "only" if tier.mode == "restricted" else "evicts for" if tier.evict else "prefers"
+    return f"{tier.name} ({verb} {tier.who_qualifies})"

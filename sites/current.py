@@ -1,0 +1,26 @@
+"""The newest snapshot's slots, placed by the sites that exist now."""
+
+from functools import lru_cache
+
+from django.conf import settings
+
+from poolpolicy.pool import snapshots
+from poolpolicy.pool.snapshots import PoolAds
+from sites.membership import Directory, KnownSite
+from sites.models import Site
+from sites.slots import Slots
+
+
+def directory() -> Directory:
+    rows = Site.objects.values_list("id", "key", "name", "hosts")
+    sites = tuple(KnownSite(pk, key, name, tuple(hosts)) for pk, key, name, hosts in rows)
+    return Directory(sites, tuple(settings.SITE_ATTRIBUTES))
+
+
+def current_slots() -> Slots:
+    return placed_slots(snapshots.latest(), directory())
+
+
+@lru_cache(maxsize=3)
+def placed_slots(pool: PoolAds, known: Directory) -> Slots:
+    return Slots(pool.slots, known)

@@ -1,0 +1,107 @@
+"""Which nodes run a site's published policy, judged by what they advertise and not by what we sent."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from poolpolicy.condor import syntax
+from poolpolicy.condor.table import AdTable, Mask
+from sites import stamps
+from sites.policy import SitePolicy
+from sites.rules import site_rules
+from sites.slots import Slots
+
+
+@dataclass(frozen=True)
+class NodeState:
+    name: str
+    machine: str
+    state: str
+    revision: int | None
+    detail: str = ""
+
+    @property
+    def tone(self) -> str:
+        return {"current": "good", "drifted": "bad"}.get(self.state, "warn")
+
+
+@dataclass(frozen=True)
+class Rollout:
+    revision: int | None
+    nodes: tuple[NodeState, ...]
+
+    @property
+    def nodes_total(self) -> int:
+        return len(self.nodes)
+
+    @property
+    def nodes_current(self) -> int:
+        return sum(node.state == "current" for node in self.nodes)
+
+    @property
+    def nodes_need_restart(self) -> int:
+        return sum(node.state == "needs restart" for node in self.nodes)
+
+
+@lru_cache(maxsize=1024)
+def rollout(slots: Slots, site: str, policy: SitePolicy | None, revision: int | None) -> Rollout:
+    rows = slots.of_site(site)
+    rows = rows[~slots.dynamic[rows]]
+    ours = slots.ads.strings(stamps.SITE_KEY) == (policy.key if policy else None)
+    stamped = np.where(ours, slots.amount(stamps.REVISION), 0)
+    drift = _drift(slots.ads, policy) if policy else []
+    nodes = []
+    for name, members in slots.nodes_of(rows).items():
+        runs = int(stamped[members].min()) or None
+        causes = [cause for cause, mask in drift if mask[members].any()]
+        if revision is None or runs != revision:
+            state, detail = "behind", "" if runs else "It has no file of this site's."
+        elif causes:
+            state, detail = "drifted", f"{causes[0]} A config file that sorts after ours may overwrite it."
+        else:
+            state, detail = "current", ""
+        nodes.append(NodeState(name, slots.ads.strings("Machine")[members[0]], state, runs, detail))
+    return Rollout(revision, tuple(nodes))
+
+
+def _drift(ads: AdTable, policy: SitePolicy) -> list[tuple[str, Mask]]:
+    drift = []
+    for rule in site_rules(policy):
+        name, expected = rule.attribute.lower(), _shape_of(rule.expression)
+        drift += [
+            (f"Its START lacks the rule “{rule.refusal}”.", _fails(ads, "Start", _requires, name)),
+            (f"Its {rule.attribute} is not ours.", _fails(ads, name, _has_shape, expected)),
+        ]
+    if policy.tier.mode == "preferred":
+        drift.append(("Its RANK lacks our preference.", _fails(ads, "Rank", _mentions, stamps.PREFERRED.lower())))
+    return drift
+
+
+def _fails(ads: AdTable, attribute: str, test: Callable[[syntax.Node, object], bool], expected: object) -> Mask:
+    def fails(text: str) -> bool:
+        try:
+            return not test(syntax.parse(text), expected)
+        except syntax.ExpressionError:
+            return True
+
+    return ads.column(attribute).map(fails, bool)
+
+
+def _requires(start: syntax.Node, name: object) -> bool:
+    return any(syntax.reference(clause) in (("my", name), ("", name)) for clause in syntax.conjuncts(start))
+
+
+def _mentions(node: syntax.Node, name: object) -> bool:
+    return any(syntax.reference(part) == ("my", name) for part in syntax.walk(node))
+
+
+def _has_shape(node: syntax.Node, expected: object) -> bool:
+    return _shape_of(node.text) == expected
+
+
+@lru_cache(maxsize=1024)
+def _shape_of(text: str) -> tuple[object, ...]:
+    """Equal for two spellings of one expression; daemons advertise ours with their own spacing."""
+    return tuple((node.kind, node.value, len(node.children)) for node in syntax.walk(syntax.parse(text)))

@@ -1,0 +1,64 @@
+"""One line for each site, managed or not."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from poolpolicy.publishing import revisions
+from poolpolicy.publishing.models import Revision
+from sites.membership import NO_SITE
+from sites.models import Site
+from sites.models.group import all_groups
+from sites.policy import SitePolicy
+from sites.rollout import Rollout, rollout
+from sites.slots import Slots
+
+
+@dataclass(frozen=True)
+class SiteLine:
+    name: str
+    slots: int
+    busy_cores: int
+    site: Site | None = None
+    pending: bool = False
+    rollout: Rollout | None = None
+
+    @property
+    def has_name(self) -> bool:
+        return self.name != NO_SITE
+
+
+def rollout_of(site: Site, slots: Slots, revision: Revision | None) -> Rollout:
+    if revision is None:
+        return rollout(slots, site.name, None, None)
+    return rollout(slots, site.name, SitePolicy.from_data(revision.policy), revision.number)
+
+
+def managed_lines(sites: list[Site], slots: Slots) -> list[SiteLine]:
+    groups = all_groups()
+    published = revisions.latest_of(site.key for site in sites)
+    lines = []
+    for site in sites:
+        revision = published.get(site.key)
+        pending = revision is None or SitePolicy.from_data(revision.policy) != site.policy(groups)
+        lines.append(SiteLine(site.name, *_load(slots, site.name), site, pending, rollout_of(site, slots, revision)))
+    return lines
+
+
+def unmanaged_lines(sites: list[Site], slots: Slots) -> list[SiteLine]:
+    managed = {site.name for site in sites}
+    return [SiteLine(name, *_load(slots, name)) for name in slots.by_site if name not in managed]
+
+
+def present_expressions(slots: Slots, site: str) -> dict[str, list[tuple[str, int]]]:
+    """The commonest START and RANK that a site's slots advertise, with how many do."""
+    rows = slots.of_site(site)
+    rows = rows[~slots.dynamic[rows]]
+    return {
+        attribute.upper(): Counter(slots.ads.text(attribute, row) for row in rows.tolist()).most_common(5)
+        for attribute in ("Start", "Rank")
+    }
+
+
+def _load(slots: Slots, name: str) -> tuple[int, int]:
+    rows = slots.of_site(name)
+    return len(rows), int(slots.amount("Cpus")[rows[slots.claimed[rows]]].sum())

@@ -1,0 +1,42 @@
+"""Pages and REST routes of sites, slots and policy."""
+
+from django.urls import path
+from rest_framework.routers import SimpleRouter
+
+from sites.api import policy as policy_api
+from sites.api import slots as slots_api
+from sites.views import policy, rollout, sites, slots
+
+urlpatterns = [
+    path("sites/", sites.site_index, name="sites"),
+    path("sites/new/", sites.new_site, name="new-site"),
+    path("sites/<int:pk>/", sites.site_policy, name="site"),
+    path("sites/<int:pk>/tier/", sites.change_tier, name="site-tier"),
+    path("sites/<int:pk>/slots/", slots.slot_index, name="site-slots"),
+    path("sites/<int:pk>/rollout/", rollout.site_rollout, name="site-rollout"),
+    path("slots/", slots.slot_index, name="slots"),
+    path("policy/", policy.tier_index, name="tiers"),
+    path("policy/tiers/new/", policy.tier_page, name="new-tier"),
+    path("policy/tiers/<int:pk>/", policy.tier_page, name="tier"),
+    path("policy/groups/", policy.group_index, name="groups"),
+    path("policy/groups/new/", policy.group_page, name="new-group"),
+    path("policy/groups/<int:pk>/", policy.group_page, name="group"),
+    path("policy/targets/", policy.target_index, name="targets"),
+    path("policy/targets/new/", policy.target_page, name="new-target"),
+    path("policy/targets/<int:pk>/", policy.target_page, name="target"),
+    path("policy/pool/", policy.pool_page, name="pool"),
+]
+
+router = SimpleRouter()
+router.register("groups", policy_api.GroupViewSet, basename="api-group")
+router.register("tiers", policy_api.TierViewSet, basename="api-tier")
+router.register("sites", policy_api.SiteViewSet, basename="api-site")
+router.register("targets", policy_api.TargetViewSet, basename="api-target")
+
+api_urlpatterns = [
+    *router.urls,
+    path("pool/", policy_api.PoolView.as_view()),
+    path("pool/publish/", policy_api.PoolPublishView.as_view()),
+    path("pool/config/", policy_api.PoolConfigView.as_view()),
+    path("slots/", slots_api.SlotList.as_view()),
+]

@@ -1,0 +1,75 @@
+"""The site list, adoption, and a site's Policy tab."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from poolpolicy.accounts.access import signed_in_user
+from poolpolicy.accounts.models import User
+from poolpolicy.publishing.pages import edit_page
+from sites import site_list
+from sites.cautions import site_cautions
+from sites.current import current_slots
+from sites.forms import NewSiteForm, SiteForm, SiteTierForm
+from sites.membership import NO_SITE
+from sites.models import Site, Tier
+from sites.models.group import all_groups
+from sites.pending import pending_site
+from sites.publish import publish_site, published_pool_policy
+from sites.views.editor import editor_page
+
+
+def site_index(request: HttpRequest) -> HttpResponse:
+    sites, slots = list(Site.objects.select_related("tier")), current_slots()
+    shown = [site for site in sites if request.GET.get("tier", "") in ("", str(site.tier_id))]
+    context = {
+        "managed": site_list.managed_lines(shown, slots),
+        "unmanaged": site_list.unmanaged_lines(sites, slots),
+        "tiers": list(Tier.objects.all()),
+    }
+    return render(request, "sites/index.html", context)
+
+
+@require_POST
+def change_tier(request: HttpRequest, pk: int) -> HttpResponse:
+    form = SiteTierForm(request.POST, instance=get_object_or_404(Site, pk=pk))
+    site = form.submit(signed_in_user(request)) or form.instance
+    if "HX-Request" not in request.headers:
+        return redirect("sites")
+    [line] = site_list.managed_lines([site], current_slots())
+    return render(request, "sites/line.html", {"line": line, "tiers": Tier.objects.all(), "errors": form.errors})
+
+
+def new_site(request: HttpRequest) -> HttpResponse:
+    """Also adopts a site that the pool shows."""
+    adopted = request.GET.get("adopt", "")
+    context = {"adopted": adopted, "present": site_list.present_expressions(current_slots(), adopted)}
+    return edit_page(
+        request,
+        NewSiteForm,
+        Site(),
+        template="sites/new.html",
+        back="/sites/",
+        then=Site.get_absolute_url,
+        initial={"name": "" if adopted == NO_SITE else adopted},
+        context=context,
+    )
+
+
+def site_policy(request: HttpRequest, pk: int) -> HttpResponse:
+    site = get_object_or_404(Site.objects.select_related("tier"), pk=pk)
+    context = {"site": site, "tab": "policy", "present": site_list.present_expressions(current_slots(), site.name)}
+    return editor_page(
+        request, SiteForm, site, template="sites/policy.html", preview=_preview, publish=_publish, context=context
+    )
+
+
+def _preview(site: Site) -> dict[str, Any]:
+    policy = site.policy(all_groups())
+    return {"pending": pending_site(policy), "cautions": site_cautions(policy, published_pool_policy())}
+
+
+def _publish(actor: User, site: Site, reason: str, digest: str) -> str:
+    return f"Published {publish_site(actor=actor, site=site, reason=reason, digest=digest)} of {site}."
