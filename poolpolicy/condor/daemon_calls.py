@@ -53,7 +53,9 @@ def own_ad(collector: str) -> AdTable:
     """The collector's ad for itself, or none if it cannot be told from the ads of its peers."""
     with _reading_collector(collector):
         query = htcondor2.Collector(collector).query
-        found = table_of(query(htcondor2.AdType.Collector, projection=["MyAddress", "DaemonStartTime"]))
+        found = table_of(
+            query(htcondor2.AdType.Collector, projection=["MyAddress", "MonitorSelfTime", "MonitorSelfAge"])
+        )
     if len(found) < 2:
         return found
     endpoint = re.split("[?>]", _address_of(collector))[0]
@@ -136,7 +138,7 @@ def _check_permission(address: str, permission: str) -> None:
         if "connect" in str(error):
             endpoint = address.strip("<>").partition("?")[0]
             raise DaemonError(f"cannot be reached at {endpoint}. Check that it runs, and any firewall.") from error
-        raise DaemonError(f"dropped the request: it is down, or denies us {permission} permission. {remedy}") from error
+        raise DaemonError(f"denies {permission} permission, or has just gone down. {remedy}") from error
     if not reply.get("AuthorizationSucceeded"):
         raise DaemonError(f"denies {permission} permission to {reply.get('MyRemoteUserName', 'us')}. {remedy}")
 

@@ -135,6 +135,8 @@ def _read_from(collector: str, timeout: float, earlier: Sequence[Failure]) -> Po
         else:
             origin = Column(SCHEDD_COLUMN, [ABSENT, quote(name)], np.ones(len(queue), np.int32))
             jobs.append(queue.with_columns([origin]))
+    # A collector's ad for itself has no DaemonStartTime. This is right to a second or two.
+    started = itself.numbers("MonitorSelfTime") - itself.numbers("MonitorSelfAge")
     return PoolReading(
         slots=slots,
         jobs=AdTable.concatenate(jobs),
@@ -142,7 +144,7 @@ def _read_from(collector: str, timeout: float, earlier: Sequence[Failure]) -> Po
         negotiators=negotiators,
         accounting=accounting,
         collector=collector,
-        collector_started=next((int(time) for time in itself.numbers("DaemonStartTime") if time > 0), None),
+        collector_started=next((int(time) for time in started if time > 0), None),
         failures=tuple(failures),
     )
 

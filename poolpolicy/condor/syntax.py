@@ -255,12 +255,13 @@ class _Parser:
         raise self.unexpected("a value")
 
     def sequence(self, kind: Kind, value: str, closer: str, first: int, depth: int) -> Node:
-        items, height = [], 0
+        items: list[Node] = []
+        height = 0
         while not self.accept(closer):
+            if items and not (self.accept(",") or (kind is Kind.CALL and self.accept(";"))):
+                raise self.unexpected(f"a comma or {closer}")
             items.append(self.expression(depth + 1))
             height = max(height, self.height)
-            if not (self.tokens[self.at] == closer or self.accept(",") or (kind is Kind.CALL and self.accept(";"))):
-                raise self.unexpected(f"a comma or {closer}")
         return self.node(kind, value, tuple(items), first, height)
 
     def record(self, first: int, depth: int) -> Node:
