@@ -16,7 +16,8 @@ class NamesField(models.JSONField):
 
     def __init__(self, *args: Any, kind: str, limit: int, **kwargs: Any) -> None:
         self.kind, self.limit = kind, limit
-        super().__init__(*args, **kwargs | {"blank": True})
+        kwargs["blank"] = True
+        super().__init__(*args, **kwargs)
 
     def deconstruct(self) -> Any:
         # Migrations need only the column.
@@ -91,6 +92,9 @@ class NamesApiField(serializers.ListField):
 
     child = serializers.CharField()
 
+    def __init__(self, *, model_field: NamesField) -> None:
+        self.model_field = model_field
+        super().__init__(required=False, allow_null=model_field.null, help_text=model_field.help_text or None)
+
     def to_internal_value(self, data: Any) -> list[str]:
-        field = self.parent.Meta.model._meta.get_field(self.source)
-        return field.clean(split_names(data, field.kind) if isinstance(data, str) else data, None)
+        return self.model_field.clean(split_names(data, self.model_field.kind) if isinstance(data, str) else data, None)

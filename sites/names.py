@@ -42,7 +42,7 @@ def is_name(kind: str, text: str) -> bool:
 
 
 @deconstructible
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class NameCheck:
     kind: str
 

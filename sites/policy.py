@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 GROUP_PREFIX = "group:"
@@ -49,7 +49,7 @@ class TierPolicy:
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> TierPolicy:
-        return cls(**data | {"job_values": tuple(data["job_values"]), "users": users_from_data(data["users"])})
+        return replace(cls(**data), job_values=tuple(data["job_values"]), users=users_from_data(data["users"]))
 
     @property
     def reserves(self) -> bool:
@@ -77,7 +77,7 @@ class SitePolicy:
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> SitePolicy:
-        nested = {
+        nested: dict[str, Any] = {
             "tier": TierPolicy.from_data(data["tier"]),
             "hosts": tuple(data["hosts"]),
             "allowed_users": users_from_data(data["allowed_users"]),

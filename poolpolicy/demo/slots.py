@@ -118,6 +118,7 @@ def _node(rng: random.Random, site: SampleSite, number: int, now: int) -> list[A
             "GLIDEIN_ToDie": str(born + life),
             "Start": _PILOT_START + ("" if site.start == "true" else f" && ({site.start})"),
         }
+    left: tuple[int, ...]
     whole = left = (site.cpus, site.memory_mb, site.cpus * 20 * GIB, site.gpus)
     children: list[Ad] = []
     while rng.random() < (0.7 if retiring else 0.985):

@@ -11,6 +11,7 @@ from poolpolicy.pool.models import PollState, Snapshot
 from poolpolicy.pool.snapshots import TABLES
 
 SNAPSHOTS_KEPT = 4
+CLOCK_SLACK_SECONDS = 5
 # Twice the time in which, by default, every daemon reports again.
 COLLECTOR_REFILL_SECONDS = 600
 
@@ -52,7 +53,7 @@ def _refilling(reading: PoolReading, state: PollState, now: datetime) -> list[st
     started = reading.collector_started
     if not started or not state.whole_at or now.timestamp() - started > COLLECTOR_REFILL_SECONDS:
         return []
-    restarted = started >= int(state.whole_at.timestamp())
+    restarted = started >= state.whole_at.timestamp() - CLOCK_SLACK_SECONDS
     if not restarted or (len(reading.slots) >= 0.9 * state.whole_slots and len(reading.schedds) >= state.whole_schedds):
         return []
     return [

@@ -82,7 +82,7 @@ def audit(*, actor: User, revision: Revision, action: str, kind: str, name: str,
 
 def flatten(policy: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """One level of dotted names, so that a change shows as the field that changed."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in policy.items():
         flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
     return flat

@@ -53,12 +53,6 @@ def query_schema(query: type[ListQuery]) -> Any:
     return extend_schema(parameters=[query])
 
 
-def paged(request: Request, rows: Any, serializer: type[serializers.Serializer]) -> Response:
-    pagination = Pagination()
-    page = pagination.paginate_queryset(rows, request)
-    return pagination.get_paginated_response(serializer(page, many=True).data)
-
-
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, RefusalError):
         return Response({"detail": str(error)}, status=error.status)

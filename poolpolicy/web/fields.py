@@ -17,20 +17,20 @@ class _AmountField(forms.IntegerField):
         if value is None or not str(value).strip():
             return None
         try:
-            return type(self).parse(str(value))
+            return self.parse(str(value))
         except ValueError as error:
             raise ValidationError(str(error)) from None
 
 
 class MegabytesField(_AmountField):
-    parse = units.parse_megabytes
+    parse = staticmethod(units.parse_megabytes)
 
     def prepare_value(self, value: Any) -> Any:
         return units.size(value) if isinstance(value, int) else value
 
 
 class MinutesField(_AmountField):
-    parse = units.parse_minutes
+    parse = staticmethod(units.parse_minutes)
 
     def prepare_value(self, value: Any) -> Any:
         if not isinstance(value, int) or not value:

@@ -23,10 +23,10 @@ from poolpolicy.publishing.api import (
 from poolpolicy.publishing.header import POOL
 from poolpolicy.publishing.models import Target
 from poolpolicy.web.api import validated
-from sites import publish
 from sites.api import serializers
 from sites.current import current_slots
 from sites.models import Group, Pool, Site, Tier
+from sites.publish import POOL_FILES, SITE_FILES, publish_pool, publish_site
 from sites.site_list import rollout_of
 
 
@@ -66,14 +66,14 @@ class SiteViewSet(DraftViewSet):
         """Make the draft a revision, and deliver it to the site's targets."""
         actor, site = signed_in_user(request), self.get_object()
         site.authorize(actor)
-        revision = publish.publish_site(actor=actor, site=site, **validated(PublishSerializer, request.data))
+        revision = publish_site(actor=actor, site=site, **validated(PublishSerializer, request.data))
         return Response(RevisionSerializer(revision).data, status=201)
 
-    @file_schema(publish.SITE_FILES)
+    @file_schema(SITE_FILES)
     @action(["get"], detail=True)
     def config(self, request: Request, pk: str) -> HttpResponse:
         """The published file."""
-        return file_response(request, revisions.latest(self.get_object().key), publish.SITE_FILES)
+        return file_response(request, revisions.latest(self.get_object().key), SITE_FILES)
 
     @extend_schema(responses=serializers.RolloutSerializer)
     @action(["get"], detail=True)
@@ -100,11 +100,11 @@ class PoolPublishView(APIView):
     def post(self, request: Request) -> Response:
         actor = signed_in_user(request)
         require(actor, Role.COORDINATOR)
-        revision = publish.publish_pool(actor=actor, **validated(PublishSerializer, request.data))
+        revision = publish_pool(actor=actor, **validated(PublishSerializer, request.data))
         return Response(RevisionSerializer(revision).data, status=201)
 
 
 class PoolConfigView(APIView):
-    @file_schema(publish.POOL_FILES)
+    @file_schema(POOL_FILES)
     def get(self, request: Request) -> HttpResponse:
-        return file_response(request, revisions.latest(POOL), publish.POOL_FILES)
+        return file_response(request, revisions.latest(POOL), POOL_FILES)

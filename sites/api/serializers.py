@@ -1,5 +1,6 @@
 """The JSON of sites, tiers, groups, targets and slots."""
 
+from functools import cached_property
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -22,14 +23,13 @@ from sites.targets import channel_for
 class PolicySerializer(DraftSerializer):
     def build_standard_field(self, field_name: str, model_field: Any) -> Any:
         if isinstance(model_field, NamesField):
-            return NamesApiField, {"required": False, "allow_null": model_field.null}
+            return NamesApiField, {"model_field": model_field}
         return super().build_standard_field(field_name, model_field)
 
+    @cached_property
     def surroundings(self) -> tuple[Any, Any]:
         """The groups and the pool's published policy, read once for a whole list."""
-        if "surroundings" not in self.context:
-            self.context["surroundings"] = (all_groups(), published_pool_policy())
-        return self.context["surroundings"]
+        return all_groups(), published_pool_policy()
 
 
 class GroupSerializer(PolicySerializer):
@@ -46,7 +46,7 @@ class TierSerializer(PolicySerializer):
         fields = ("id", *Tier.data_fields, "warnings")
 
     def get_warnings(self, tier: Tier) -> list[str]:
-        groups, pool = self.surroundings()
+        groups, pool = self.surroundings
         return tier_cautions(tier.policy(groups), pool)
 
 
@@ -59,7 +59,7 @@ class SiteSerializer(PolicySerializer):
         fields = ("id", "key", *Site.data_fields, "warnings")
 
     def get_warnings(self, site: Site) -> list[str]:
-        groups, pool = self.surroundings()
+        groups, pool = self.surroundings
         return site_cautions(site.policy(groups), pool)
 
 
@@ -79,10 +79,12 @@ class DeliverySerializer(serializers.Serializer):
 
 @extend_schema_field({"type": "integer", "nullable": True})
 class TargetSiteField(serializers.IntegerField):
+    @cached_property
+    def site_ids(self) -> dict[str, int]:
+        return dict(Site.objects.values_list("key", "id"))
+
     def get_attribute(self, target: Target) -> int | None:
-        if "site_ids" not in self.context:
-            self.context["site_ids"] = dict(Site.objects.values_list("key", "id"))
-        return self.context["site_ids"].get(target.channel_id)
+        return self.site_ids.get(target.channel_id)
 
 
 class TargetSerializer(DraftSerializer):

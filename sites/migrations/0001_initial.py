@@ -1,0 +1,164 @@
+import django.core.validators
+import django.db.models.deletion
+from django.db import migrations, models
+
+import sites.models.site
+import sites.names
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = []
+
+    operations = [
+        migrations.CreateModel(
+            name="Group",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=64, unique=True, validators=[sites.names.NameCheck("word")])),
+                (
+                    "members",
+                    models.JSONField(
+                        blank=True,
+                        default=list,
+                        help_text="alice or alice@domain, parted by commas, spaces or lines. Letter case counts.",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Pool",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "early_preemption",
+                    models.BooleanField(
+                        default=False,
+                        help_text="Turns on the negotiator's preemption for the whole pool, which the preferred tier needs.",
+                        verbose_name="let preferred jobs reserve busy slots",
+                    ),
+                ),
+                (
+                    "reservation_minutes",
+                    models.PositiveIntegerField(
+                        default=30,
+                        help_text="After this the job looks for another. It waits even if another slot frees up first.",
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(10080),
+                        ],
+                        verbose_name="longest wait for a reserved slot",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="Tier",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=64, unique=True, validators=[sites.names.NameCheck("label")])),
+                (
+                    "mode",
+                    models.CharField(
+                        choices=[
+                            ("open", "Open: runs every job"),
+                            ("preferred", "Preferred: runs every job, and a qualifying job reserves the next slot"),
+                            ("restricted", "Restricted: runs only qualifying jobs"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                (
+                    "job_attribute",
+                    models.CharField(
+                        blank=True,
+                        help_text="A qualifying job has this in its submit file, such as IsProduction or Purpose.",
+                        max_length=64,
+                        validators=[sites.names.NameCheck("attribute")],
+                    ),
+                ),
+                (
+                    "job_values",
+                    models.JSONField(
+                        blank=True,
+                        default=list,
+                        help_text="The attribute must be one of these strings, parted by commas. With none, it must be true.",
+                    ),
+                ),
+                (
+                    "users",
+                    models.JSONField(
+                        blank=True,
+                        help_text="alice, alice@domain or group:NAME, parted by commas, spaces or lines. Letter case counts.",
+                        null=True,
+                        verbose_name="qualifying users",
+                    ),
+                ),
+                (
+                    "evict",
+                    models.BooleanField(
+                        default=False, verbose_name="evict running jobs for a qualifying one (preferred only)"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Site",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "key",
+                    models.CharField(default=sites.models.site.new_key, editable=False, max_length=32, unique=True),
+                ),
+                (
+                    "name",
+                    models.CharField(
+                        help_text="Slots that advertise this name, as GLIDEIN_Site, belong here.",
+                        max_length=100,
+                        unique=True,
+                        validators=[sites.names.NameCheck("label")],
+                    ),
+                ),
+                (
+                    "hosts",
+                    models.JSONField(
+                        blank=True,
+                        default=list,
+                        help_text="Machines that advertise no site belong here if they fit a pattern, such as wn*.example.org.",
+                    ),
+                ),
+                (
+                    "allowed_users",
+                    models.JSONField(
+                        blank=True,
+                        help_text="alice, alice@domain or group:NAME, parted by commas, spaces or lines. Letter case counts.",
+                        null=True,
+                    ),
+                ),
+                ("denied_users", models.JSONField(blank=True, default=list, help_text="Wins over every other list.")),
+                (
+                    "gpu_jobs_only",
+                    models.BooleanField(default=False, verbose_name="slots with GPUs take only jobs that ask for GPUs"),
+                ),
+                (
+                    "tier",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="sites", to="supply.tier"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["name"],
+            },
+        ),
+    ]
