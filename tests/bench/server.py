@@ -48,10 +48,10 @@ class Api:
     def get(self, path):
         return self._succeed("GET", path)
 
-    def post(self, path, **fields):
+    def post(self, path, /, **fields):
         return self._succeed("POST", path, fields)
 
-    def patch(self, path, **fields):
+    def patch(self, path, /, **fields):
         return self._succeed("PATCH", path, fields)
 
     def _succeed(self, method, path, data=None):
