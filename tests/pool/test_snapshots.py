@@ -1,0 +1,63 @@
+from datetime import timedelta
+
+from django.utils import timezone
+
+from poolpolicy.condor.daemons import Failure
+from poolpolicy.pool.models import Snapshot
+from poolpolicy.pool.status import current_status
+from poolpolicy.web.leases import lease
+from tests.stored import add, read, store_poll
+
+
+def slot(name, **attributes):
+    return {"Name": f'"{name}"', "Machine": f'"{name.split("@")[-1]}"', "State": '"Unclaimed"'} | attributes
+
+
+def test_a_slot_belongs_to_its_stamp_then_its_advertised_site_then_a_host_pattern(api):
+    stamped = add(api, "sites", name="Renamed")
+    add(api, "sites", name="Campus", hosts=["*.CAMPUS.org"])
+    store_poll(
+        [
+            slot("slot1@a.campus.org", PoolPolicySiteKey=f'"{stamped["key"]}"', GLIDEIN_Site='"Far"'),
+            slot("slot1@b.campus.org", GLIDEIN_Site='"Far Away"'),
+            slot("slot1@c.campus.org"),
+            slot("slot1@d.elsewhere.org"),
+        ]
+    )
+    sites = {row["machine"][0]: row["site"] for row in read(api, "slots")["results"]}
+    assert sites == {"a": "Renamed", "b": "Far Away", "c": "Campus", "d": "(no site)"}
+
+
+def test_dynamic_slots_follow_their_parent_in_number_order(api):
+    names = ["slot1@m", "slot1_2@m", "slot1_10@m", "slot2@m", "slot10@m"]
+    store_poll([slot(name) for name in sorted(names)])
+    assert [row["name"] for row in read(api, "slots", state="unclaimed")["results"]] == names
+
+
+def test_a_dead_collector_leaves_the_last_snapshot_showing(api):
+    store_poll([slot("slot1@m")])
+    store_poll(collector="", failures=(Failure("collector", "cm", "Collector cm is down."),))
+    assert read(api, "slots")["count"] == 1
+    assert "Collector cm is down" in current_status().problems[0]
+
+
+def test_a_restarted_collector_is_not_taken_for_an_empty_pool(db):
+    store_poll([slot(f"slot{n}@m") for n in range(10)], at=timezone.now() - timedelta(minutes=1))
+    started = int(timezone.now().timestamp())
+    store_poll([slot("slot1@m")], collector_started=started)
+    assert "1 of 10 slots" in current_status().problems[0]
+    store_poll([slot(f"slot{n}@m") for n in range(10)], collector_started=started)
+    assert current_status().complete
+
+
+def test_old_snapshots_are_dropped(db):
+    for _ in range(10):
+        store_poll()
+    assert Snapshot.objects.count() == 4
+
+
+def test_only_one_worker_at_a_time_holds_a_lease(db):
+    with lease("poll") as first, lease("poll") as second:
+        assert (first, second) == (True, False)
+    with lease("poll") as again:
+        assert again

@@ -1,0 +1,34 @@
+"""Short ways to put policy and snapshots in the test database."""
+
+from django.utils import timezone
+
+from poolpolicy.condor.daemons import PoolReading
+from poolpolicy.condor.table import AdTable
+from poolpolicy.pool import polling
+
+
+def add(api, route, **fields):
+    response = api.post(f"/api/v1/{route}/", fields)
+    assert response.status_code == 201, response.content
+    return response.json()
+
+
+def change(api, route, **fields):
+    response = api.patch(f"/api/v1/{route}/", fields)
+    assert response.status_code == 200, response.content
+    return response.json()
+
+
+def read(api, route, **query):
+    response = api.get(f"/api/v1/{route}/", query)
+    assert response.status_code == 200, response.content
+    return response.json()
+
+
+def publish(api, site, reason="test"):
+    return add(api, f"sites/{site['id']}/publish", reason=reason)["revision"]
+
+
+def store_poll(slots=(), jobs=(), at=None, **reading):
+    tables = {"slots": AdTable.from_ads(slots), "jobs": AdTable.from_ads(jobs)}
+    return polling.store(PoolReading(**{"collector": "cm"} | tables | reading), at or timezone.now())
