@@ -19,7 +19,7 @@ DEFAULT_TIER = "open"
 class Tier(WithUserLists):
     class Mode(models.TextChoices):
         OPEN = "open", "Open: runs every job"
-        PREFERRED = "preferred", "Preferred: runs every job, and a qualifying job reserves the next slot"
+        PREFERRED = "preferred", "Preferred: qualifying jobs reserve the next slot"
         RESTRICTED = "restricted", "Restricted: runs only qualifying jobs"
 
     noun = "tier"
