@@ -23,4 +23,6 @@ def _split(line: str) -> tuple[str, str] | Line:
         return match[1], to_new_syntax(match[2])
     if not line or line.startswith(("-- ", "***")):
         return Line.END_OF_AD
-    return Line.SKIPPED if line.startswith("#") else Line.MALFORMED
+    if line.startswith("#"):
+        return Line.SKIPPED
+    raise AdsError(f"{line[:60]!r} is not of the form Name = value.")

@@ -6,7 +6,8 @@ import io
 import json
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -18,23 +19,52 @@ Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Numbers = NDArray[np.float64]
 Strings = NDArray[np.object_]
+Codes = NDArray[np.int32]
 
 ABSENT = ""
+# A column that fewer than one row in this many has is stored as a list of those rows.
+SPARSE_BELOW = 16
+_BUNDLE_COLUMNS = 256
+_NO_ROWS = np.empty(0, np.intp)
+_NO_CODES = np.empty(0, np.int32)
 
 
-@dataclass(frozen=True, eq=False)
 class Column:
     """One attribute. Row i holds the expression `texts[codes[i]]`, in new ClassAd syntax; code 0 is absent."""
 
-    name: str
-    texts: Sequence[str]
-    codes: NDArray[np.int32]
+    __slots__ = ("_codes", "name", "size", "texts")
 
-    @classmethod
-    def of(cls, name: str, texts: Iterable[str]) -> Column:
+    def __init__(self, name: str, texts: Sequence[str], codes: Codes) -> None:
+        self.name = name
+        self.texts = texts
+        self.size = len(codes)
+        self._codes = codes
+
+    @staticmethod
+    def of(name: str, texts: Iterable[str]) -> Column:
         distinct = {ABSENT: 0}
         codes = np.fromiter((distinct.setdefault(text, len(distinct)) for text in texts), np.int32)
-        return cls(name, list(distinct), codes)
+        return Column(name, list(distinct), codes)
+
+    @staticmethod
+    def in_rows(name: str, texts: Sequence[str], size: int, rows: Rows, codes: Codes) -> Column:
+        """A column that is absent outside `rows`, which ascend. No code is 0."""
+        sparse = SparseColumn(name, texts, size, rows, codes)
+        return sparse if len(rows) * SPARSE_BELOW < size else Column(name, texts, sparse.codes)
+
+    @property
+    def codes(self) -> Codes:
+        return self._codes
+
+    def at(self, rows: Rows) -> Codes:
+        return self._codes[rows]
+
+    def code_at(self, row: int) -> int:
+        return self._codes.item(row)
+
+    def present(self) -> Rows:
+        """The rows that have the attribute, ascending."""
+        return np.flatnonzero(self._codes)
 
     def map(self, convert: Callable[[str], Any], dtype: type) -> NDArray[Any]:
         """`convert(text)` for every row, called once for each distinct text."""
@@ -43,15 +73,84 @@ class Column:
     def rewritten(self, rows: Rows, rewrite: Callable[[str], str]) -> Column:
         """A copy in which those rows hold `rewrite(text)`."""
         distinct = {text: code for code, text in enumerate(self.texts)}
-        used, places = np.unique(self.codes[rows], return_inverse=True)
+        used, places = np.unique(self.at(rows), return_inverse=True)
         new = [distinct.setdefault(rewrite(self.texts[code]), len(distinct)) for code in used.tolist()]
         codes = self.codes.copy()
         codes[rows] = np.array(new, np.int32)[places]
-        return Column(self.name, list(distinct), codes)
+        present = np.flatnonzero(codes)
+        return Column.in_rows(self.name, list(distinct), self.size, present, codes[present])
 
     def take(self, rows: Rows) -> Column:
-        used, codes = np.unique(np.concatenate([[0], self.codes[rows]]), return_inverse=True)
-        return Column(self.name, [self.texts[code] for code in used.tolist()], codes[1:].astype(np.int32))
+        return self.select(_Selection(rows))
+
+    def select(self, selection: _Selection) -> Column:
+        codes = self._codes[selection.rows]
+        used = np.zeros(len(self.texts), bool)
+        used[codes] = used[0] = True
+        texts = [self.texts[code] for code in np.flatnonzero(used).tolist()]
+        return Column(self.name, texts, (np.cumsum(used, dtype=np.int32) - 1)[codes])
+
+
+class SparseColumn(Column):
+    """Every GPU has an attribute of its own, so a large pool has thousands of columns with a few rows each."""
+
+    __slots__ = ("_rows",)
+
+    def __init__(self, name: str, texts: Sequence[str], size: int, rows: Rows, codes: Codes) -> None:
+        super().__init__(name, texts, codes)
+        self.size = size
+        self._rows = rows
+
+    @property
+    def codes(self) -> Codes:
+        """Built anew on each use."""
+        codes = np.zeros(self.size, np.int32)
+        codes[self._rows] = self._codes
+        return codes
+
+    def at(self, rows: Rows) -> Codes:
+        if not len(self._rows):
+            return np.zeros(len(rows), np.int32)
+        if len(rows) * SPARSE_BELOW > self.size:
+            return self.codes[rows]
+        places = self._rows.searchsorted(rows).clip(max=len(self._rows) - 1)
+        return self._codes[places] * (self._rows[places] == rows)
+
+    def code_at(self, row: int) -> int:
+        place = self._rows.searchsorted(row)
+        return self._codes.item(place) if place < len(self._rows) and self._rows.item(place) == row else 0
+
+    def present(self) -> Rows:
+        return self._rows
+
+    def select(self, selection: _Selection) -> Column:
+        rows, sources = selection.find(self._rows)
+        distinct = {0: 0}
+        codes = [distinct.setdefault(code, len(distinct)) for code in self._codes[sources].tolist()]
+        texts = [self.texts[code] for code in distinct]
+        return Column.in_rows(self.name, texts, len(selection.rows), rows, np.array(codes, np.int32))
+
+
+class _Selection:
+    """Rows in any order, perhaps repeated, sorted once for all the sparse columns that are taken at them."""
+
+    def __init__(self, rows: Rows) -> None:
+        self.rows = rows
+
+    @cached_property
+    def _sorted(self) -> tuple[Rows, Rows]:
+        order = np.argsort(self.rows, kind="stable")
+        return order, self.rows[order]
+
+    def find(self, wanted: Rows) -> tuple[Rows, Rows]:
+        """The places, ascending, that select one of `wanted`, and which one each selects."""
+        order, ascending = self._sorted
+        first = ascending.searchsorted(wanted)
+        counts = ascending.searchsorted(wanted, "right") - first
+        sources = np.arange(len(wanted)).repeat(counts)
+        places = order[(first - counts.cumsum() + counts)[sources] + np.arange(len(sources))]
+        by_place = places.argsort()
+        return places[by_place], sources[by_place]
 
 
 class _LazyColumns(Mapping[str, Column]):
@@ -88,51 +187,77 @@ class AdTable:
     @classmethod
     def from_ads(cls, ads: Iterable[Mapping[str, str]]) -> AdTable:
         """Each ad maps attribute names to expression texts."""
-        names: dict[str, str] = {}
-        lowered = []
+        found: dict[str, tuple[str, dict[int, str]]] = {}
+        size = 0
         for ad in ads:
-            lowered.append({name.lower(): text for name, text in ad.items()})
-            names.update((name.lower(), name) for name in ad)
-        columns = {key: Column.of(name, (ad.get(key, ABSENT) for ad in lowered)) for key, name in names.items()}
-        return cls(len(lowered), columns)
+            for name, text in ad.items():
+                found.setdefault(name.lower(), (name, {}))[1][size] = text
+            size += 1
+
+        def column(name: str, by_row: dict[int, str]) -> Column:
+            rows = [row for row, text in by_row.items() if text]
+            values = Column.of(name, filter(None, by_row.values()))
+            return Column.in_rows(name, values.texts, size, np.array(rows, np.intp), values.codes)
+
+        return cls(size, {key: column(name, by_row) for key, (name, by_row) in found.items()})
 
     @classmethod
     def concatenate(cls, tables: Sequence[AdTable]) -> AdTable:
         if len(tables) == 1:
             return tables[0]
+        *starts, size = accumulate(map(len, tables), initial=0)
 
         def join(key: str) -> Column:
+            parts = [(start, t.columns[key]) for start, t in zip(starts, tables, strict=True) if key in t.columns]
             distinct = {ABSENT: 0}
-            parts = [
-                table.column(key).map(lambda text: distinct.setdefault(text, len(distinct)), np.int32)
-                for table in tables
-            ]
-            name = next(table.columns[key].name for table in tables if key in table.columns)
-            return Column(name, list(distinct), np.concatenate(parts))
+            rows, codes = [], []
+            for start, part in parts:
+                present = part.present()
+                recoded = np.array([distinct.setdefault(text, len(distinct)) for text in part.texts], np.int32)
+                rows.append(present + start)
+                codes.append(recoded[part.at(present)])
+            return Column.in_rows(parts[0][1].name, list(distinct), size, np.concatenate(rows), np.concatenate(codes))
 
-        return cls(sum(map(len, tables)), _LazyColumns((key for table in tables for key in table.columns), join))
+        return cls(size, _LazyColumns((key for table in tables for key in table.columns), join))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> AdTable:
         archive = zipfile.ZipFile(io.BytesIO(data))
         index = json.loads(archive.read("index"))
+        size = index["size"]
         places = {name.lower(): (place, name) for place, name in enumerate(index["names"])}
+
+        @cache
+        def bundle(number: int) -> dict[str, Any]:
+            return json.loads(archive.read(f"bundle{number}"))
 
         def load(key: str) -> Column:
             place, name = places[key]
-            codes = np.frombuffer(archive.read(f"{place}.codes"), "<i4")
-            return Column(name, json.loads(archive.read(f"{place}.texts")), codes)
+            if f"{place}.codes" in members:
+                codes = np.frombuffer(archive.read(f"{place}.codes"), "<i4")
+                return Column(name, json.loads(archive.read(f"{place}.texts")), codes)
+            texts, rows, codes = bundle(place // _BUNDLE_COLUMNS)[name]
+            return SparseColumn(name, texts, size, np.array(rows, np.intp), np.array(codes, np.int32))
 
-        return cls(index["size"], _LazyColumns(places, load))
+        members = set(archive.namelist())
+        return cls(size, _LazyColumns(places, load))
 
     def to_bytes(self) -> bytes:
         data = io.BytesIO()
         columns = list(self.columns.values())
+        bundles: dict[int, dict[str, Any]] = {}
         with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             archive.writestr("index", json.dumps({"size": self.size, "names": [column.name for column in columns]}))
             for place, column in enumerate(columns):
-                archive.writestr(f"{place}.texts", json.dumps(column.texts))
-                archive.writestr(f"{place}.codes", column.codes.astype("<i4").tobytes())
+                if isinstance(column, SparseColumn):
+                    rows = column.present()
+                    stored = column.texts, rows.tolist(), column.at(rows).tolist()
+                    bundles.setdefault(place // _BUNDLE_COLUMNS, {})[column.name] = stored
+                else:
+                    archive.writestr(f"{place}.texts", json.dumps(column.texts))
+                    archive.writestr(f"{place}.codes", column.codes.astype("<i4").tobytes())
+            for number, bundle in bundles.items():
+                archive.writestr(f"bundle{number}", json.dumps(bundle))
         return data.getvalue()
 
     def __len__(self) -> int:
@@ -142,14 +267,14 @@ class AdTable:
         return name.lower() in self.columns
 
     def column(self, name: str) -> Column:
-        return self.columns.get(name.lower()) or Column(name, [ABSENT], np.zeros(self.size, np.int32))
+        return self.columns.get(name.lower()) or SparseColumn(name, [ABSENT], self.size, _NO_ROWS, _NO_CODES)
 
     def text(self, name: str, row: int) -> str:
         column = self.columns.get(name.lower())
-        return column.texts[column.codes[row]] if column else ABSENT
+        return column.texts[column.code_at(row)] if column else ABSENT
 
     def ad(self, row: int) -> dict[str, str]:
-        return {c.name: c.texts[code] for c in self.columns.values() if (code := c.codes[row])}
+        return {c.name: c.texts[code] for c in self.columns.values() if (code := c.code_at(row))}
 
     def has(self, name: str) -> Mask:
         return self.column(name).codes != 0
@@ -163,7 +288,8 @@ class AdTable:
         return self._convert(name, number_of, np.float64)
 
     def take(self, rows: Rows) -> AdTable:
-        return AdTable(len(rows), _LazyColumns(self.columns, lambda key: self.columns[key].take(rows)))
+        selection = _Selection(np.asarray(rows, np.intp))
+        return AdTable(len(rows), _LazyColumns(self.columns, lambda key: self.columns[key].select(selection)))
 
     def where(self, mask: Mask) -> AdTable:
         return self if mask.all() else self.take(np.flatnonzero(mask))

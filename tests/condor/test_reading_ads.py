@@ -37,14 +37,14 @@ def test_backslashes_mean_what_they_mean_to_htcondor(literal):
 def test_a_bad_line_is_named_by_number(line, monkeypatch):
     monkeypatch.setattr(line_table, "_CHUNK_LINES", 2)
 
-    with pytest.raises(AdsError, match="Line 4 "):
+    with pytest.raises(AdsError, match="line 4: "):
         read_long(["A = 1", "", "A = 2", line])
 
 
 def test_a_table_too_big_for_memory_is_refused(monkeypatch):
-    monkeypatch.setattr(line_table, "MAX_CELLS", 99)
+    monkeypatch.setattr(line_table, "MAX_NAMES", 9)
 
-    with pytest.raises(AdsError, match="10 ads with 10 different attributes"):
+    with pytest.raises(AdsError, match="10 ads hold 10 different attribute names"):
         read_long(line for n in range(10) for line in (f"A{n} = 1", ""))
 
 
