@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from enum import IntEnum
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,24 +35,31 @@ class Line(IntEnum):
     SKIPPED = -2
 
 
-# Gives a line's name and expression, or raises AdsError.
-Split = Callable[[str], tuple[str, str] | Line]
+# Gives a line's name and expression, or raises AdsError. A line is a string, or anything else that can be hashed.
+Split = Callable[[Any], tuple[str, str] | Line]
 
 
 def tabulate(lines: Iterable[str], split: Split) -> AdTable:
     reader = LineReader(split)
-    reader.read(lines)
+    for chunk in chunks(lines):
+        reader.feed(chunk)
     return reader.table()
 
 
-class _Cells(dict[str, int]):
+def chunks(lines: Iterable[str]) -> Iterator[list[str]]:
+    remaining = iter(lines)
+    while chunk := list(islice(remaining, _CHUNK_LINES)):
+        yield chunk
+
+
+class _Cells(dict[Hashable, int]):
     """Maps a whole line to its column's number and its value's code, packed in one integer."""
 
     def __init__(self, split: Split) -> None:
         self.split = split
         self.columns: dict[str, tuple[int, str, dict[str, int]]] = {}
 
-    def __missing__(self, line: str) -> int:
+    def __missing__(self, line: Hashable) -> int:
         parts = self.split(line)
         if isinstance(parts, tuple):
             name, text = parts
@@ -80,12 +88,7 @@ class LineReader:
         # For each chunk: the column, row and code of every value.
         self._chunks: list[tuple[Codes, Codes, Codes]] = []
 
-    def read(self, lines: Iterable[str]) -> None:
-        remaining = iter(lines)
-        while chunk := list(islice(remaining, _CHUNK_LINES)):
-            self.feed(chunk)
-
-    def feed(self, lines: list[str]) -> None:
+    def feed(self, lines: Sequence[Hashable]) -> None:
         cells = self._encode(lines)
         line_numbers = np.flatnonzero(cells != Line.SKIPPED)
         cells = cells[line_numbers]
@@ -144,7 +147,7 @@ class LineReader:
         while self._chunks:
             yield self._chunks.pop()
 
-    def _encode(self, lines: list[str]) -> NDArray[np.int64]:
+    def _encode(self, lines: Sequence[Hashable]) -> NDArray[np.int64]:
         if len(self._cells) > _MAX_REMEMBERED_LINES:
             self._cells.clear()
         try:

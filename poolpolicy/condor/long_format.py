@@ -1,28 +1,39 @@
 """Reads ads in the form that `condor_status -long` and `condor_q -long` print."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
-from poolpolicy.condor.line_table import AdsError, Line, tabulate
+from poolpolicy.condor.dump_parts import IDENTITY, Dump, checked, notice
+from poolpolicy.condor.line_table import AdsError, Line, LineReader, chunks
 from poolpolicy.condor.syntax import to_new_syntax
-from poolpolicy.condor.table import AdTable
 
 __all__ = ["AdsError", "read_long"]
 
-_ASSIGNMENT = re.compile(r"([A-Za-z_][\w.]*)\s*=\s*([^\s=\0][^\0]*)", re.ASCII)
+PADDING = " \t\r\n\ufeff\xa0"
+_ASSIGNMENT = re.compile(r"([A-Za-z_][\w.]*)\s*=\s*([^\s=].*)", re.ASCII | re.DOTALL)
 
 
-def read_long(lines: Iterable[str]) -> AdTable:
-    """Blank lines and `-- Schedd:` banners separate ads. Values are converted to new syntax, but not parsed."""
-    return tabulate(lines, _split)
+def read_long(lines: Iterable[str], unchecked: Collection[str] = ()) -> Dump:
+    """Blank lines and the tools' notices separate ads. Values are converted to new syntax."""
+    schedd_of: dict[str, str] = {}
 
-
-def _split(line: str) -> tuple[str, str] | Line:
-    line = line.strip(" \t\r\n\ufeff")
-    if match := _ASSIGNMENT.fullmatch(line):
-        return match[1], to_new_syntax(match[2])
-    if not line or line.startswith(("-- ", "***")):
+    def split(raw: str) -> tuple[str, str] | Line:
+        line = raw.strip(PADDING)
+        if match := _ASSIGNMENT.fullmatch(line):
+            return checked(match[1], to_new_syntax(match[2]), unchecked)
+        if line.startswith("#"):
+            return Line.SKIPPED
+        if line and (schedd := notice(line)) != "":
+            if schedd is None:
+                raise AdsError(f"{line[:60]!r} is not of the form Name = value, which -long prints.")
+            schedd_of[raw] = schedd
         return Line.END_OF_AD
-    if line.startswith("#"):
-        return Line.SKIPPED
-    raise AdsError(f"{line[:60]!r} is not of the form Name = value.")
+
+    reader = LineReader(split, once=IDENTITY)
+    banners: list[tuple[int, str]] = []
+    for chunk in chunks(lines):
+        first = reader.lines_read + 1
+        reader.feed(chunk)
+        if schedd_of and not schedd_of.keys().isdisjoint(chunk):
+            banners += [(number, schedd_of[line]) for number, line in enumerate(chunk, first) if line in schedd_of]
+    return Dump(reader.table(), reader.first_lines(), banners)
