@@ -1,0 +1,74 @@
+"""The parts of the live benchmark that run inside Django, on the database of its server."""
+
+import html
+import os
+import re
+import time
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.contrib.auth import get_user_model
+from django.db import connection
+from django.test import Client
+from django.test.utils import CaptureQueriesContext
+from django.urls import Resolver404, URLResolver, get_resolver, resolve
+
+from poolpolicy import tasks
+from poolpolicy.pool import snapshots
+from poolpolicy.web.leases import lease
+from tests.bench.waiting import wait_for
+
+LINK = re.compile(r'(?:href|hx-get)="(/[^"#]*)')
+NOT_OURS = ("/api/v1/schema/", "/api/v1/docs/")
+
+
+def wait_for_first_poll() -> None:
+    def finished() -> bool:
+        if not snapshots.latest().token:
+            return False
+        with lease("poll") as held:
+            return held
+
+    wait_for(finished, "the server's first poll", seconds=300, interval=1)
+
+
+def poll() -> dict[str, float]:
+    """CPU time includes the processes that talk to the daemons, but not the daemons."""
+    earlier = snapshots.latest().token
+    started, cpu = time.perf_counter(), sum(os.times()[:4])
+    tasks.poll()
+    cost = {"wall": time.perf_counter() - started, "cpu": sum(os.times()[:4]) - cpu}
+    stored = snapshots.latest()
+    if stored.token == earlier:
+        raise SystemExit("The poll stored nothing.")
+    return cost | {"slots": len(stored.slots), "jobs": len(stored.jobs)}
+
+
+def survey() -> dict[str, object]:
+    """For each route that takes no parameter or that a page links to: a URL, and the queries of a repeated request."""
+    client = Client(headers={"Host": "127.0.0.1"})
+    client.force_login(get_user_model().objects.get(username="admin"))
+    pending = [f"/{path}" for path in _paths(get_resolver()) if not re.search(r"[<(]", path)]
+    routes, seen = {}, set()
+    for url in pending:
+        try:
+            route = re.sub(r"[$^]", "", resolve(urlsplit(url).path).route)
+        except Resolver404:
+            continue
+        if route in seen or url in NOT_OURS:
+            continue
+        seen.add(route)
+        if client.get(url).status_code == 200:
+            with CaptureQueriesContext(connection) as queries:
+                page = client.get(url)
+            routes[route] = url, len(queries)
+            pending += map(html.unescape, LINK.findall(page.content.decode()))
+    name = settings.SESSION_COOKIE_NAME
+    return {"routes": routes, "cookie": f"{name}={client.cookies[name].value}"}
+
+
+def _paths(resolver: URLResolver) -> Iterator[str]:
+    for entry in resolver.url_patterns:
+        start = str(entry.pattern).strip("^$")
+        yield from (start + rest for rest in _paths(entry)) if isinstance(entry, URLResolver) else [start]

@@ -1,0 +1,98 @@
+"""Times a poll of a real collector and schedd, and then every page and list route of the real server."""
+
+import argparse
+import json
+import statistics
+import time
+from collections.abc import Iterable
+from itertools import groupby
+from pathlib import Path
+
+from benchmarks.make_pool import Ad, make_pool, render, write_ads
+from tests.bench.pool import Pool
+from tests.bench.server import Api, Server
+from tests.bench.waiting import wait_for
+
+REPEATS = 8
+MAX_POLL_SECONDS = 20
+MAX_PAGE_MILLISECONDS = 300
+
+
+def write_queue(path: Path, jobs: Iterable[Ad]) -> None:
+    """A schedd's own job_queue.log, which it loads in seconds where condor_submit would take minutes."""
+    with path.open("w") as log:
+
+        def add(key: str, ad: Ad) -> None:
+            log.write(f"101 {key} Job Machine\n")
+            log.writelines(f"103 {key} {name} {render(value)}\n" for name, value in ad.items())
+
+        add("0.0", {"NextClusterNum": 1_000_000})
+        for cluster, members in groupby(jobs, lambda job: job["ClusterId"]):
+            procs = list(members)
+            shared = {name: value for name, value in procs[0].items() if all(job.get(name) == value for job in procs)}
+            shared = {name: value for name, value in shared.items() if name not in ("ProcId", "JobStatus")}
+            add(f"0{cluster}.-1", shared)
+            for job in procs:
+                add(f"{cluster}.{job['ProcId']}", {name: value for name, value in job.items() if name not in shared})
+
+
+def fill(pool: Pool, slots: list[Ad], jobs: Iterable[Ad]) -> None:
+    folder = pool.folder / "load"
+    folder.mkdir()
+    write_queue(folder / "job_queue.log", jobs)
+    folder.chmod(0o777)
+    (folder / "job_queue.log").chmod(0o666)
+    pool.add_schedd("submit", f"JOB_QUEUE_LOG = {folder}/job_queue.log")
+    write_ads(folder / "slots.ads", slots)
+    pool.run("condor_advertise", "-tcp", "-multiple", "UPDATE_STARTD_AD", str(folder / "slots.ads"))
+    wait_for(lambda: len(pool.run("condor_status", "-af", "Cpus").stdout.split()) == len(slots), "every slot")
+
+
+def inside(server: Server, function: str) -> dict:
+    """Runs a function of `in_django` on the server's database."""
+    code = f"import json; from benchmarks import in_django; print(json.dumps(in_django.{function}()))"
+    return json.loads(server.manage("django", "shell", "--no-imports", "--command", code))
+
+
+def milliseconds(client: Api, url: str, cookie: str) -> float:
+    started = time.perf_counter()
+    response = client.request("GET", url, headers={"Cookie": cookie})
+    if response.status_code != 200:
+        raise SystemExit(f"{url} answered {response.status_code}: {response.text[:200]}")
+    return (time.perf_counter() - started) * 1000
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--slots", type=int, default=20_000)
+    parser.add_argument("--jobs", type=int, default=32_000)
+    options = parser.parse_args()
+    slots, jobs = make_pool(slots=options.slots, jobs=options.jobs, seed=1, now=int(time.time()))
+
+    with Pool("CLASSAD_LIFETIME = 3600", daemons=["COLLECTOR"]) as pool:
+        fill(pool, slots, jobs)
+        env = {"POOLPOLICY_POLL_SECONDS": "3600", "POOLPOLICY_COLLECTOR": pool.address}
+        with Server("--read-only", env=env) as server:
+            api = server.api()
+            for name in sorted({str(slot["GLIDEIN_Site"]) for slot in slots}):
+                api.post("sites/", name=name)
+            inside(server, "wait_for_first_poll")
+            survey = inside(server, "survey")
+            poll = inside(server, "poll")
+            if (poll["slots"], poll["jobs"]) != (options.slots, options.jobs):
+                raise SystemExit(f"The poll stored only part of the pool: {poll}")
+            print(f"Poll: {poll['wall']:.1f} s wall, {poll['cpu']:.1f} s CPU; at most {MAX_POLL_SECONDS} s\n")
+            print("| Route | First (ms) | Slowest (ms) | Median (ms) | Queries |\n|---|--:|--:|--:|--:|")
+            slowest = 0.0
+            for route, (url, queries) in survey["routes"].items():
+                client = api if url.startswith("/api/") else Api(server.port)
+                times = [milliseconds(client, url, survey["cookie"]) for _ in range(1 + REPEATS)]
+                slowest = max(slowest, *times)
+                print(
+                    f"| `/{route}` | {times[0]:.0f} | {max(times):.0f} | {statistics.median(times):.0f} | {queries} |"
+                )
+    raise SystemExit(poll["wall"] > MAX_POLL_SECONDS or slowest > MAX_PAGE_MILLISECONDS)
+
+
+if __name__ == "__main__":
+    main()
