@@ -5,17 +5,32 @@ import os
 import signal
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NoReturn
 
 from poolpolicy.condor.daemon_calls import CALLS, DaemonError
+from poolpolicy.condor.daemons import schedd_addresses
+from poolpolicy.condor.table import AdTable
 
 
-def run_calls(*, calls: Sequence[Sequence[str]], folder: str, timeout: float, parallel: int) -> None:
-    """Call number N leaves N.table or N.failure in the folder."""
+def run_calls(*, calls: Sequence[Sequence[str]], folder: str, timeout: float, parallel: int, queues: bool) -> None:
+    """Call number N leaves N.table or N.failure in the folder.
+
+    With `queues`, the first call lists schedds, and a call for the jobs of each follows the others.
+    """
     running: dict[int, Path] = {}
-    for number, call in enumerate(calls):
+
+    def queue_calls() -> Iterator[Sequence[str]]:
+        listing = Path(folder, "0")
+        while listing in running.values():
+            _reap_one(running, timeout)
+        if (table := listing.with_suffix(".table")).exists():
+            for address in schedd_addresses(AdTable.from_bytes(table.read_bytes())).values():
+                yield "jobs", address
+
+    for number, call in enumerate(chain(calls, queue_calls() if queues else [])):
         if len(running) == parallel:
             _reap_one(running, timeout)
         stem = Path(folder, str(number))

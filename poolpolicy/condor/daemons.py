@@ -22,6 +22,8 @@ SCHEDD_COLUMN = "PoolPolicySchedd"
 PARALLEL_READS = 16
 PARALLEL_RECONFIGS = 64
 _STARTUP_SECONDS = 30
+# The queues of a poll get this many timeouts in all: enough for 128 schedds that all hang.
+_QUEUE_ROUNDS = 8
 _NO_ADS = AdTable(0, {})
 
 Role = Literal["schedd", "negotiator"]
@@ -102,6 +104,11 @@ def reconfigure(
     return failures
 
 
+def schedd_addresses(schedds: AdTable) -> dict[str, str]:
+    """By name, in order."""
+    return dict(sorted(zip(schedds.strings("Name"), schedds.strings("MyAddress"), strict=True)))
+
+
 class _Unanswered(Exception):
     """Why a call gave no table, as the end of a sentence about the daemon."""
 
@@ -122,14 +129,11 @@ def _collector_failure(collector: str, cause: _Unanswered) -> Failure:
 
 def _read_from(collector: str, timeout: float, earlier: Sequence[Failure]) -> PoolReading:
     directory: list[_Call] = [("ads", collector, kind) for kind in ("schedd", "negotiator", "accounting")]
-    schedds, negotiators, accounting, itself = _ask_all([*directory, ("own_ad", collector)], timeout)
-    addresses = dict(sorted(zip(schedds.strings("Name"), schedds.strings("MyAddress"), strict=True)))
-    calls: list[_Call] = [("slots", collector), *(("jobs", address) for address in addresses.values())]
-    slots, *queues = _ask(calls, timeout, PARALLEL_READS)
-    if isinstance(slots, _Unanswered):
-        raise slots
+    calls = [*directory, ("own_ad", collector), ("slots", collector)]
+    answers = _ask(calls, timeout, PARALLEL_READS, queues=True)
+    schedds, negotiators, accounting, itself, slots = _tables(answers[: len(calls)])
     failures, jobs = list(earlier), []
-    for name, queue in zip(addresses, queues, strict=True):
+    for name, queue in zip(schedd_addresses(schedds), answers[len(calls) :], strict=True):
         if isinstance(queue, _Unanswered):
             failures.append(Failure("schedd", name, f"Schedd {name} {queue}"))
         else:
@@ -168,28 +172,39 @@ def _reconfigure_hosts(hosts: Sequence[str], masters: AdTable, timeout: float) -
 
 
 def _ask_all(calls: Sequence[_Call], timeout: float) -> list[AdTable]:
+    return _tables(_ask(calls, timeout, PARALLEL_READS))
+
+
+def _tables(answers: Sequence[AdTable | _Unanswered]) -> list[AdTable]:
     tables = []
-    for answer in _ask(calls, timeout, PARALLEL_READS):
+    for answer in answers:
         if isinstance(answer, _Unanswered):
             raise answer
         tables.append(answer)
     return tables
 
 
-def _ask(calls: Sequence[_Call], timeout: float, parallel: int) -> list[AdTable | _Unanswered]:
+def _ask(calls: Sequence[_Call], timeout: float, parallel: int, *, queues: bool = False) -> list[AdTable | _Unanswered]:
+    """With `queues`, the first call lists schedds, and the jobs of each follow the other answers."""
     if timeout <= 0:
         raise ValueError(f"The timeout must be more than 0 seconds, not {timeout:g}.")
     if not calls:
         return []
+    rounds = math.ceil(len(calls) / parallel) + (_QUEUE_ROUNDS if queues else 0)
+    request = {"calls": calls, "timeout": timeout, "parallel": parallel, "queues": queues}
     with tempfile.TemporaryDirectory(prefix="poolpolicy-") as folder:
         process = run_module(
             "poolpolicy.condor.daemon_process",
-            stdin=json.dumps({"calls": calls, "folder": folder, "timeout": timeout, "parallel": parallel}),
+            stdin=json.dumps(request | {"folder": folder}),
             environment=os.environ,
-            timeout=timeout * math.ceil(len(calls) / parallel) + _STARTUP_SECONDS,
+            timeout=timeout * rounds + _STARTUP_SECONDS,
         )
         detail = " ".join(process.stderr.split())[-300:] or f"exit status {process.returncode}"
-        return [_answer(Path(folder, str(number)), detail) for number in range(len(calls))]
+        answers = [_answer(Path(folder, str(number)), detail) for number in range(len(calls))]
+        if queues and isinstance(schedds := answers[0], AdTable):
+            numbers = range(len(calls), len(calls) + len(schedd_addresses(schedds)))
+            answers += [_answer(Path(folder, str(number)), detail) for number in numbers]
+        return answers
 
 
 def _answer(stem: Path, crash: str) -> AdTable | _Unanswered:
