@@ -52,6 +52,14 @@ def build_parser() -> argparse.ArgumentParser:
         command.add_argument("--demo", action="store_true", help="for the demo's server")
         command.set_defaults(run=run)
 
+    explain = commands.add_parser("explain", help="say why each job in a dump is idle; needs no server")
+    formats = "-long, -json or -xml; may be gzipped"
+    explain.add_argument("--slots", type=Path, required=True, metavar="FILE", help=f"from condor_status {formats}")
+    explain.add_argument("--jobs", type=Path, required=True, metavar="FILE", help=f"from condor_q {formats}")
+    explain.add_argument("--now", type=epoch_seconds, metavar="EPOCH", help="default: the time of the dump")
+    explain.add_argument("--json", action="store_true", help="print every job and the capacity as JSON")
+    explain.set_defaults(run=run_explain)
+
     commands.add_parser("test", help="run the tests; arguments go to pytest")
     commands.add_parser("django", help="run one of Django's own commands, such as migrate")
     return parser
@@ -61,6 +69,12 @@ def port_number(text: str) -> int:
     if not text.isdecimal() or int(text) > 65535:
         raise argparse.ArgumentTypeError(f"{text!r} is not a port. Give a number up to 65535.")
     return int(text)
+
+
+def epoch_seconds(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,10}(\.[0-9]*)?", text.strip()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a time in seconds since 1970, as `date +%s` prints it.")
+    return int(float(text))
 
 
 def collector_addresses(text: str) -> list[str]:
@@ -98,6 +112,22 @@ def run_password(options: argparse.Namespace) -> None:
     from poolpolicy.management.credentials import new_password
 
     print(new_password(username=options.user, role=options.role))
+
+
+def run_explain(options: argparse.Namespace) -> None:
+    # Starting numpy's thread pool costs time, and nothing here uses it.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from jobs.explain import explain
+    from poolpolicy.condor.dumps import DumpError
+
+    try:
+        explain(slots_file=options.slots, jobs_file=options.jobs, now=options.now, as_json=options.json)
+        sys.stdout.flush()
+    except DumpError as error:
+        raise CommandFailed(str(error)) from None
+    except BrokenPipeError:
+        # The reader, such as head, has seen enough. A normal exit would try to flush again.
+        os._exit(0)
 
 
 def run_tests(arguments: list[str]) -> None:

@@ -1,0 +1,97 @@
+"""The `explain` command: the analysis of two dumps, as a table for people or as JSON. No Django."""
+
+import json
+import re
+import shutil
+import sys
+import textwrap
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+
+from jobs.analysis import Analysis, analyse
+from jobs.capacity import Capacity, Cores
+from jobs.wording import listed
+from poolpolicy.condor.dumps import read_dump
+from poolpolicy.condor.literals import number_of
+from poolpolicy.condor.table import AdTable
+from poolpolicy.condor.units import count
+from sites.slots import Slots
+
+CLOCKS = ("ServerTime", "LastHeardFrom", "MyCurrentTime")
+_LAST_EPOCH = 10**10
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def explain(*, slots_file: Path, jobs_file: Path, now: int | None, as_json: bool) -> None:
+    slots, jobs = read_dump(slots_file, "slots"), read_dump(jobs_file, "jobs")
+    if not len(slots):
+        print(f"{slots_file} is empty. If the pool does have slots, dump them again.", file=sys.stderr)
+    if now is None:
+        now = time_of_dump(slots, jobs) or int(time.time())
+    analysis = analyse(Slots(slots), jobs, now)
+    as_of = datetime.fromtimestamp(now, UTC)
+    lines = _json(analysis, as_of) if as_json else (_CONTROL.sub(" ", line) for line in _table(analysis, as_of))
+    sys.stdout.writelines(f"{line}\n" for line in lines)
+
+
+def time_of_dump(*tables: AdTable) -> int | None:
+    times = (number_of(text) for table in tables for name in CLOCKS for text in table.column(name).texts)
+    return max((int(moment) for moment in times if 0 < moment < _LAST_EPOCH), default=None)
+
+
+def _json(analysis: Analysis, as_of: datetime) -> Iterator[str]:
+    """One job to a line, so that a large queue is never in memory as text."""
+    capacity = asdict(analysis.capacity()) | {"as_of": f"{as_of:%Y-%m-%dT%H:%M:%SZ}", "complete": True}
+    last = len(analysis) - 1
+    yield '{"jobs": ['
+    for row in range(len(analysis)):
+        yield json.dumps(vars(analysis.job(row))) + ("," if row < last else "")
+    yield f'], "capacity": {json.dumps(capacity)}}}'
+
+
+def _table(analysis: Analysis, as_of: datetime) -> Iterator[str]:
+    slots = count(len(analysis.supply.slots), "slot")
+    yield f"{count(len(analysis), 'idle or held job')} and {slots}, at {as_of:%Y-%m-%d %H:%M:%S} UTC"
+    if len(analysis):
+        yield ""
+        yield from _queue_table(analysis)
+    yield ""
+    yield from _capacity_table(analysis.capacity())
+
+
+def _queue_table(analysis: Analysis) -> Iterator[str]:
+    groups = analysis.groups()
+    rows = [(f"{group.jobs:,}", group.outcome.verdict, group.outcome.headline) for group in groups]
+    heading, *lines = _aligned([("JOBS", "VERDICT", "CAUSE"), *rows], "><<")
+    indent = " " * heading.index("CAUSE")
+    width = max(shutil.get_terminal_size((120, 0)).columns, len(indent) + 40)
+    yield heading
+    for line, group in zip(lines, groups, strict=True):
+        example = analysis.job(group.example)
+        users = listed([f"{user} ({jobs:,})" for user, jobs in group.users], most=4)
+        yield line
+        for detail in (f"Users: {users}", f"Job {example.job_id}: {example.message}"):
+            yield from textwrap.wrap(
+                detail, width, initial_indent=indent, subsequent_indent=f"{indent}  ", break_on_hyphens=False
+            )
+
+
+def _capacity_table(capacity: Capacity) -> Iterator[str]:
+    def row(name: str, cores: Cores) -> tuple[str, ...]:
+        stranded = ", ".join(f"{amount:,} {cause}" for cause, amount in cores.stranded.items() if amount)
+        return name, f"{cores.idle_cores:,}", f"{cores.fitting_cores:,}", f"{cores.usable_cores:,}", stranded
+
+    sites = [row(site.name or "(no site)", site) for site in capacity.sites if site.idle_cores]
+    heading = ("SITE", "IDLE CORES", "FITTING", "USABLE", "STRANDED")
+    yield from _aligned([heading, *sites, row("Whole pool", capacity)], "<>>><")
+    yield ""
+    yield f"Left without a slot once the usable cores are filled: {count(capacity.unplaced_jobs, 'job')}"
+
+
+def _aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    formats = [f"{side}{width}" for side, width in zip(sides, widths, strict=True)]
+    return ["  ".join(map(format, row, formats)).rstrip() for row in rows]
