@@ -1,0 +1,162 @@
+"""The analysis of a whole queue against a whole pool."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import astuple, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from jobs.capacity import Capacity, capacity_of
+from jobs.fit import Fit
+from jobs.negotiation import Negotiation, recent_rejections
+from jobs.placement import Placement, place
+from jobs.queue import SLOTLESS_UNIVERSES, Queue
+from jobs.shapes import Shapes
+from jobs.supply import Supply
+from jobs.verdicts import VERDICTS, Job, Judge, Outcome
+from poolpolicy.condor.literals import string_of
+from poolpolicy.condor.matching.clauses import match
+from poolpolicy.condor.matching.side import joint, members
+from poolpolicy.condor.table import AdTable, Mask, Rows
+from sites.slots import Slots
+
+_MAX_HOLD_REASON = 1000
+
+
+@dataclass(frozen=True)
+class Group:
+    """Jobs that are idle for the same cause. `example` is the row of the oldest."""
+
+    outcome: Outcome
+    jobs: int
+    users: list[tuple[str, int]]
+    example: int
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """The first outcomes are those of the shapes, so a job that needs a slot has its shape as its outcome."""
+
+    queue: Queue
+    supply: Supply
+    outcomes: list[Outcome]
+    outcome_of: Rows
+    fit: Fit
+    placement: Placement
+
+    def __len__(self) -> int:
+        return len(self.queue)
+
+    def outcome(self, row: int) -> Outcome:
+        return self.outcomes[self.outcome_of[row]]
+
+    def job(self, row: int) -> Job:
+        queue, found = self.queue, self.outcome(row)
+        identity = (queue.job_id(row), queue.schedd[row], queue.owner[row])
+        return Job(*identity, found.free_slots, found.verdict, found.reason, found.message)
+
+    def select(
+        self, *, owner: str = "", schedd: str = "", verdict: str = "", site: str = "", job_id: str = "", cause: str = ""
+    ) -> Rows:
+        """`site` keeps the jobs that could run there; `cause` is a headline."""
+        wanted = self.where(
+            lambda found: (
+                verdict in ("", found.verdict) and cause in ("", found.headline) and site in ("", *found.sites)
+            )
+        )
+        if owner:
+            wanted &= self.queue.owned_by(owner)
+        if schedd:
+            wanted &= self.queue.schedd == schedd
+        if job_id:
+            wanted &= self.queue.with_id(job_id)
+        return np.flatnonzero(wanted)
+
+    def where(self, test: Any) -> Mask:
+        return np.fromiter(map(test, self.outcomes), bool, len(self.outcomes))[self.outcome_of]
+
+    def groups(self, rows: Rows | None = None) -> list[Group]:
+        """The worst verdicts first, and the largest group of each."""
+        rows = np.arange(len(self)) if rows is None else rows
+        groups = []
+        for part in members(self._group_of[rows]):
+            users = Counter(self.queue.owner[rows[part]].tolist()).most_common()
+            groups.append(Group(self.outcome(rows[part[0]]), len(part), users, int(rows[part[0]])))
+        return sorted(groups, key=lambda group: (VERDICTS.index(group.outcome.verdict), -group.jobs))
+
+    def verdict_counts(self, rows: Rows | None = None) -> dict[str, int]:
+        places = np.array([VERDICTS.index(found.verdict) for found in self.outcomes], np.intp)
+        outcomes = self.outcome_of if rows is None else self.outcome_of[rows]
+        return dict(zip(VERDICTS, np.bincount(places[outcomes], minlength=len(VERDICTS)).tolist(), strict=True))
+
+    def placement_of(self, jobs: Mask | None = None, slots: Mask | None = None) -> Placement:
+        """As if only these jobs of the queue, and these of the pool's slots, existed."""
+        if jobs is None and slots is None:
+            return self.placement
+        rows = self.queue.needs_slot if jobs is None else self.queue.needs_slot & jobs
+        free = np.ones(self.supply.free_count, bool) if slots is None else slots[self.supply.free_rows]
+        return place(self.fit, self.supply, self.outcome_of[rows], free)
+
+    def capacity(self, jobs: Mask | None = None, slots: Mask | None = None) -> Capacity:
+        by_site = self.supply.slots.by_site
+        sites = [name for name, rows in by_site.items() if slots is None or slots[rows].any()]
+        return capacity_of(self.placement_of(jobs, slots), self.supply, sites)
+
+    def as_data(self) -> dict[str, Any]:
+        return {
+            "outcomes": [tuple(vars(outcome).values()) for outcome in self.outcomes],
+            "outcome_of": self.outcome_of.tolist(),
+            "fit": self.fit.as_data(),
+            "placement": [array.tolist() for array in astuple(self.placement)],
+        }
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any], queue: Queue, supply: Supply) -> Analysis:
+        outcomes = [Outcome(*fields[:5], tuple(fields[5])) for fields in data["outcomes"]]  # type: ignore[call-arg]
+        types = (np.float64, np.float64, np.float64, np.intp, np.intp, bool)
+        placement = Placement(*(np.array(values, kind) for values, kind in zip(data["placement"], types, strict=True)))
+        return cls(
+            queue, supply, outcomes, np.array(data["outcome_of"], np.intp), Fit.from_data(data["fit"]), placement
+        )
+
+    @cached_property
+    def _group_of(self) -> Rows:
+        keys: dict[tuple[str, str], int] = {}
+        groups = [keys.setdefault((found.verdict, found.headline), len(keys)) for found in self.outcomes]
+        return np.array(groups, np.intp)[self.outcome_of]
+
+
+def analyse(slots: Slots, jobs: AdTable, now: int, negotiation: Negotiation | None = None) -> Analysis:
+    return analyse_queue(Queue(jobs), Supply(slots, now), negotiation or Negotiation())[0]
+
+
+def analyse_queue(queue: Queue, supply: Supply, negotiation: Negotiation) -> tuple[Analysis, Judge]:
+    outcome_of = np.full(len(queue), -1)
+    shapes, outcome_of[queue.needs_slot] = Shapes.of(queue.ads, np.flatnonzero(queue.needs_slot), supply)
+    judge = Judge(shapes, supply, match(shapes.side, supply.side))
+    rejections = recent_rejections(queue.ads, outcome_of, supply.now)
+    outcomes = [judge.outcome(shape, negotiation, rejections.get(shape, "")) for shape in range(len(shapes))]
+
+    rest = np.flatnonzero(~queue.needs_slot)
+    kinds, first = joint(*(queue.ads.column(name).at(rest) for name in ("JobStatus", "JobUniverse", "HoldReason")))
+    outcome_of[rest] = len(outcomes) + kinds
+    outcomes += [_without_slot(queue, row) for row in rest[first].tolist()]
+
+    fit = Fit.of(shapes, supply, judge.matching)
+    placement = place(fit, supply, outcome_of[queue.needs_slot], np.ones(supply.free_count, bool))
+    return Analysis(queue, supply, outcomes, outcome_of, fit, placement), judge
+
+
+def _without_slot(queue: Queue, row: int) -> Outcome:
+    if queue.held[row]:
+        reason = string_of(queue.ads.text("HoldReason", row))[:_MAX_HOLD_REASON].strip() or "no reason was given"
+        # The part before the particulars, such as a file or a host.
+        gist = reason.partition(":")[0].partition(" from slot")[0][:80]
+        message = f"Held: {reason.rstrip('.')}. Mend the cause, then run `condor_release`."
+        return Outcome("held", "held", f"Held: {gist}", message)
+    universe = SLOTLESS_UNIVERSES[int(queue.ads.numbers("JobUniverse")[row])]
+    message = f"A {universe} universe job needs no slot; its schedd starts it."
+    return Outcome("no_slot_needed", f"{universe}_universe", f"{universe.title()} universe", message)

@@ -1,0 +1,91 @@
+"""Which clauses really block a job: those that stand alone, or in the smallest company, between it and some slot."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from jobs.causes import RESOURCES, cause_of, rule_of
+from jobs.shapes import Shapes
+from jobs.supply import STANDARD_RESOURCES, Supply
+from poolpolicy.condor.matching import bitsets
+from poolpolicy.condor.matching.clauses import Clause, Refusal
+
+# What a user can most easily act on comes first. A job's own clause is mostly a choice, so it comes last.
+_ORDER = {name: place for place, name in enumerate([*STANDARD_RESOURCES, "lifetime", "rule", "policy", "requirements"])}
+
+
+@dataclass(slots=True)
+class Blocker:
+    """One cause or clause, and the positions that it holds on."""
+
+    kind: str
+    clause: Clause
+    of_job: bool
+    slots: int
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Slots that exactly these blockers keep the job from."""
+
+    blockers: list[Blocker]
+    slots: int
+
+
+def blockers_of(refusals: Iterable[Refusal], shape: int, shapes: Shapes, supply: Supply, among: int) -> list[Blocker]:
+    """Both sides test memory, disk and so on, which is one blocker and not two."""
+    found: dict[object, Blocker] = {}
+
+    def add(key: object, kind: str, refusal: Refusal, slots: int) -> None:
+        if key in found:
+            found[key].slots |= slots
+        elif slots:
+            found[key] = Blocker(kind, refusal.clause, refusal.of_job, slots)
+
+    for refusal in refusals:
+        if not (slots := refusal.slots & among):
+            continue
+        cause = cause_of(refusal.clause, refusal.of_job)
+        if cause == RESOURCES:
+            for resource in STANDARD_RESOURCES:
+                short = bitsets.of(supply.amount(resource) < shapes.request(resource)[shape]) & refusal.slots & among
+                add(resource, resource, refusal, short)
+                slots &= ~short
+            cause = "policy"
+        if cause not in ("policy", "requirements"):
+            add(cause, cause, refusal, slots)
+        elif not refusal.of_job and (rule := rule_of(refusal.clause)):
+            add(rule, "rule", refusal, slots)
+        else:
+            add((refusal.clause.text, refusal.of_job), cause, refusal, slots)
+    return sorted(found.values(), key=lambda blocker: (_ORDER[blocker.kind], blocker.slots.bit_count()))
+
+
+def smallest_gaps(blockers: list[Blocker], among: int, limit: int = 3) -> list[Gap]:
+    """Some of the smallest sets of blockers. All of `among` must be blocked."""
+    nearest = _least_blocked(blockers, among)
+    gaps: list[Gap] = []
+    for blocker in blockers:
+        if len(gaps) < limit and (slots := nearest & blocker.slots):
+            example = slots & -slots
+            company = [other for other in blockers if other.slots & example]
+            for other in company:
+                slots &= other.slots
+            gaps.append(Gap(company, slots))
+            nearest &= ~slots
+    return gaps
+
+
+def _least_blocked(blockers: list[Blocker], among: int) -> int:
+    # Each slot's count of blockers, as binary digits: one set of slots for each digit.
+    digits: list[int] = []
+    for blocker in blockers:
+        carry = blocker.slots & among
+        for place, digit in enumerate(digits):
+            digits[place], carry = digit ^ carry, digit & carry
+        if carry:
+            digits.append(carry)
+    for digit in reversed(digits):
+        among = among & ~digit or among
+    return among

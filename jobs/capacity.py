@@ -1,0 +1,51 @@
+"""Idle, fitting, usable and stranded cores, for the pool and for each site."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jobs.causes import CAUSES, NO_DEMAND
+from jobs.placement import Placement
+from jobs.supply import Supply
+from poolpolicy.condor.table import Rows
+from sites.slots import groups_of
+
+
+@dataclass(frozen=True)
+class Cores:
+    idle_cores: int
+    fitting_cores: int
+    usable_cores: int
+    stranded: dict[str, int]
+
+    @property
+    def stranded_cores(self) -> int:
+        return self.idle_cores - self.usable_cores
+
+
+@dataclass(frozen=True)
+class SiteCapacity(Cores):
+    name: str
+
+
+@dataclass(frozen=True)
+class Capacity(Cores):
+    unplaced_jobs: int
+    sites: list[SiteCapacity]
+
+
+def capacity_of(placement: Placement, supply: Supply, sites: list[str]) -> Capacity:
+    def figures(slots: Rows) -> tuple[int, int, int, dict[str, int]]:
+        idle, usable = placement.idle[slots], placement.usable[slots]
+        stranded = np.bincount(placement.cause[slots], idle - usable, len(CAUSES) + 1)
+        by_cause = {cause: int(cores) for cause, cores in zip((*CAUSES, NO_DEMAND), stranded, strict=True)}
+        return int(idle.sum()), int(placement.fitting[slots].sum()), int(usable.sum()), by_cause
+
+    by_site, nowhere = groups_of(supply.slots.site[supply.free_rows]), np.empty(0, np.intp)
+    return Capacity(
+        *figures(np.arange(supply.free_count)),
+        unplaced_jobs=int((~placement.placed).sum()),
+        sites=[SiteCapacity(*figures(by_site.get(name, nowhere)), name) for name in sites],
+    )

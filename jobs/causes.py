@@ -1,0 +1,52 @@
+"""Why a slot does not take a job, in the few kinds that people can act on."""
+
+from functools import lru_cache
+
+from jobs.renewal import DIE, RETIRE, TIME_TO_LIVE
+from jobs.supply import STANDARD_RESOURCES
+from poolpolicy.condor.matching.clauses import Clause
+from poolpolicy.condor.matching.reads import reads_of
+from sites import stamps
+
+# In the order that decides which one a stranded core is counted under.
+CAUSES = ("retiring", "lifetime", "memory", "disk", "gpus", "cpus", "policy", "requirements")
+NO_DEMAND = "no_demand"
+# A clause about several resources at once, which arithmetic has to take apart.
+RESOURCES = "resources"
+
+CAUSE_TITLES = {
+    "retiring": "Pilot is retiring",
+    "lifetime": "Too little time left",
+    "memory": "Too little memory",
+    "disk": "Too little disk",
+    "gpus": "No fitting GPU",
+    "cpus": "Too few cores",
+    "policy": "Site policy (START)",
+    "requirements": "Jobs' own Requirements",
+    NO_DEMAND: "No job waits",
+}
+
+_TIME = frozenset(name.lower() for name in (RETIRE, DIE, TIME_TO_LIVE))
+_AMOUNTS = {name: name for name in STANDARD_RESOURCES} | {"availablegpus": "gpus"}
+
+
+@lru_cache(maxsize=65536)
+def cause_of(clause: Clause, of_job: bool) -> str:
+    """One of CAUSES but "retiring", which depends on the slot; or RESOURCES."""
+    default = "requirements" if of_job else "policy"
+    if clause.trouble or rule_of(clause):
+        return default
+    names = reads_of(clause.text).names("", "my", "target")
+    if names & _TIME:
+        return "lifetime"
+    resources = {_AMOUNTS[name] for name in names if name in _AMOUNTS}
+    limits = not of_job and "start" not in clause.via
+    if len(resources) == 1 and (limits or any(f"request{name}" in names for name in resources)):
+        plain = all(name in _AMOUNTS or "requ" in name for name in names)
+        return resources.pop() if plain else default
+    return RESOURCES if limits and resources else default
+
+
+def rule_of(clause: Clause) -> str:
+    """The attribute of the rule of ours that the clause is part of, or ""."""
+    return next(filter(stamps.is_rule, clause.via), "")

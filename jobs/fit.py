@@ -1,0 +1,81 @@
+"""How each shape of job fits the free slots: all that capacity needs, small enough to store."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jobs.causes import CAUSES, RESOURCES, cause_of
+from jobs.shapes import Shapes
+from jobs.supply import Supply
+from poolpolicy.condor.matching import bitsets
+from poolpolicy.condor.matching.clauses import Matching
+from poolpolicy.condor.matching.evaluation import value_against
+from poolpolicy.condor.table import Numbers
+
+_PLACE = {cause: place for place, cause in enumerate(CAUSES)}
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    # For each shape and each of CAUSES, the free slots that it holds on.
+    against: list[tuple[int, ...]]
+    # By shape and resource.
+    requests: Numbers
+    runtimes: Numbers
+
+    @classmethod
+    def of(cls, shapes: Shapes, supply: Supply, matching: Matching) -> Fit:
+        requests = _requests(shapes, supply, matching)
+        time_left = supply.time_left[: supply.free_count]
+        too_short = {seconds: bitsets.of(time_left < seconds) for seconds in set(shapes.runtime.tolist())}
+        shared: dict[int, int] = {}
+        against = []
+        for shape, seconds in enumerate(shapes.runtime.tolist()):
+            causes = [supply.retiring, too_short[seconds], *[0] * (len(CAUSES) - 2)]
+            for refusal in matching.refusals(shape):
+                cause, slots = cause_of(refusal.clause, refusal.of_job), refusal.slots & supply.free
+                if cause == "lifetime":
+                    slots &= ~supply.retiring
+                elif cause == RESOURCES:
+                    for resource, amounts, request in zip(
+                        supply.resources[:4], supply.free_amounts, requests[shape], strict=False
+                    ):
+                        short = bitsets.of(amounts < request) & refusal.slots
+                        causes[_PLACE[resource]] |= short
+                        slots &= ~short
+                    cause = "policy"
+                causes[_PLACE[cause]] |= slots
+            against.append(tuple(shared.setdefault(slots, slots) for slots in causes))
+        return cls(against, requests, shapes.runtime)
+
+    def as_data(self) -> dict[str, Any]:
+        sets: dict[int, int] = {}
+        against = [[sets.setdefault(slots, len(sets)) for slots in causes] for causes in self.against]
+        lists = {"requests": self.requests.tolist(), "runtimes": self.runtimes.tolist()}
+        return {"sets": [f"{slots:x}" for slots in sets], "against": against, **lists}
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> Fit:
+        sets = [int(text, 16) for text in data["sets"]]
+        against = [tuple(map(sets.__getitem__, causes)) for causes in data["against"]]
+        return cls(against, np.array(data["requests"], np.float64), np.array(data["runtimes"], np.float64))
+
+
+def _requests(shapes: Shapes, supply: Supply, matching: Matching) -> Numbers:
+    requests = np.array([shapes.request(name) for name in supply.resources]).T.copy()
+    for place, name in enumerate(supply.resources):
+        # A request that depends on the slot, such as all of its cores, is taken as on the first slot that matches.
+        for shape in np.flatnonzero(np.isnan(requests[:, place]) & shapes.ads.has(f"request{name}")).tolist():
+            matches = supply.free
+            for refusal in matching.refusals(shape):
+                matches &= ~refusal.slots
+            if matches:
+                value = value_against(shapes.side, shape, f"request{name}", supply.side, bitsets.first(matches))
+                requests[shape, place] = value if type(value) in (int, float) else np.nan
+    requests = np.clip(np.nan_to_num(requests, posinf=0), 0, None)
+    cores = supply.resources.index("cpus")
+    requests[:, cores] = np.maximum(requests[:, cores], 1)
+    return requests

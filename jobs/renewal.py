@@ -1,0 +1,65 @@
+"""Slots as they would be if they were empty and new, which tells a job that waits from one that can never run."""
+
+import re
+
+import numpy as np
+
+from poolpolicy.condor.table import ABSENT, AdTable, Column, Numbers, Rows
+
+RETIRE, DIE, TIME_TO_LIVE = "GLIDEIN_ToRetire", "GLIDEIN_ToDie", "PYGLIDEIN_TIME_TO_LIVE"
+
+# For a pilot that does not say when it began. Too long a life can only turn "never" into "waiting".
+_UNKNOWN_AGE = 365 * 24 * 3600
+_STATE = re.compile(r"(?:slot[0-9_]+_)?state")
+_ACTIVITY = re.compile(r"(?:slot[0-9_]+_)?activity")
+_CLAIM = re.compile(r"(?:slot[0-9_]+_)?(?:remoteuser|remoteowner|jobid|globaljobid|jobstart)|draining")
+
+
+def renewed(ads: AdTable, rows: Rows, now: int) -> AdTable:
+    """A copy of the table in which those rows are renewed."""
+    columns = []
+    for key in ads.columns:
+        if key.startswith("totalslot") and (resource := key.removeprefix("totalslot")) in ads.columns:
+            columns.append(_replaced(ads.columns[resource], rows, np.floor(ads.numbers(key))))
+        for pattern, text in ((_STATE, '"Unclaimed"'), (_ACTIVITY, '"Idle"'), (_CLAIM, ABSENT)):
+            if pattern.fullmatch(key):
+                columns.append(ads.columns[key].rewritten(rows, lambda old, new=text: old and new))  # type: ignore[misc]
+    age = _age(ads, now)
+    columns += [_replaced(ads.column(name), rows, ads.numbers(name) + age) for name in (RETIRE, DIE, TIME_TO_LIVE)]
+    if "AvailableGPUs" in ads:
+        columns.append(_all_gpus(ads, rows))
+    # A startd advertises false in place of its Requirements while it drains or preempts.
+    closed = rows[(ads.numbers("Requirements")[rows] == 0) & ads.has("Start")[rows]]
+    closed = closed[ads.strings("State")[closed] != "Unclaimed"]
+    reopened = "START && (WithinResourceLimits ?: true)"
+    columns.append(ads.column("Requirements").rewritten(closed, lambda _: reopened))
+    return ads.with_columns(column for column in columns if column.name in ads)
+
+
+def _age(ads: AdTable, now: int) -> Numbers:
+    age = now - ads.numbers("DaemonStartTime")
+    age = np.where(age >= 0, age, now + ads.numbers("GLIDEIN_Max_Walltime") - ads.numbers(DIE))
+    return np.where((age >= 0) & ~(ads.numbers(RETIRE) + age <= now), age, _UNKNOWN_AGE)
+
+
+def _replaced(column: Column, rows: Rows, values: Numbers) -> Column:
+    rows = rows[np.isfinite(values[rows])]
+    return _with_texts(column, rows, [f"{value:.0f}" for value in values[rows].tolist()])
+
+
+def _with_texts(column: Column, rows: Rows, texts: list[str]) -> Column:
+    merged = column.map(str, object)
+    merged[rows] = texts
+    return Column.of(column.name, merged.tolist())
+
+
+def _all_gpus(ads: AdTable, rows: Rows) -> Column:
+    """Each GPU has a nested ad of its own, and AvailableGPUs lists those that are not taken."""
+    devices: dict[int, list[str]] = {}
+    for key in ads.columns:
+        if key.startswith("gpus_") and (column := ads.columns[key]).texts[-1].startswith("["):
+            for row in column.present().tolist():
+                devices.setdefault(row, []).append(column.name)
+    taken = ads.numbers("GPUs") < ads.numbers("TotalSlotGPUs")
+    rows = rows[taken[rows] & np.isin(rows, list(devices))]
+    return _with_texts(ads.column("AvailableGPUs"), rows, ["{" + ",".join(devices[row]) + "}" for row in rows.tolist()])

@@ -1,0 +1,77 @@
+"""Jobs grouped by all that can matter to a match, and what each group requests."""
+
+from __future__ import annotations
+
+import difflib
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from jobs.supply import Supply
+from poolpolicy.condor.daemons import SCHEDD_COLUMN
+from poolpolicy.condor.matching.clauses import REQUIREMENTS
+from poolpolicy.condor.matching.evaluation import numbers_of
+from poolpolicy.condor.matching.reads import Reads
+from poolpolicy.condor.matching.side import Side
+from poolpolicy.condor.table import AdTable, Numbers, Rows
+from sites.submit_names import RUNTIMES
+
+_FOR_MESSAGES = ("Owner", "User", "AccountingGroup", "ConcurrencyLimits", SCHEDD_COLUMN)
+
+
+class Shapes:
+    def __init__(self, jobs: AdTable, rows: Rows, now: int) -> None:
+        """`rows` has one job of each shape."""
+        self.rows = rows
+        self.ads = jobs.take(rows)
+        self.side = Side(self.ads, now)
+
+    @classmethod
+    def of(cls, jobs: AdTable, rows: Rows, supply: Supply) -> tuple[Shapes, Rows]:
+        """The shapes of those rows, and each row's shape."""
+        side = Side(jobs, supply.now)
+        names = {REQUIREMENTS, *(f"request{name}" for name in supply.resources)}
+        names |= {name.lower() for name in (*_FOR_MESSAGES, *dict(RUNTIMES))}
+        asked_of_slots = frozenset([REQUIREMENTS])
+        # A job may read a slot attribute that reads the job in turn.
+        while True:
+            read, whole = supply.reads_of_jobs(asked_of_slots)
+            # A misspelt attribute changes no match, but it changes the message.
+            names |= read | {miss for name in read if (miss := near_miss(name, frozenset(jobs.columns)))}
+            grouping = side.group(Reads.of_names(side.known(frozenset(names))), rows, whole=whole)
+            asked = asked_of_slots.union(*(supply.side.known(closure.foreign) for closure in grouping.closures))
+            if asked == asked_of_slots:
+                return cls(jobs, grouping.rows, supply.now), grouping.classes
+            asked_of_slots = asked
+
+    def __len__(self) -> int:
+        return len(self.ads)
+
+    def request(self, resource: str) -> Numbers:
+        """NaN where the request is absent, or depends on the slot."""
+        key = ("request", resource)
+        if key not in self.side.memo:
+            self.side.memo[key] = numbers_of(self.side, f"request{resource}")
+        return self.side.memo[key]
+
+    @cached_property
+    def runtime(self) -> Numbers:
+        """Seconds, or 0 for a job that does not say."""
+        seconds = np.full(len(self), np.nan)
+        for name, unit in RUNTIMES:
+            seconds = np.where(np.isnan(seconds), numbers_of(self.side, name) * unit, seconds)
+        return np.nan_to_num(seconds)
+
+
+@lru_cache(maxsize=4096)
+def near_miss(name: str, others: frozenset[str]) -> str:
+    """Another name that looks like a slip of the finger for this one, or ""."""
+    # Names that differ in a number, such as has_avx and has_avx2, are different things.
+    digits = [character for character in name if character.isdigit()]
+    alike = [
+        other
+        for other in others
+        if other != name and abs(len(other) - len(name)) <= 2 and [c for c in other if c.isdigit()] == digits
+    ]
+    found = difflib.get_close_matches(name, alike, 3, 0.85)
+    return next((other for other in found if other.replace("gpu", "cpu") != name.replace("gpu", "cpu")), "")

@@ -1,0 +1,104 @@
+"""The slots that jobs are matched against: the free ones as they are, then every slot as it would be when new."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from jobs.renewal import DIE, RETIRE, TIME_TO_LIVE, renewed
+from poolpolicy.condor.literals import string_of
+from poolpolicy.condor.matching import bitsets
+from poolpolicy.condor.matching.evaluation import numbers_of
+from poolpolicy.condor.matching.side import Side
+from poolpolicy.condor.table import AdTable, Mask, Numbers, Rows
+from sites.slots import Slots, groups_of
+
+STANDARD_RESOURCES = ("memory", "disk", "gpus", "cpus")
+MAX_RESOURCES = 32
+
+
+class Supply:
+    """Positions 0..F-1 are the free slots by name, F..2F-1 the same slots renewed, and the rest the others renewed."""
+
+    def __init__(self, slots: Slots, now: int, only: Mask | None = None, *, stored: AdTable | None = None) -> None:
+        self.slots, self.now, self._stored = slots, now, stored
+        only = np.ones(len(slots), bool) if only is None else only
+        is_free = only & (slots.ads.strings("State") == "Unclaimed") & (slots.amount("Cpus") >= 1)
+        free = np.flatnonzero(is_free)
+        self.free_rows: Rows = free[np.argsort(slots.ads.strings("Name")[free], kind="stable")]
+        self.free_count = len(free)
+        self._others = only & ~is_free
+
+    @cached_property
+    def rows(self) -> Rows:
+        """The row of `slots` at each position."""
+        slots = self.slots
+        parents = set(slots.node[slots.partitionable].tolist())
+        # A dynamic slot adds nothing to its parent's whole.
+        covered = slots.dynamic & np.fromiter((node in parents for node in slots.node.tolist()), bool, len(slots))
+        return np.concatenate([self.free_rows, self.free_rows, np.flatnonzero(self._others & ~covered)])
+
+    @cached_property
+    def ads(self) -> AdTable:
+        if self._stored is not None:
+            return self._stored
+        return renewed(self.slots.ads.take(self.rows), np.arange(self.free_count, len(self.rows)), self.now)
+
+    @cached_property
+    def side(self) -> Side:
+        return Side(self.ads, self.now)
+
+    @cached_property
+    def free(self) -> int:
+        return bitsets.span(0, self.free_count)
+
+    @cached_property
+    def potential(self) -> int:
+        return bitsets.span(self.free_count, len(self.rows))
+
+    @cached_property
+    def sites(self) -> dict[str, int]:
+        """The positions at each site."""
+        groups = groups_of(self.slots.site[self.rows])
+        return {name: bitsets.of(np.bincount(places) > 0) for name, places in groups.items()}
+
+    @cached_property
+    def resources(self) -> tuple[str, ...]:
+        """In lower case, the standard ones first."""
+        texts = self.slots.ads.column("MachineResources").texts
+        listed = {name for text in texts for name in string_of(text).lower().split() if name.isidentifier()}
+        return (*STANDARD_RESOURCES, *sorted(listed - {"swap", *STANDARD_RESOURCES}))[:MAX_RESOURCES]
+
+    @cached_property
+    def free_amounts(self) -> Numbers:
+        """By resource and free slot."""
+        return np.array([self.slots.amount(name)[self.free_rows] for name in self.resources])
+
+    @cached_property
+    def time_left(self) -> Numbers:
+        """Seconds, at each position; infinite for a slot that is no pilot."""
+        left = np.fmin(numbers_of(self.side, DIE) - self.now, numbers_of(self.side, TIME_TO_LIVE))
+        return np.where(np.isnan(left), np.inf, left)
+
+    @cached_property
+    def retiring(self) -> int:
+        return bitsets.of(numbers_of(self.side, RETIRE) <= self.now) & self.free
+
+    def amount(self, resource: str) -> Numbers:
+        """At each position."""
+        key = ("amount", resource)
+        if key not in self.side.memo:
+            self.side.memo[key] = np.nan_to_num(self.ads.numbers(resource))
+        return self.side.memo[key]
+
+    def site_at(self, position: int) -> str:
+        return self.slots.site[self.rows[position]]
+
+    def sites_in(self, positions: int) -> list[str]:
+        return [name for name, members in self.sites.items() if members & positions]
+
+    def reads_of_jobs(self, names: frozenset[str]) -> tuple[frozenset[str], bool]:
+        """The job attributes that these slot attributes read, and whether they may read any other."""
+        closures = [closure for name in names for closure in self.side.grouped_by(frozenset([name])).closures]
+        return frozenset().union(*(c.foreign for c in closures)), any(closure.hidden for closure in closures)
