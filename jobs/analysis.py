@@ -100,10 +100,8 @@ class Analysis:
         free = np.ones(self.supply.free_count, bool) if slots is None else slots[self.supply.free_rows]
         return place(self.fit, self.supply, self.outcome_of[rows], free)
 
-    def capacity(self, jobs: Mask | None = None, slots: Mask | None = None) -> Capacity:
-        by_site = self.supply.slots.by_site
-        sites = [name for name, rows in by_site.items() if slots is None or slots[rows].any()]
-        return capacity_of(self.placement_of(jobs, slots), self.supply, sites)
+    def capacity(self) -> Capacity:
+        return capacity_of(self.placement, self.supply)
 
     def as_data(self) -> dict[str, Any]:
         return {

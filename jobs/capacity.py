@@ -9,7 +9,7 @@ import numpy as np
 from jobs.causes import CAUSES, NO_DEMAND
 from jobs.placement import Placement
 from jobs.supply import Supply
-from poolpolicy.condor.table import Rows
+from poolpolicy.condor.table import Mask, Rows
 from sites.slots import groups_of
 
 
@@ -36,7 +36,10 @@ class Capacity(Cores):
     sites: list[SiteCapacity]
 
 
-def capacity_of(placement: Placement, supply: Supply, sites: list[str]) -> Capacity:
+def capacity_of(placement: Placement, supply: Supply, among: Mask | None = None) -> Capacity:
+    """`among` says which of the pool's slots took part."""
+    sites = [name for name, rows in supply.slots.by_site.items() if among is None or among[rows].any()]
+
     def figures(slots: Rows) -> tuple[int, int, int, dict[str, int]]:
         idle, usable = placement.idle[slots], placement.usable[slots]
         stranded = np.bincount(placement.cause[slots], idle - usable, len(CAUSES) + 1)

@@ -3,6 +3,7 @@
 from django.conf import settings
 from django.utils import timezone
 
+from jobs.results import analyse_snapshot
 from poolpolicy.celery import app
 from poolpolicy.demo.pool import read_sample_pool
 from poolpolicy.pool import polling
@@ -16,7 +17,9 @@ def poll() -> None:
     with lease("poll") as held:
         if held:
             started = timezone.now()
-            polling.store(read_sample_pool(started) if settings.DEMO else polling.read(), started)
+            reading = read_sample_pool(started) if settings.DEMO else polling.read()
+            if snapshot := polling.store(reading, started):
+                analyse_snapshot(snapshot.token)
 
 
 @app.task(name="sweep")

@@ -5,12 +5,13 @@ from django.urls import include, path, re_path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
+from jobs import urls as jobs
 from poolpolicy.accounts import urls as accounts
 from poolpolicy.audit import urls as audit
 from poolpolicy.web import views
 from sites import urls as sites
 
-APPS = (accounts, audit, sites)
+APPS = (accounts, audit, sites, jobs)
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="sites")),

@@ -6,7 +6,7 @@ from django import forms
 
 from poolpolicy.publishing.forms import DraftForm
 from poolpolicy.publishing.models import Target
-from poolpolicy.web.fields import MinutesField
+from poolpolicy.web.fields import MinutesField, choices_of
 from sites.models import Group, Pool, Site, Tier
 from sites.slots import Slots
 from sites.targets import channel_for
@@ -75,7 +75,7 @@ class TargetForm(DraftForm):
 class SlotFilter(forms.Form):
     site = forms.CharField(required=False, widget=forms.Select)
     state = forms.CharField(
-        required=False, widget=forms.Select(choices=[("", "Any"), *zip(STATES, STATES, strict=True)])
+        required=False, widget=forms.Select(choices=choices_of(STATES))
     )
     text = forms.CharField(required=False, label="Machine, user or job")
     machine = forms.CharField(required=False, widget=forms.HiddenInput)
@@ -83,5 +83,5 @@ class SlotFilter(forms.Form):
 
     def __init__(self, data: Any, slots: Slots) -> None:
         super().__init__(data)
-        self.fields["site"].widget.choices = [("", "All"), *((name, name) for name in slots.by_site)]
+        self.fields["site"].widget.choices = choices_of(slots.by_site)
         self.is_valid()

@@ -41,7 +41,7 @@
   document.addEventListener("submit", (event) => {
     const question = event.submitter?.dataset.confirm;
     if (question && !confirm(question)) event.preventDefault();
-    if (!event.defaultPrevented && event.target.method === "post") document.body.classList.add("busy");
+    if (!event.defaultPrevented) document.body.classList.add("busy");
   });
   addEventListener("pageshow", () => document.body.classList.remove("busy"));
 })();

@@ -2,6 +2,7 @@
 
 from django.utils import timezone
 
+from jobs.results import analyse_snapshot
 from poolpolicy.condor.daemons import PoolReading
 from poolpolicy.condor.table import AdTable
 from poolpolicy.pool import polling
@@ -31,4 +32,5 @@ def publish(api, site, reason="test"):
 
 def store_poll(slots=(), jobs=(), at=None, **reading):
     tables = {"slots": AdTable.from_ads(slots), "jobs": AdTable.from_ads(jobs)}
-    return polling.store(PoolReading(**{"collector": "cm"} | tables | reading), at or timezone.now())
+    if snapshot := polling.store(PoolReading(**{"collector": "cm"} | tables | reading), at or timezone.now()):
+        analyse_snapshot(snapshot.token)

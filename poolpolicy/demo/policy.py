@@ -4,6 +4,7 @@ from typing import Any
 
 from django.db import transaction
 
+from jobs.models import View
 from poolpolicy.accounts.access import system_actor
 from poolpolicy.demo.slots import ANALYSTS, DOMAIN, PRODUCTION
 from poolpolicy.publishing import drafts
@@ -26,6 +27,8 @@ def _add_policy() -> None:
     _add(Group(), name="production", members=list(PRODUCTION))
     _add(Group(), name="analysis", members=list(ANALYSTS))
     production = _add(Tier(), name="production only", mode="restricted", users=["group:production"])
+    _add(View(), name="Production", job_constraint="IsProduction")
+    _add(View(), name="Analysis on pilots", job_constraint="IsProduction =!= true", slot_constraint="GLIDEIN_ToDie > 0")
     sites: dict[str, dict[str, Any]] = {
         "Campus": {"hosts": [f"*.campus.{DOMAIN}"]},
         "Summit Ridge": {"hosts": [f"*.summit-ridge.{DOMAIN}"], "tier": production},

@@ -8,6 +8,8 @@ from django.http import HttpRequest
 NAVIGATION = (
     ("Sites", "/sites/"),
     ("Slots", "/slots/"),
+    ("Jobs", "/jobs/"),
+    ("Capacity", "/capacity/"),
     ("Policy", "/policy/"),
     ("Audit", "/audit/"),
 )

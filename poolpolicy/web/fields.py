@@ -1,6 +1,6 @@
 """Form fields that take sizes and durations as people type them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from django import forms
@@ -38,3 +38,8 @@ class MinutesField(_AmountField):
         # duration() keeps two units, which would drop the minutes of a long time.
         words = units.duration(value * 60)
         return words if units.parse_minutes(words) == value else f"{value} min"
+
+
+def choices_of(names: Iterable[str]) -> list[tuple[str, str]]:
+    """For a filter's select."""
+    return [("", "Any"), *((name, name.replace("_", " ") if name.islower() else name) for name in names)]

@@ -69,7 +69,7 @@ class Migration(migrations.Migration):
                     models.CharField(
                         choices=[
                             ("open", "Open: runs every job"),
-                            ("preferred", "Preferred: runs every job, and a qualifying job reserves the next slot"),
+                            ("preferred", "Preferred: qualifying jobs reserve the next slot"),
                             ("restricted", "Restricted: runs only qualifying jobs"),
                         ],
                         max_length=16,

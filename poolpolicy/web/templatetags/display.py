@@ -1,12 +1,15 @@
 """Filters and tags that every template has."""
 
+import re
+import shlex
 from datetime import datetime
 from typing import Any
 
 from django import forms, template
 from django.http import HttpRequest
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import escape, format_html
+from django.utils.safestring import mark_safe
 
 from poolpolicy.condor import units
 
@@ -44,6 +47,22 @@ def when(moment: datetime | None) -> str:
     words = f"{units.duration(seconds)} ago" if seconds > -1 else f"in {units.duration(-seconds)}"
     exact = f"{moment:%Y-%m-%d %H:%M:%S %Z}"
     return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, words)
+
+
+@register.filter
+def words(code: str) -> str:
+    return code.replace("_", " ")
+
+
+@register.filter
+def shell_word(text: str) -> str:
+    return shlex.quote(text)
+
+
+@register.filter
+def sentence(text: str) -> str:
+    """Text in which `this` is code."""
+    return mark_safe(re.sub("`([^`]*)`", r"<code>\1</code>", escape(text)))
 
 
 @register.filter

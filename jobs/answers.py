@@ -1,0 +1,39 @@
+"""The whole answer for one job, whether it is queued or only tried."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from jobs.analysis import Analysis, analyse_queue
+from jobs.details import SiteAnswer, site_answers, smallest_changes
+from jobs.queue import Queue
+from jobs.results import Results, negotiation_of
+from jobs.trial import trial_ad
+from jobs.verdicts import Judge, Outcome
+from poolpolicy.condor.table import AdTable
+
+
+@dataclass(frozen=True)
+class Answer:
+    outcome: Outcome
+    changes: list[str]
+    sites: list[SiteAnswer]
+
+
+def answer_for(analysis: Analysis, judge: Judge, row: int) -> Answer:
+    outcome, shape = analysis.outcome(row), int(analysis.outcome_of[row])
+    if not analysis.queue.needs_slot[row] or outcome.verdict == "unknown":
+        return Answer(outcome, [], [])
+    return Answer(outcome, smallest_changes(judge, shape), site_answers(judge, shape))
+
+
+def try_job(results: Results, **request: Any) -> Answer:
+    queue = Queue(AdTable.from_ads([trial_ad(domain=domain_of(results, request["user"]), **request)]))
+    return answer_for(*analyse_queue(queue, results.analysis.supply, negotiation_of(results.pool)), 0)
+
+
+def domain_of(results: Results, owner: str) -> str:
+    """The user's domain in the queue, else anyone's."""
+    users = [text.strip('"').partition("@") for text in results.pool.jobs.column("User").texts[1:]]
+    return next((domain for name, _, domain in users if name == owner), users[0][2] if users else "")

@@ -1,0 +1,57 @@
+"""REST routes for jobs, capacity and saved views."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework.decorators import action
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from jobs import results
+from jobs.api import serializers
+from jobs.models import View
+from jobs.selection import Selection, selection
+from poolpolicy.publishing.api import DraftViewSet
+from poolpolicy.web.api import list_filters, query_schema, validated
+from poolpolicy.web.paging import LazyRows
+
+
+@query_schema(serializers.JobQuery)
+class JobList(ListAPIView):
+    serializer_class = serializers.JobSerializer
+
+    def get_queryset(self) -> LazyRows:  # type: ignore[override]
+        analysis = results.latest().analysis
+        return LazyRows(analysis.select(**list_filters(serializers.JobQuery, self.request)), analysis.job)
+
+
+class CapacityView(APIView):
+    @extend_schema(parameters=[serializers.CapacityQuery], responses=serializers.CapacitySerializer)
+    def get(self, request: Request) -> Response:
+        return _capacity(selection(results.latest(), **validated(serializers.CapacityQuery, request.query_params)))
+
+
+class ViewViewSet(DraftViewSet):
+    model = View
+    serializer_class = serializers.ViewSerializer
+
+    def selection(self) -> Selection:
+        view = self.get_object()
+        return selection(results.latest(), slot_constraint=view.slot_constraint, job_constraint=view.job_constraint)
+
+    @extend_schema(responses=serializers.CapacitySerializer)
+    @action(["get"], detail=True)
+    def capacity(self, request: Request, pk: str) -> Response:
+        """The view's own figures."""
+        return _capacity(self.selection())
+
+
+def freshness(latest: results.Results) -> dict[str, Any]:
+    return {"as_of": latest.pool.taken_at, "complete": latest.is_complete()}
+
+
+def _capacity(chosen: Selection) -> Response:
+    data = vars(chosen.capacity) | freshness(chosen.results) | {"usable_constraint": chosen.usable_constraint}
+    return Response(serializers.CapacitySerializer(data).data)

@@ -1,0 +1,60 @@
+"""The JSON of jobs, capacity and saved views."""
+
+from rest_framework import serializers
+
+from jobs.models import View
+from jobs.verdicts import VERDICTS
+from poolpolicy.publishing.api import DraftSerializer
+from poolpolicy.web.api import ListQuery, StrictSerializer
+
+
+class JobQuery(ListQuery):
+    owner = serializers.CharField(required=False, allow_blank=True)
+    verdict = serializers.ChoiceField(VERDICTS, required=False, allow_blank=True)
+    schedd = serializers.CharField(required=False, allow_blank=True)
+    site = serializers.CharField(required=False, allow_blank=True, help_text="Jobs that could run there.")
+    job_id = serializers.CharField(required=False, allow_blank=True, help_text="12.0, or 12 for a whole cluster.")
+
+
+class JobSerializer(serializers.Serializer):
+    job_id = serializers.CharField()
+    schedd = serializers.CharField(allow_blank=True)
+    owner = serializers.CharField(allow_blank=True)
+    free_slots = serializers.IntegerField()
+    verdict = serializers.ChoiceField(VERDICTS)
+    reason = serializers.CharField()
+    message = serializers.CharField()
+
+
+class CapacityQuery(StrictSerializer):
+    site = serializers.CharField(required=False, allow_blank=True)
+    slot_constraint = serializers.CharField(required=False, allow_blank=True)
+    job_constraint = serializers.CharField(required=False, allow_blank=True)
+
+
+class CoresSerializer(serializers.Serializer):
+    idle_cores = serializers.IntegerField()
+    fitting_cores = serializers.IntegerField()
+    usable_cores = serializers.IntegerField()
+    stranded = serializers.DictField(child=serializers.IntegerField())
+
+
+class SiteCapacitySerializer(CoresSerializer):
+    name = serializers.CharField()
+
+
+class FreshnessSerializer(serializers.Serializer):
+    as_of = serializers.DateTimeField(allow_null=True)
+    complete = serializers.BooleanField(help_text="False when a daemon did not answer, or nothing has been polled.")
+
+
+class CapacitySerializer(CoresSerializer, FreshnessSerializer):
+    unplaced_jobs = serializers.IntegerField()
+    sites = SiteCapacitySerializer(many=True)
+    usable_constraint = serializers.CharField(help_text="For condor_status -constraint.")
+
+
+class ViewSerializer(DraftSerializer):
+    class Meta:
+        model = View
+        fields = ("id", *View.data_fields)

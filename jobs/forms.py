@@ -1,0 +1,65 @@
+"""The forms of the Jobs and Capacity pages."""
+
+from typing import Any
+
+from django import forms
+
+from jobs.analysis import Analysis
+from jobs.models.view import View, validate_constraint
+from jobs.trial import parse_attributes
+from jobs.verdicts import VERDICTS
+from poolpolicy.publishing.forms import DraftForm
+from poolpolicy.web.fields import MegabytesField, MinutesField, choices_of
+from sites.names import NameCheck
+
+
+class JobFilter(forms.Form):
+    verdict = forms.CharField(required=False, widget=forms.Select(choices=choices_of(VERDICTS)))
+    owner = forms.CharField(required=False)
+    schedd = forms.CharField(required=False, widget=forms.Select)
+    site = forms.CharField(required=False, widget=forms.Select, label="Could run at")
+    job_id = forms.CharField(required=False, label="Job id")
+    cause = forms.CharField(required=False, widget=forms.HiddenInput, strip=False)
+
+    def __init__(self, data: Any, analysis: Analysis) -> None:
+        super().__init__(data)
+        self.fields["schedd"].widget.choices = choices_of(sorted(set(analysis.queue.schedd.tolist()) - {""}))
+        self.fields["site"].widget.choices = choices_of(analysis.supply.slots.by_site)
+        self.is_valid()
+
+
+class CapacityFilter(forms.Form):
+    site = forms.CharField(required=False, widget=forms.Select)
+    job_constraint = forms.CharField(required=False, validators=[validate_constraint], label="Jobs where")
+    slot_constraint = forms.CharField(required=False, validators=[validate_constraint], label="Slots where")
+
+    def __init__(self, data: Any, analysis: Analysis) -> None:
+        super().__init__(data)
+        self.fields["site"].widget.choices = choices_of(analysis.supply.slots.by_site)
+        self.fields["job_constraint"].widget.attrs["placeholder"] = 'Owner == "simprod"'
+        self.fields["slot_constraint"].widget.attrs["placeholder"] = "HasSingularity"
+
+
+class ViewForm(DraftForm):
+    class Meta:
+        model = View
+        fields = View.data_fields
+
+
+class TrialForm(forms.Form):
+    user = forms.CharField(validators=[NameCheck("account")])
+    cpus = forms.IntegerField(label="Cores", initial=1, min_value=1, max_value=10**6)
+    memory_mb = MegabytesField(label="Memory", initial=2048, min_value=1)
+    disk_mb = MegabytesField(label="Disk", initial=1024, min_value=1)
+    gpus = forms.IntegerField(label="GPUs", required=False, min_value=0, max_value=10**6)
+    minutes = MinutesField(label="Run time", required=False, help_text="Such as 90m or 48h.")
+    requirements = forms.CharField(required=False, validators=[validate_constraint])
+    attributes = forms.CharField(
+        required=False,
+        max_length=20_000,
+        widget=forms.Textarea({"rows": 2}),
+        help_text="As in a submit file, such as +IsProduction = true, one to a line.",
+    )
+
+    def clean_attributes(self) -> dict[str, str]:
+        return parse_attributes(self.cleaned_data["attributes"])

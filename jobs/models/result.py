@@ -1,0 +1,23 @@
+"""The stored analysis of a snapshot."""
+
+from django.db import models
+
+from poolpolicy.pool.models import Snapshot
+
+# Results are derived, and redone at every poll, so one in another format is ignored rather than migrated.
+FORMAT = 1
+
+
+class Result(models.Model):
+    snapshot = models.OneToOneField(Snapshot, models.CASCADE, primary_key=True)
+    format = models.PositiveSmallIntegerField(default=FORMAT)
+    summary = models.BinaryField()
+    # What only one job's or slot's page needs.
+    detail = models.BinaryField()
+    supply = models.BinaryField()
+
+    class Meta:
+        ordering = ["-snapshot_id"]
+
+    def __str__(self) -> str:
+        return f"analysis of snapshot {self.snapshot_id}"

@@ -1,0 +1,77 @@
+"""Capacity for a part of the queue and a part of the pool."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+from django.core.exceptions import ValidationError
+
+from jobs.capacity import Capacity, capacity_of
+from jobs.placement import Placement
+from jobs.renewal import DIE, RETIRE, TIME_TO_LIVE
+from jobs.results import Results
+from poolpolicy.condor.matching.evaluation import select
+from poolpolicy.condor.matching.side import Side
+from poolpolicy.condor.syntax import ExpressionError
+from poolpolicy.condor.table import AdTable, Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """The jobs are placed as if no others existed, on these slots alone. None is all."""
+
+    results: Results
+    jobs: Mask | None
+    slots: Mask | None
+    slot_constraint: str
+
+    @cached_property
+    def placement(self) -> Placement:
+        return self.results.analysis.placement_of(self.jobs, self.slots)
+
+    @cached_property
+    def shapes(self) -> np.ndarray:
+        """The shape of each job that takes part, oldest first."""
+        analysis = self.results.analysis
+        return analysis.outcome_of[analysis.queue.needs_slot & (True if self.jobs is None else self.jobs)]
+
+    @cached_property
+    def capacity(self) -> Capacity:
+        return capacity_of(self.placement, self.results.analysis.supply, self.slots)
+
+    @cached_property
+    def usable_constraint(self) -> str:
+        """For `condor_status -constraint`: free glideins with room and time for the smallest and shortest job."""
+        analysis = self.results.analysis
+        memory, seconds = 0.0, 0.0
+        if len(self.shapes):
+            memory = analysis.fit.requests[self.shapes, analysis.supply.resources.index("memory")].min()
+            seconds = analysis.fit.runtimes[self.shapes].min()
+        clauses = [
+            'State == "Unclaimed" && Cpus >= 1',
+            f"Memory >= {max(np.ceil(memory), 1):.0f}",
+            f"(isUndefined({RETIRE}) || {RETIRE} > time())",
+            f"(isUndefined({DIE}) || {DIE} - time() >= {seconds:.0f})",
+            f"(isUndefined({TIME_TO_LIVE}) || {TIME_TO_LIVE} >= {seconds:.0f})",
+        ]
+        return " && ".join(clauses + [f"({self.slot_constraint})"] * bool(self.slot_constraint))
+
+
+@lru_cache(maxsize=32)
+def selection(results: Results, *, site: str = "", slot_constraint: str = "", job_constraint: str = "") -> Selection:
+    analysis, now = results.analysis, results.pool.now
+    slots = _selected(analysis.supply.slots.ads, now, slot_constraint, "slot_constraint")
+    if site:
+        slots = (analysis.supply.slots.site == site) & (True if slots is None else slots)
+    return Selection(
+        results, _selected(analysis.queue.ads, now, job_constraint, "job_constraint"), slots, slot_constraint
+    )
+
+
+def _selected(ads: AdTable, now: int, constraint: str, field: str) -> Mask | None:
+    try:
+        return select(Side(ads, now), constraint) if constraint else None
+    except ExpressionError as error:
+        raise ValidationError({field: f"{error}."}) from None

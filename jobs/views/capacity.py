@@ -1,0 +1,44 @@
+"""The Capacity page, and saved views."""
+
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from jobs import results
+from jobs.bars import segments
+from jobs.forms import CapacityFilter, ViewForm
+from jobs.models import View
+from jobs.selection import Selection, selection
+from poolpolicy.publishing.forms import add_errors
+from poolpolicy.publishing.pages import edit_page
+
+
+def capacity_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+    view = get_object_or_404(View, pk=pk) if pk else None
+    latest = results.latest()
+    form = CapacityFilter(view.as_data() if view else request.GET, latest.analysis)
+    context: dict[str, Any] = {"form": form, "view": view, "views": View.objects.all()}
+    if form.is_valid():
+        try:
+            context |= _figures(selection(latest, **form.cleaned_data))
+        except ValidationError as error:
+            add_errors(form, error)
+    return render(request, "jobs/capacity.html", context)
+
+
+def edit_view(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+    view = get_object_or_404(View, pk=pk) if pk else View()
+    return edit_page(request, ViewForm, view, back="/capacity/", then=View.get_absolute_url, initial=request.GET.dict())
+
+
+def _figures(chosen: Selection) -> dict[str, Any]:
+    capacity = chosen.capacity
+    sites = sorted(capacity.sites, key=lambda site: -site.idle_cores)
+    return {
+        "selection": chosen,
+        "capacity": capacity,
+        "total": segments(capacity, capacity.idle_cores),
+        "sites": [(site, segments(site, sites[0].idle_cores)) for site in sites],
+    }

@@ -1,0 +1,66 @@
+"""The Jobs pages: the queue by cause, one job, one slot, and a job to try."""
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from jobs import results
+from jobs.answers import answer_for, try_job
+from jobs.details import RULE_TITLES, slot_answer
+from jobs.forms import JobFilter, TrialForm
+from poolpolicy.web.paging import LazyRows, page_of
+
+GROUPS_SHOWN = 50
+_SHOWN_OF_JOB = ("RequestCpus", "RequestMemory", "RequestDisk", "RequestGPUs", "Requirements")
+_SHOWN_OF_SLOT = ("Start", "Rank", "Requirements", "WithinResourceLimits")
+
+
+def job_index(request: HttpRequest) -> HttpResponse:
+    analysis = results.latest().analysis
+    form = JobFilter(request.GET, analysis)
+    rows = analysis.select(**form.cleaned_data)
+    groups = analysis.groups(rows)
+    context = {
+        "form": form,
+        "counts": analysis.verdict_counts(analysis.select(**form.cleaned_data | {"verdict": "", "cause": ""})),
+        "groups": [(group, analysis.job(group.example)) for group in groups[:GROUPS_SHOWN]],
+        "more_groups": max(len(groups) - GROUPS_SHOWN, 0),
+        "page": page_of(request, LazyRows(rows, lambda row: (analysis.job(row), analysis.outcome(row))), 50),
+    }
+    return render(request, "jobs/index.html", context)
+
+
+def job_page(request: HttpRequest) -> HttpResponse:
+    latest, job_id = results.latest(), request.GET.get("job_id", "?")
+    analysis = latest.analysis
+    rows = analysis.select(schedd=request.GET.get("schedd", ""), job_id=job_id)
+    if not len(rows):
+        return render(request, "jobs/gone.html", {"job_id": job_id})
+    row = int(rows[0])
+    context = {
+        "job": analysis.job(row),
+        "answer": answer_for(analysis, latest.judge, row),
+        "rules": RULE_TITLES.values(),
+        "ad": [(name, text) for name in _SHOWN_OF_JOB if (text := analysis.queue.ads.text(name, row))],
+    }
+    return render(request, "jobs/job.html", context)
+
+
+def slot_page(request: HttpRequest) -> HttpResponse:
+    latest = results.latest()
+    analysis, slots = latest.analysis, latest.analysis.supply.slots
+    if (row := slots.by_name.get(request.GET.get("name", ""))) is None:
+        raise Http404
+    answer = slot_answer(analysis, latest.judge, row)
+    context = {
+        "slot": slots.slot(row),
+        "answer": answer,
+        "nearest": None if answer.nearest is None else analysis.job(answer.nearest),
+        "ad": [(name, text) for name in _SHOWN_OF_SLOT if (text := slots.ads.text(name, row))],
+    }
+    return render(request, "jobs/slot.html", context)
+
+
+def trial_page(request: HttpRequest) -> HttpResponse:
+    form = TrialForm(request.GET or None)
+    answer = try_job(results.latest(), **form.cleaned_data) if form.is_valid() else None
+    return render(request, "jobs/trial.html", {"form": form, "answer": answer, "rules": RULE_TITLES.values()})

@@ -1,0 +1,64 @@
+import pytest
+from django.utils import timezone
+
+from poolpolicy.condor.daemons import Failure
+from poolpolicy.condor.matching.evaluation import select
+from poolpolicy.condor.matching.side import Side
+from poolpolicy.condor.table import AdTable
+from tests.analysis.ads import jobs, pilot, slot
+from tests.stored import add, read, store_poll
+
+
+@pytest.fixture
+def polled(db):
+    queue = jobs(5, 4000) + jobs(3, 99000, owner="bob", cluster=2)
+    store_poll([slot("a", 4), slot("b", 4, site="B", HasX="true")], queue)
+
+
+def test_before_the_first_poll_nothing_is_claimed_to_be_complete(api):
+    assert read(api, "jobs")["count"] == 0
+    assert (read(api, "capacity")["complete"], read(api, "capacity")["as_of"]) == (False, None)
+
+
+def test_jobs_are_filtered_by_owner_verdict_site_and_id(api, polled):
+    counts = [read(api, "jobs", **query)["count"] for query in ({"owner": "bob"}, {"verdict": "matches"}, {"site": "B"})]
+    assert counts == [3, 5, 5]
+    assert [job["verdict"] for job in read(api, "jobs", job_id="2.1")["results"]] == ["never"]
+    assert api.get("/api/v1/jobs/?verdict=nope").status_code == 400
+
+
+def test_capacity_follows_its_constraints(api, polled):
+    assert read(api, "capacity")["usable_cores"] == 5
+    assert read(api, "capacity", site="B")["idle_cores"] == 4
+    assert read(api, "capacity", job_constraint='regexp("^b", Owner)')["stranded"]["memory"] == 8
+    assert [site["name"] for site in read(api, "capacity", slot_constraint="HasX")["sites"]] == ["B"]
+
+
+def test_capacity_is_incomplete_while_a_schedd_or_the_collector_is_silent(api, polled):
+    assert read(api, "capacity")["complete"]
+    store_poll(collector="", failures=(Failure("collector", "cm", "Down."),))
+    assert (read(api, "capacity")["complete"], read(api, "capacity")["idle_cores"]) == (False, 8)
+
+
+NESTED = "size(" + "evalInEachContext(" * 12 + "1" + ", {[], [], [], [], [], [], [], [], [], []})" * 12 + ") > 0"
+
+
+@pytest.mark.parametrize("text", ["Owner ==", "true] junk", "x" * 4001, "(" * 500 + "1" + ")" * 500, NESTED])
+def test_a_bad_or_endless_constraint_is_refused(api, polled, text):
+    response = api.get("/api/v1/capacity/", {"job_constraint": text})
+    assert (response.status_code, list(response.json())) == (400, ["job_constraint"])
+
+
+def test_a_saved_view_offers_a_constraint_for_the_glideins_that_it_can_use(api):
+    now = int(timezone.now().timestamp())
+    pool = [
+        pilot("usable", 9000, now=now),
+        pilot("small", 9000, now=now, memory=2000),
+        pilot("short", 2000, now=now),
+        pilot("retiring", 9000, now=now, GLIDEIN_ToRetire=now - 1),
+    ]
+    store_poll(pool, jobs(2, 3000, MaxRuntime=7200) + jobs(1, 100, owner="bob", cluster=2))
+    view = add(api, "views", name="Alice", job_constraint='Owner == "alice"')
+    capacity = read(api, f"views/{view['id']}/capacity")
+    assert capacity["usable_cores"] == 2
+    assert select(Side(AdTable.from_ads(pool), now), capacity["usable_constraint"]).tolist() == [True, False, False, False]
