@@ -5,7 +5,7 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from django.conf import settings
 from django.contrib.auth import get_user_model
@@ -46,7 +46,7 @@ def poll() -> dict[str, float]:
 
 
 def survey() -> dict[str, object]:
-    """For each route that takes no parameter or that a page links to: a URL, and the queries of a repeated request."""
+    """For each plain route, and each route and filter that a page links to: a URL, and the queries of a repeat."""
     client = Client(headers={"Host": "127.0.0.1"})
     client.force_login(get_user_model().objects.get(username="admin"))
     pending = [f"/{path}" for path in _paths(get_resolver()) if not re.search(r"[<(]", path)]
@@ -56,6 +56,8 @@ def survey() -> dict[str, object]:
             route = re.sub(r"[$^]", "", resolve(urlsplit(url).path).route)
         except Resolver404:
             continue
+        if parameters := sorted(parse_qs(urlsplit(url).query))[:1]:
+            route += f"?{parameters[0]}="
         if route in seen or url in NOT_OURS:
             continue
         seen.add(route)
