@@ -66,6 +66,29 @@ class TierPolicy:
 
 
 @dataclass(frozen=True)
+class LayoutPolicy:
+    """A size of None is detected on each node."""
+
+    kind: str = "keep"
+    hide_gpus: bool = False
+    cpus: int | None = None
+    memory_mb: int | None = None
+    disk_mb: int | None = None
+    reserved_cpus: int = 0
+    resource_slots: str = ""
+    high_priority_users: UserList | None = None
+    never_suspend: UserList = UserList()
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> LayoutPolicy:
+        return replace(
+            cls(**data),
+            high_priority_users=users_from_data(data["high_priority_users"]),
+            never_suspend=UserList.from_data(data["never_suspend"]),
+        )
+
+
+@dataclass(frozen=True)
 class SitePolicy:
     key: str
     name: str
@@ -74,11 +97,13 @@ class SitePolicy:
     allowed_users: UserList | None = None
     denied_users: UserList = UserList()
     gpu_jobs_only: bool = False
+    layout: LayoutPolicy = LayoutPolicy()
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> SitePolicy:
         nested: dict[str, Any] = {
             "tier": TierPolicy.from_data(data["tier"]),
+            "layout": LayoutPolicy.from_data(data["layout"]),
             "hosts": tuple(data["hosts"]),
             "allowed_users": users_from_data(data["allowed_users"]),
             "denied_users": UserList.from_data(data["denied_users"]),

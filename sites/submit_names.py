@@ -11,6 +11,7 @@ def _name(variable: str, default: str) -> str:
     return name
 
 
+HIGH_PRIORITY = _name("POOLPOLICY_HIGH_PRIORITY_ATTRIBUTE", "IsHighPriorityJob")
 RUNTIME = _name("POOLPOLICY_RUNTIME_ATTRIBUTE", "MaxRuntime")
 
 # A job's run time is the first of these that it has. Each comes with its unit, in seconds.

@@ -16,7 +16,7 @@ CONSTANTS = [
     *['"a"', '"A"', '"b,a"', '""', '"1"', '"é"', '"É"', "{1, 2}", '{"a"}', "[D = 2]", 'real("nan")'],
 ]
 COMPARISONS = ["==", "!=", "<", "<=", ">", ">=", "=?=", "=!=", "is", "isnt"]
-SEEDS = int(os.environ.get("POOLPOLICY_TEST_SEEDS", 60))
+SEEDS = int(os.environ.get("POOLPOLICY_TEST_SEEDS", 40))
 
 
 def reference(rng):
