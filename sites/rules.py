@@ -1,9 +1,13 @@
 """A site's policy as named rules, each an expression and a sentence. Every rule is true or false, never undefined."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from poolpolicy.condor.literals import quote
-from sites.policy import SitePolicy, TierPolicy, UserList
+from sites.layout import pairs
+from sites.layout.plan import RESOURCE_TYPES, wanted_resources
+from sites.policy import LayoutPolicy, SitePolicy, TierPolicy, UserList
+from sites.submit_names import HIGH_PRIORITY
 
 
 @dataclass(frozen=True)
@@ -17,9 +21,15 @@ class Rule:
         return f"PoolPolicy{self.name}Rule"
 
 
-def site_rules(policy: SitePolicy) -> list[Rule]:
-    rules = (tier_rule(policy), allowed_rule(policy), denied_rule(policy), gpu_rule(policy))
-    return [rule for rule in rules if rule]
+def site_rules(policy: SitePolicy, earlier: Sequence[SitePolicy] = ()) -> list[Rule]:
+    """`earlier` is the site's earlier policies, oldest first: a node runs their slots until it restarts."""
+    layouts = layouts_in_use(policy, earlier)
+    rules = (tier_rule(policy), allowed_rule(policy), denied_rule(policy), gpu_rule(policy), resource_rule(layouts))
+    return [rule for rule in rules if rule] + pair_rules(layouts)
+
+
+def layouts_in_use(policy: SitePolicy, earlier: Sequence[SitePolicy]) -> list[LayoutPolicy]:
+    return [each.layout for each in (*earlier, policy)]
 
 
 def tier_rule(policy: SitePolicy) -> Rule | None:
@@ -49,6 +59,38 @@ def gpu_rule(policy: SitePolicy) -> Rule | None:
         "(MY.TotalSlotGPUs ?: 0) == 0 || (TARGET.RequestGPUs > 0) =?= true",
         "GPU slots here take only GPU jobs",
     )
+
+
+def resource_rule(layouts: Sequence[LayoutPolicy]) -> Rule | None:
+    names = {spec.name.lower(): spec.name for layout in layouts for spec in wanted_resources(layout) if spec.own_slots}
+    if not names:
+        return None
+    # A dynamic slot may carry its parent's type with a minus sign.
+    type_id = "max({MY.SlotTypeID, -MY.SlotTypeID})"
+    is_resource_slot = f"({type_id} >= {RESOURCE_TYPES[0]} && {type_id} <= {RESOURCE_TYPES[-1]})"
+    requests = [f"(MY.TotalSlot{names[key]} > 0 && TARGET.Request{names[key]} > 0) =?= true" for key in sorted(names)]
+    return Rule(
+        "Resource",
+        " || ".join([f"{is_resource_slot} =!= true", *requests]),
+        "resource slots take only jobs that request their resource",
+    )
+
+
+def pair_rules(layouts: Sequence[LayoutPolicy]) -> list[Rule]:
+    if not (layout := pairs.paired_layout(layouts)):
+        return []
+    is_urgent, who = f"TARGET.{HIGH_PRIORITY} =?= true", f"jobs with +{HIGH_PRIORITY} = true"
+    if layout.high_priority_users is not None:
+        is_urgent += f" && ({user_is_in(layout.high_priority_users)})"
+        who += f" from {layout.high_priority_users}"
+    return [
+        Rule(
+            "Pair",
+            f"ifThenElse({is_urgent}, !({pairs.IS_LOW}), !({pairs.IS_HIGH}))",
+            f"high-priority slots take only {who}, and low-priority slots only other jobs",
+        ),
+        Rule("Partner", f"!({pairs.YIELDS}) || ({pairs.JUST_CLAIMED})", "partner slot busy"),
+    ]
 
 
 def qualifies(tier: TierPolicy) -> str:

@@ -1,10 +1,14 @@
 """The HTCondor file that a site's nodes read."""
 
+from collections.abc import Sequence
+
 from poolpolicy.condor.literals import quote
 from poolpolicy.publishing.header import header
 from sites import stamps
-from sites.policy import SitePolicy, TierPolicy
-from sites.rules import Rule, qualifies, site_rules
+from sites.layout import pairs
+from sites.layout.config import layout_sections
+from sites.policy import LayoutPolicy, SitePolicy, TierPolicy
+from sites.rules import Rule, layouts_in_use, qualifies, site_rules, user_is_in
 
 # Far above any RequestMemory, which pilots rank by.
 RANK_BONUS = 1_000_000_000
@@ -14,16 +18,31 @@ RUNS_JOB_WITHOUT_RETIREMENT = (
 )
 
 
-def render_site(policy: SitePolicy, revision: int) -> str:
-    rules = site_rules(policy)
+def render_site(policy: SitePolicy, revision: int, earlier: Sequence[SitePolicy] = ()) -> str:
+    """`earlier` is the site's earlier policies, oldest first: a node runs their slots until it restarts."""
+    rules = site_rules(policy, earlier)
     sections = [
         header(policy.key, revision, f"site {policy.name}"),
         "# Stamps, by which the dashboard sees what this node runs.\n" + advertise(stamps_of(policy, revision)),
         *(f"# Rule: {rule.refusal}.\n" + advertise(rule_attributes(rule)) for rule in rules),
         start_section(rules),
         preference_section(policy.tier),
+        suspension_section(pairs.paired_layout(layouts_in_use(policy, earlier))),
+        *layout_sections(policy.layout),
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
+
+
+def checked_macros(policy: SitePolicy, earlier: Sequence[SitePolicy] = ()) -> list[str]:
+    """The macros of the site's file that must each expand to one expression."""
+    macros = ["START"]
+    if policy.tier.mode == "preferred":
+        macros += ["RANK", "MAXJOBRETIREMENTTIME"]
+    if pairs.paired_layout(layouts_in_use(policy, earlier)):
+        macros += ["IS_OWNER", "WANT_SUSPEND", "SUSPEND", "CONTINUE"]
+    if policy.layout.kind != "keep":
+        macros += ["NUM_CPUS", "MEMORY"]
+    return macros
 
 
 def stamps_of(policy: SitePolicy, revision: int) -> dict[str, str]:
@@ -52,6 +71,24 @@ def start_section(rules: list[Rule]) -> str:
     if not rules:
         return "# No rule refuses a job here: the node's own START stands."
     return f"# A job must pass the node's own START, and every rule.\nSTART = {start_with('$(START)', rules)}"
+
+
+def suspension_section(layout: LayoutPolicy | None) -> str:
+    if layout is None:
+        return ""
+    is_paired = f"{pairs.IS_LOW} || {pairs.IS_HIGH}"
+    lines = [
+        "# Pairs: a low slot's job is suspended while its partner is claimed. Other slots keep the node's own policy.",
+        advertise(pairs.PAIR_STAMPS),
+        "STARTD_SLOT_ATTRS = $(STARTD_SLOT_ATTRS) State",
+        f"POOLPOLICY_YIELDS = ({pairs.YIELDS})",
+        f"POOLPOLICY_SUSPENDS = ($(POOLPOLICY_YIELDS) && !({user_is_in(layout.never_suspend)}))",
+        "IS_OWNER = ifThenElse($(POOLPOLICY_YIELDS), true, $(IS_OWNER:false))",
+        f"WANT_SUSPEND = ifThenElse({is_paired}, $(POOLPOLICY_SUSPENDS), $(WANT_SUSPEND:false))",
+        f"SUSPEND = ifThenElse({is_paired}, $(POOLPOLICY_SUSPENDS), $(SUSPEND:false))",
+        f"CONTINUE = ifThenElse({is_paired}, !$(POOLPOLICY_SUSPENDS), $(CONTINUE:true))",
+    ]
+    return "\n".join(lines)
 
 
 def preference_section(tier: TierPolicy) -> str:

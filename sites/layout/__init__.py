@@ -1,0 +1,1 @@
+"""How a node is cut into slots. No Django."""

@@ -1,0 +1,136 @@
+"""The part of a site's file that cuts a node into slots."""
+
+from sites.layout import plan
+from sites.layout.resources import GPUS, ResourceSlot
+from sites.policy import LayoutPolicy
+
+HIDE_GPUS = """\
+# No GPUs were asked for. An inventory, as from "use feature:GPUs", would override the 0.
+MACHINE_RESOURCE_GPUs = 0
+MACHINE_RESOURCE_INVENTORY_GPUs ="""
+
+FIND_GPUS = """\
+# GPUs come from the node's own inventory or list, else from HTCondor's discovery.
+if ! defined MACHINE_RESOURCE_INVENTORY_GPUs
+  if ! defined MACHINE_RESOURCE_GPUs
+    MACHINE_RESOURCE_INVENTORY_GPUs = $(LIBEXEC)/condor_gpu_discovery -properties $(GPU_DISCOVERY_EXTRA)
+  endif
+endif"""
+
+
+def layout_sections(layout: LayoutPolicy) -> list[str]:
+    if layout.kind == "keep":
+        return [HIDE_GPUS] if layout.hide_gpus else []
+    specs = plan.wanted_resources(layout)
+    return [
+        _size_section(layout, specs),
+        _gpu_section(specs),
+        _resource_section(layout, specs),
+        _own_types_section(),
+        _main_section(layout, specs),
+        *(_resource_slot_section(layout, type_id, spec) for type_id, spec in plan.resource_types(specs)),
+    ]
+
+
+def _size_section(layout: LayoutPolicy, specs: list[ResourceSlot]) -> str:
+    lines = [f"# Layout: {layout.kind}. Slots, sizes and resources change at the startd's next restart."]
+    if layout.cpus:
+        lines.append(f"POOLPOLICY_CORES = {layout.cpus - layout.reserved_cpus}")
+    else:
+        lines.append(f"POOLPOLICY_CORES = max({{1, ($(DETECTED_CPUS_LIMIT)) - {layout.reserved_cpus}}})")
+    main_cpus = f"{len(plan.MAIN_TYPES[layout.kind])} * $INT(POOLPOLICY_CORES) + {plan.extra_cpus(specs)}"
+    memory = str(layout.memory_mb or "($(DETECTED_MEMORY))")
+    if layout.memory_mb:
+        lines.append("RESERVED_MEMORY = 0")
+    if layout.disk_mb:
+        lines.append(f"DISK = {layout.disk_mb * 1024}")
+    own = [spec for spec in specs if spec.own_slots]
+    if not own:
+        return "\n".join([*lines, f"NUM_CPUS = {main_cpus}", f"MEMORY = {memory}"])
+    mains = "1" if layout.kind == "partitionable" else main_cpus
+    left = f"{memory} - ($(RESERVED_MEMORY:0)) - {plan.memory_taken_mb(specs)}"
+    added = sum(spec.memory_each_mb * spec.own_slots for spec in own) - plan.memory_taken_mb(specs)
+    lines += [
+        "# A node with too little memory starts without the resource slots. Their cores are virtual.",
+        f"POOLPOLICY_FITS = ifThenElse({left} >= {mains}, 1, 0)",
+        f"NUM_CPUS = {main_cpus} + {sum(spec.count for spec in own)} * $INT(POOLPOLICY_FITS)",
+        f"MEMORY = {memory} + {added} * $INT(POOLPOLICY_FITS)",
+    ]
+    return "\n".join(lines)
+
+
+def _gpu_section(specs: list[ResourceSlot]) -> str:
+    gpus = next((spec for spec in specs if spec.name == GPUS), None)
+    if gpus is None:
+        return HIDE_GPUS
+    if gpus.is_detected:
+        return FIND_GPUS
+    # HTCondor splits the command at every space, hence ${IFS}.
+    first_ids = rf's/^\(DetectedGPUs[[:blank:]]*=[[:blank:]]*"\([^,"]*,\)\{{{gpus.count - 1}\}}[^,"]*\),.*/\1"/'
+    inventory = "MACHINE_RESOURCE_INVENTORY_GPUs"
+    return "\n".join(
+        [
+            FIND_GPUS,
+            f"# Keep the first {gpus.count} of the inventory. A count in a slot type would stop a node that has fewer.",
+            f"if defined {inventory}",
+            f"""  {inventory} = /bin/sh -c "$@"|sed${{IFS}}'{first_ids}' sh $({inventory})""",
+            "endif",
+        ]
+    )
+
+
+def _resource_section(layout: LayoutPolicy, specs: list[ResourceSlot]) -> str:
+    amounts = {spec.name: str(spec.count) for spec in specs if spec.name != GPUS}
+    lines = ["# Resources."]
+    if layout.kind == "suspendable":
+        lines.append(f"# No slot holds {plan.PAIRS}: its total tells running slots how many pairs they started as.")
+        amounts[plan.PAIRS] = "$INT(POOLPOLICY_CORES)"
+    for name, amount in amounts.items():
+        lines += [f"MACHINE_RESOURCE_{name} = {amount}", f"MACHINE_RESOURCE_INVENTORY_{name} ="]
+    lines += [
+        "if defined MACHINE_RESOURCE_NAMES",
+        f"  MACHINE_RESOURCE_NAMES = $(MACHINE_RESOURCE_NAMES) {' '.join([GPUS, *amounts])}",
+        "endif",
+    ]
+    return "\n".join(lines)
+
+
+def _own_types_section() -> str:
+    last = max(plan.OUR_SLOT_TYPES)
+    lines = ["# The node's own slot types make no slots.", f"MAX_SLOT_TYPES = {last}"]
+    return "\n".join(lines + [f"NUM_SLOTS_TYPE_{type_id} = 0" for type_id in range(1, min(plan.OUR_SLOT_TYPES))])
+
+
+def _main_section(layout: LayoutPolicy, specs: list[ResourceSlot]) -> str:
+    withheld = [f"{spec.name}=0" for spec in specs if spec.own_slots]
+    if layout.kind == "suspendable":
+        withheld.append(f"{plan.PAIRS}=0")
+    lines = ["# The main slots share what the resource slots leave."]
+    for type_id in plan.MAIN_TYPES[layout.kind]:
+        partitionable = type_id == plan.PARTITIONABLE_TYPE
+        terms = ["cpus=auto" if partitionable else "cpus=1", "memory=auto", *withheld]
+        lines += _slot_type(type_id, terms, partitionable, "1" if partitionable else "$INT(POOLPOLICY_CORES)")
+    return "\n".join(lines)
+
+
+def _resource_slot_section(layout: LayoutPolicy, type_id: int, spec: ResourceSlot) -> str:
+    share = plan.disk_share_each(layout, spec)
+    terms = [
+        f"cpus={spec.count // spec.own_slots}",
+        f"memory={spec.memory_each_mb}",
+        f"disk={share.numerator}/{share.denominator}" if share else "disk=auto",
+        "swap=auto",
+        f"{spec.name}=auto",
+        "0%",
+    ]
+    slots = f"{spec.own_slots} * $INT(POOLPOLICY_FITS)"
+    lines = _slot_type(type_id, terms, spec.effective_type == "partitionable", slots)
+    return "\n".join([f"# Slots for {spec.name}, with none of any other resource.", *lines])
+
+
+def _slot_type(type_id: int, terms: list[str], partitionable: bool, slots: str) -> list[str]:
+    return [
+        f"SLOT_TYPE_{type_id} = {', '.join(terms)}",
+        f"SLOT_TYPE_{type_id}_PARTITIONABLE = {partitionable}",
+        f"NUM_SLOTS_TYPE_{type_id} = {slots}",
+    ]
