@@ -10,6 +10,7 @@ from jobs.analysis import Analysis
 from jobs.causes import CAUSE_TITLES, CAUSES, NO_DEMAND
 from jobs.verdicts import Judge, capitalized, remedy_of
 from jobs.wording import amount_of
+from poolpolicy.condor.matching import bitsets
 from poolpolicy.condor.units import count, duration
 
 RULE_TITLES = {
@@ -75,11 +76,15 @@ def slot_answer(analysis: Analysis, judge: Judge, row: int) -> SlotAnswer:
     if not len(positions := np.flatnonzero(supply.free_rows == row)):
         if slot.user:
             return SlotAnswer(f"It is not idle: {slot.user} has claimed it.")
+        if row in supply.rows[bitsets.positions(supply.behind_busy_partner)]:
+            return SlotAnswer("Partner slot busy: a high-priority job has this core, so it starts nothing.")
         if slot.state == "Unclaimed":
             return SlotAnswer("It is not idle: all of its cores are in use.")
         return SlotAnswer(f"It takes no new job while its state is {slot.state}, which the node's own config decides.")
     position = int(positions[0])
     idle, usable = placement.idle[position], placement.usable[position]
+    if not idle:
+        return SlotAnswer("It shares its core with a partner slot, and is free for a job of its own priority.")
     if idle == usable:
         return SlotAnswer("The queue would fill it. It waits only for the negotiator.")
     cause = (*CAUSES, NO_DEMAND)[placement.cause[position]]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import or_
 
 import numpy as np
@@ -13,6 +13,7 @@ from jobs.fit import Fit
 from jobs.supply import STANDARD_RESOURCES, Supply
 from poolpolicy.condor.matching import bitsets
 from poolpolicy.condor.table import Mask, Numbers, Rows
+from sites.pairs import pair_rows
 
 # The startd rounds a request up to these after the match, as far as the slot has any left.
 _QUANTA = {"memory": 128, "disk": 1024}
@@ -20,7 +21,8 @@ _CORES = STANDARD_RESOURCES.index("cpus")
 _TRIES_BEFORE_SIFTING = 4
 _NOBODY = 255
 # For each combination of causes: fewer causes first, then the earlier cause.
-_RANKS = np.array([bin(causes).count("1") * 8 + bitsets.first(causes or 128) for causes in range(256)], np.uint8)
+_RANKS = bytes(causes.bit_count() * 8 + bitsets.first(causes or 128) for causes in range(256))
+_FLAG_BYTES = 50_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +48,23 @@ def place(fit: Fit, supply: Supply, shapes: Rows, slots: Mask) -> Placement:
     placed = np.fromiter(map(filling.place, shapes.tolist()), bool, len(shapes))
     idle = np.where(slots, supply.free_amounts[_CORES], 0)
     usable = np.where(slots, idle - filling.left[_CORES], 0)
-    cause, nearest = _judge(fit, filling.left, np.unique(shapes[~placed]).tolist(), np.flatnonzero(idle > usable))
-    return Placement(idle, idle * fitting, usable, cause, nearest, placed)
+    ranks, nearest = _judge(fit, filling.left, np.unique(shapes[~placed]).tolist(), np.flatnonzero(idle > usable))
+    fitting = idle * fitting
+    _count_pairs_once(supply, slots, (idle, fitting, usable), ranks, nearest)
+    return Placement(idle, fitting, usable, np.where(ranks == _NOBODY, len(CAUSES), ranks % 8), nearest, placed)
+
+
+def _count_pairs_once(supply: Supply, slots: Mask, cores: tuple[Numbers, ...], ranks: Rows, nearest: Rows) -> None:
+    """A pair's core counts only when neither slot is claimed, and then as the better of the two."""
+    pairs = supply.pairs
+    claimed = pairs[supply.slots.claimed[pair_rows(supply.slots)].any(axis=1)].ravel()
+    whole = pairs[(pairs >= 0).all(axis=1)]
+    low, high = whole[slots[whole].all(axis=1)].T
+    for figure in cores:
+        figure[claimed[claimed >= 0]] = 0
+        figure[low], figure[high] = np.maximum(figure[low], figure[high]), 0
+    nearest[low] = np.where(ranks[high] < ranks[low], nearest[high], nearest[low])
+    ranks[low] = np.minimum(ranks[low], ranks[high])
 
 
 class _Filling:
@@ -58,6 +75,7 @@ class _Filling:
         self.divisible = supply.slots.partitionable[supply.free_rows].tolist()
         self.untouched = np.ones(supply.free_count, bool)
         self.not_full = supply.free
+        self.low_partner = {high: low for low, high in supply.pairs.tolist() if low >= 0}
 
     def place(self, shape: int) -> bool:
         if not (slots := self.open_to[shape]):
@@ -82,30 +100,36 @@ class _Filling:
         left -= np.minimum(np.ceil(request / self.quanta) * self.quanta, left) if self.divisible[slot] else left.copy()
         if left[_CORES] < 1:
             self.not_full &= ~(1 << slot)
+        if slot in self.low_partner:
+            self.not_full &= ~(1 << self.low_partner[slot])
 
 
 def _judge(fit: Fit, left: Numbers, unplaced: list[int], stranded: Rows) -> tuple[Rows, Rows]:
     count = left.shape[1]
     best, nearest = np.full(len(stranded), _NOBODY, np.uint8), np.full(len(stranded), -1)
-    amounts = left[: len(STANDARD_RESOURCES), stranded]
-    known: dict[tuple[int, int], np.ndarray] = {}
+    amounts = np.ascontiguousarray(left[: len(STANDARD_RESOURCES), stranded])
+    kept = max(16, _FLAG_BYTES // max(len(stranded), 1))
 
-    def flags(place: int, slots: int) -> np.ndarray:
-        if (place, slots) not in known:
-            if len(known) * len(stranded) > 50_000_000:
-                known.clear()
-            known[place, slots] = bitsets.mask(slots, count)[stranded].view(np.uint8) * np.uint8(1 << place)
-        return known[place, slots]
+    @lru_cache(maxsize=kept)
+    def holds_on(place: int, slots: int) -> np.ndarray:
+        return bitsets.mask(slots, count)[stranded].view(np.uint8) * np.uint8(1 << place)
 
-    weights = np.array([[1 << CAUSES.index(name)] for name in STANDARD_RESOURCES], np.uint8)
-    for shape in unplaced if len(stranded) else []:
-        causes = np.bitwise_or.reduce((amounts < fit.requests[shape, : len(amounts), None]) * weights)
-        for place, slots in enumerate(fit.against[shape]):
+    @lru_cache(maxsize=kept)
+    def short_of(resource: int, request: float) -> np.ndarray:
+        return (amounts[resource] < request).view(np.uint8) * np.uint8(1 << CAUSES.index(STANDARD_RESOURCES[resource]))
+
+    causes = np.empty(len(stranded), np.uint8)
+    alike = {(fit.against[shape], *fit.requests[shape, : len(amounts)].tolist()): shape for shape in reversed(unplaced)}
+    for (against, *requests), shape in reversed(alike.items()) if len(stranded) else []:
+        causes.fill(0)
+        for resource, request in enumerate(requests):
+            causes |= short_of(resource, request)
+        for place, slots in enumerate(against):
             if slots:
-                causes |= flags(place, slots)
-        ranks = _RANKS.take(causes)
-        nearest[ranks < best] = shape
-        np.minimum(best, ranks, out=best)
-    cause, shapes = np.full(count, len(CAUSES)), np.full(count, -1)
-    cause[stranded], shapes[stranded] = np.where(best == _NOBODY, len(CAUSES), best % 8), nearest
-    return cause, shapes
+                causes |= holds_on(place, slots)
+        ranks = np.frombuffer(causes.tobytes().translate(_RANKS), np.uint8)
+        if (better := ranks < best).any():
+            best[better], nearest[better] = ranks[better], shape
+    all_ranks, shapes = np.full(count, _NOBODY), np.full(count, -1)
+    all_ranks[stranded], shapes[stranded] = best, nearest
+    return all_ranks, shapes

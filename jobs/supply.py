@@ -12,6 +12,7 @@ from poolpolicy.condor.matching import bitsets
 from poolpolicy.condor.matching.evaluation import numbers_of
 from poolpolicy.condor.matching.side import Side
 from poolpolicy.condor.table import AdTable, Mask, Numbers, Rows
+from sites.pairs import pair_rows
 from sites.slots import Slots, groups_of
 
 STANDARD_RESOURCES = ("memory", "disk", "gpus", "cpus")
@@ -84,6 +85,19 @@ class Supply:
     @cached_property
     def retiring(self) -> int:
         return bitsets.of(numbers_of(self.side, RETIRE) <= self.now) & self.free
+
+    @cached_property
+    def pairs(self) -> Rows:
+        """For each pair, the position among the free slots of its low slot and of its high one, or -1."""
+        positions = np.full(len(self.slots), -1)
+        positions[self.free_rows] = np.arange(self.free_count)
+        return positions[pair_rows(self.slots)]
+
+    @cached_property
+    def behind_busy_partner(self) -> int:
+        """The positions of low slots that stand empty because their partner is claimed."""
+        low, high = pair_rows(self.slots).T
+        return bitsets.of(np.isin(self.rows, low[self.slots.claimed[high] & ~self.slots.claimed[low]]))
 
     def amount(self, resource: str) -> Numbers:
         """At each position."""

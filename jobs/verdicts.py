@@ -113,6 +113,12 @@ class Judge:
     def _waiting(self, shape: int, matches: int) -> tuple[str, str, str]:
         supply = self.supply
         fits = f"It fits {count(matches.bit_count(), 'slot')} at {self.wording.place(matches)}"
+        if blocked := matches & supply.behind_busy_partner:
+            message = (
+                f"{fits}. Partner slot busy: {count(blocked.bit_count(), 'slot')} of them must stand empty while a "
+                "high-priority job uses the core. It waits for that job to end, or for another slot."
+            )
+            return "partner_busy", "Partner slot busy", message
         # Free slots that would take it if they were new.
         near = (matches >> supply.free_count) & supply.free
         if not near:

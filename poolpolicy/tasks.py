@@ -9,6 +9,7 @@ from poolpolicy.demo.pool import read_sample_pool
 from poolpolicy.pool import polling
 from poolpolicy.publishing import delivery
 from poolpolicy.web.leases import lease
+from sites.inventory import remember_gpus
 from sites.reconfig import reconfigure
 
 
@@ -19,7 +20,7 @@ def poll() -> None:
             started = timezone.now()
             reading = read_sample_pool(started) if settings.DEMO else polling.read()
             if snapshot := polling.store(reading, started):
-                analyse_snapshot(snapshot.token)
+                remember_gpus(analyse_snapshot(snapshot.token).supply.slots)
 
 
 @app.task(name="sweep")

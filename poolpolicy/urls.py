@@ -9,9 +9,10 @@ from jobs import urls as jobs
 from poolpolicy.accounts import urls as accounts
 from poolpolicy.audit import urls as audit
 from poolpolicy.web import views
+from sites import delivery_urls as delivery
 from sites import urls as sites
 
-APPS = (accounts, audit, sites, jobs)
+APPS = (accounts, audit, sites, delivery, jobs)
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="sites")),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from poolpolicy.condor.literals import number_of
+from poolpolicy.condor.units import count
 from sites import stamps
 from sites.names import MANY_USERS
 from sites.policy import PoolPolicy, SitePolicy, TierPolicy, UserList
@@ -43,6 +44,19 @@ def site_cautions(site: SitePolicy, pool: PoolPolicy) -> list[str]:
     if site.allowed_users is not None and not site.allowed_users.members:
         cautions.append("The list of allowed users is empty, so this site runs no job.")
     return cautions
+
+
+def node_cautions(site: SitePolicy, slots: Slots) -> list[str]:
+    rows, layout = slots.of_site(site.name), site.layout
+    rows = rows[~slots.dynamic[rows]]
+    gpus = slots.amount("TotalSlotGPUs")[rows]
+    if layout.kind == "keep" and not layout.hide_gpus and not site.gpu_jobs_only and gpus.any():
+        nodes = count(len(set(slots.node[rows[gpus > 0]].tolist())), "node")
+        return [
+            f"This site offers {count(gpus.sum(), 'GPU')} that nobody asked for, on {nodes}: HTCondor enables any "
+            "that it finds. Hide them, keep them for GPU jobs, or name them in a layout."
+        ]
+    return []
 
 
 def ranks_that_could_evict(slots: Slots) -> list[OwnRank]:

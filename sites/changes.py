@@ -1,8 +1,21 @@
 """The difference between two policies, in words and as a diff of their files."""
 
 import difflib
+from collections.abc import Callable
+from typing import Any
 
-from sites.policy import PoolPolicy, SitePolicy, TierPolicy, UserList
+from poolpolicy.condor.units import size
+from sites.policy import LayoutPolicy, PoolPolicy, SitePolicy, TierPolicy, UserList
+
+_LAYOUT_WORDS: dict[str, tuple[str, Callable[[Any], object]]] = {
+    "kind": ("The layout changes", str),
+    "hide_gpus": ("GPUs change", lambda hidden: "hidden" if hidden else "shown"),
+    "cpus": ("A node's cores change", lambda cores: cores or "detected"),
+    "memory_mb": ("A node's memory changes", lambda amount: size(amount) if amount else "detected"),
+    "disk_mb": ("A node's disk changes", lambda amount: size(amount) if amount else "detected"),
+    "reserved_cpus": ("Reserved cores change", str),
+    "resource_slots": ("Resource slots change", lambda text: text or "none"),
+}
 
 
 def site_changes(old: SitePolicy | None, new: SitePolicy) -> list[str]:
@@ -20,9 +33,28 @@ def site_changes(old: SitePolicy | None, new: SitePolicy) -> list[str]:
     words += users_changes("Denied users", old.denied_users, new.denied_users)
     if old.gpu_jobs_only != new.gpu_jobs_only:
         words.append(f"Slots with GPUs take {'only GPU jobs' if new.gpu_jobs_only else 'any job'}.")
+    words += _layout_changes(old.layout, new.layout)
     if old.hosts != new.hosts:
         words.append(f"The host patterns change to {', '.join(new.hosts) or 'none'}.")
     return words
+
+
+def _layout_changes(old: LayoutPolicy, new: LayoutPolicy) -> list[str]:
+    words = []
+    for field, (title, show) in _LAYOUT_WORDS.items():
+        if (before := getattr(old, field)) != (after := getattr(new, field)):
+            words.append(f"{title} from {show(before)} to {show(after)}.")
+    words += users_changes("High-priority users", old.high_priority_users, new.high_priority_users)
+    return words + users_changes("Users who are never suspended", old.never_suspend, new.never_suspend)
+
+
+def needs_restart(old: LayoutPolicy, new: LayoutPolicy) -> bool:
+    def slots_of(layout: LayoutPolicy) -> tuple[object, ...]:
+        if layout.kind == "keep":
+            return (layout.hide_gpus,)
+        return tuple(getattr(layout, field) for field in _LAYOUT_WORDS if field != "hide_gpus")
+
+    return slots_of(old) != slots_of(new)
 
 
 def pool_changes(old: PoolPolicy, new: PoolPolicy) -> list[str]:

@@ -6,8 +6,10 @@ from django.conf import settings
 
 from poolpolicy.pool import snapshots
 from poolpolicy.pool.snapshots import PoolAds
+from poolpolicy.web.paging import LazyRows
 from sites.membership import Directory, KnownSite
 from sites.models import Site
+from sites.pairs import pair_at, select_pairs
 from sites.slots import Slots
 
 
@@ -19,6 +21,12 @@ def directory() -> Directory:
 
 def current_slots() -> Slots:
     return placed_slots(snapshots.latest(), directory())
+
+
+def current_pairs(site: str = "") -> LazyRows:
+    pool = snapshots.latest()
+    slots = placed_slots(pool, directory())
+    return LazyRows(select_pairs(slots, site), lambda rows: pair_at(slots, rows, pool.now))
 
 
 @lru_cache(maxsize=3)

@@ -1,15 +1,14 @@
-"""The forms for sites, tiers, groups, targets and the pool."""
+"""The forms for sites, tiers, groups and the pool."""
 
 from typing import Any
 
 from django import forms
 
 from poolpolicy.publishing.forms import DraftForm
-from poolpolicy.publishing.models import Target
-from poolpolicy.web.fields import MinutesField, choices_of
+from poolpolicy.web.fields import MegabytesField, MinutesField, choices_of
 from sites.models import Group, Pool, Site, Tier
+from sites.resource_rows import ResourceRowsField
 from sites.slots import Slots
-from sites.targets import channel_for
 
 STATES = ("Unclaimed", "Claimed", "Owner", "Matched", "Preempting", "Drained", "Busy", "Suspended", "Retiring")
 
@@ -37,9 +36,23 @@ class NewSiteForm(DraftForm):
 
 
 class SiteForm(DraftForm):
+    resource_slots = ResourceRowsField(required=False, help_text=Site._meta.get_field("resource_slots").help_text)
+
     class Meta:
         model = Site
         fields = Site.data_fields
+        field_classes = {"memory_mb": MegabytesField, "disk_mb": MegabytesField}
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for name in ("cpus", "memory_mb", "disk_mb"):
+            self.fields[name].widget.attrs["placeholder"] = "detect"
+
+    def access_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in ("tier", "allowed_users", "denied_users", "gpu_jobs_only")]
+
+    def size_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in ("cpus", "memory_mb", "disk_mb", "reserved_cpus")]
 
 
 class SiteTierForm(DraftForm):
@@ -55,33 +68,17 @@ class PoolForm(DraftForm):
         field_classes = {"reservation_minutes": MinutesField}
 
 
-class TargetForm(DraftForm):
-    site = forms.ModelChoiceField(Site.objects.all(), required=False, empty_label="The pool", label="Policy of")
-    field_order = ["site", "file"]
-
-    class Meta:
-        model = Target
-        fields = tuple(name for name in Target.data_fields if name != "channel")
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.initial.setdefault("site", Site.objects.filter(key=self.instance.channel_id).first())
-
-    def values(self) -> dict[str, Any]:
-        values = super().values()
-        return {"channel": channel_for(values.pop("site"), values["file"], "file")} | values
-
-
-class SlotFilter(forms.Form):
+class SiteFilter(forms.Form):
     site = forms.CharField(required=False, widget=forms.Select)
-    state = forms.CharField(
-        required=False, widget=forms.Select(choices=choices_of(STATES))
-    )
-    text = forms.CharField(required=False, label="Machine, user or job")
-    machine = forms.CharField(required=False, widget=forms.HiddenInput)
-    user = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, data: Any, slots: Slots) -> None:
         super().__init__(data)
         self.fields["site"].widget.choices = choices_of(slots.by_site)
         self.is_valid()
+
+
+class SlotFilter(SiteFilter):
+    state = forms.CharField(required=False, widget=forms.Select(choices=choices_of(STATES)))
+    text = forms.CharField(required=False, label="Machine, user or job")
+    machine = forms.CharField(required=False, widget=forms.HiddenInput)
+    user = forms.CharField(required=False, widget=forms.HiddenInput)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from poolpolicy.publishing import revisions
 from poolpolicy.publishing.header import POOL
 from poolpolicy.publishing.models import Revision
-from sites.changes import file_diff, pool_changes, site_changes
-from sites.policy import PoolPolicy, SitePolicy
+from sites.changes import file_diff, needs_restart, pool_changes, site_changes
+from sites.policy import LayoutPolicy, PoolPolicy, SitePolicy
 from sites.pool_files import render_negotiator, render_schedd
+from sites.published import earlier_policies
 from sites.site_file import render_site
 
 
@@ -17,6 +18,7 @@ class Pending:
     published: Revision | None
     words: list[str]
     diff: str
+    needs_restart: bool = False
 
     @property
     def changed(self) -> bool:
@@ -27,9 +29,14 @@ def pending_site(policy: SitePolicy) -> Pending:
     published = revisions.latest(policy.key)
     old = SitePolicy.from_data(published.policy) if published else None
     # Under the published number, so that the diff shows policy and not stamps.
-    text = render_site(policy, published.number if published else 1)
+    text = render_site(policy, published.number if published else 1, earlier_policies(policy.key))
+    restart = needs_restart(old.layout if old else LayoutPolicy(), policy.layout)
     return Pending(
-        revisions.policy_digest(policy), published, site_changes(old, policy), _diff(published, {"condor": text})
+        revisions.policy_digest(policy),
+        published,
+        site_changes(old, policy),
+        _diff(published, {"condor": text}),
+        restart,
     )
 
 

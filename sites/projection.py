@@ -3,6 +3,7 @@
 from poolpolicy.condor import syntax
 from poolpolicy.condor.table import ABSENT, AdTable, Rows
 from sites import stamps
+from sites.layout.pairs import PAIR_STAMPS
 from sites.policy import SitePolicy
 from sites.rules import site_rules
 from sites.site_file import rule_attributes, stamps_of, start_with
@@ -15,6 +16,8 @@ def under_policy(ads: AdTable, rows: Rows, policy: SitePolicy, revision: int) ->
     values |= stamps_of(policy, revision)
     for rule in rules:
         values |= rule_attributes(rule)
+    if policy.layout.kind == "suspendable":
+        values |= PAIR_STAMPS
     start = ads.column("Start").rewritten(rows, lambda text: start_with(own_start(text), rules))
     return ads.with_values(rows, values).with_columns([start])
 

@@ -1,5 +1,7 @@
 """Publishing a site's or the pool's draft as a revision."""
 
+import time
+
 from django.core.exceptions import ValidationError
 
 from poolpolicy.accounts.models import User
@@ -8,11 +10,14 @@ from poolpolicy.publishing import revisions
 from poolpolicy.publishing.drafts import policy_lock
 from poolpolicy.publishing.header import POOL
 from poolpolicy.publishing.models import Revision
+from sites.hardware import shows_all_gpus
+from sites.inventory import refuse_impossible
 from sites.models import Pool, Site
 from sites.models.group import all_groups
 from sites.policy import PoolPolicy, SitePolicy
 from sites.pool_files import render_negotiator, render_schedd
-from sites.site_file import render_site
+from sites.published import earlier_policies, published_of
+from sites.site_file import checked_macros, render_site
 
 SITE_FILES = ("condor",)
 POOL_FILES = ("schedd", "negotiator")
@@ -24,8 +29,14 @@ def publish_site(*, actor: User, site: Site, reason: str, digest: str | None = N
         site.authorize(actor)
         policy = site.policy(all_groups())
         revisions.check_digest(policy, digest, f"site {site}, its tier or a group")
+        refuse_impossible(site, policy.layout)
         revision = revisions.append(
-            actor=actor, key=site.key, policy=policy, render=lambda number: _site_files(policy, number), reason=reason
+            actor=actor,
+            key=site.key,
+            policy=policy,
+            render=lambda number: _site_files(policy, number),
+            reason=reason,
+            facts=_facts(policy),
         )
         revisions.audit(
             actor=actor, revision=revision, action="publish", kind="site", name=site.name, link=site.get_absolute_url()
@@ -54,8 +65,15 @@ def published_pool_policy() -> PoolPolicy:
 
 
 def _site_files(policy: SitePolicy, number: int) -> dict[str, str]:
-    expressions = ["START", *(["RANK", "MAXJOBRETIREMENTTIME"] if policy.tier.mode == "preferred" else [])]
-    return {"condor": checked(render_site(policy, number), expressions)}
+    earlier = earlier_policies(policy.key)
+    return {"condor": checked(render_site(policy, number, earlier), checked_macros(policy, earlier))}
+
+
+def _facts(policy: SitePolicy) -> dict[str, float]:
+    if (old := published_of(policy.key)) is None:
+        return {}
+    unhidden = shows_all_gpus(policy.layout) and not shows_all_gpus(old.policy.layout)
+    return {"gpus_shown_at": time.time() if unhidden else old.gpus_shown_at}
 
 
 def _pool_files(policy: PoolPolicy, number: int) -> dict[str, str]:

@@ -7,11 +7,15 @@ from functools import lru_cache
 import numpy as np
 
 from poolpolicy.condor import syntax
-from poolpolicy.condor.table import AdTable, Mask
+from poolpolicy.condor.table import AdTable, Mask, Rows
 from sites import stamps
+from sites.hardware import has_layout, shows_all_gpus
 from sites.policy import SitePolicy
+from sites.published import Published
 from sites.rules import site_rules
 from sites.slots import Slots
+
+_OVERWRITTEN = "A config file that sorts after ours may overwrite it."
 
 
 @dataclass(frozen=True)
@@ -46,24 +50,36 @@ class Rollout:
 
 
 @lru_cache(maxsize=1024)
-def rollout(slots: Slots, site: str, policy: SitePolicy | None, revision: int | None) -> Rollout:
+def rollout(slots: Slots, site: str, published: Published | None) -> Rollout:
     rows = slots.of_site(site)
-    rows = rows[~slots.dynamic[rows]]
-    ours = slots.ads.strings(stamps.SITE_KEY) == (policy.key if policy else None)
+    ours = slots.ads.strings(stamps.SITE_KEY) == (published.policy.key if published else None)
     stamped = np.where(ours, slots.amount(stamps.REVISION), 0)
-    drift = _drift(slots.ads, policy) if policy else []
+    drift = _drift(slots.ads, published.policy) if published else []
     nodes = []
-    for name, members in slots.nodes_of(rows).items():
+    for name, members in slots.nodes_of(rows[~slots.dynamic[rows]]).items():
         runs = int(stamped[members].min()) or None
-        causes = [cause for cause, mask in drift if mask[members].any()]
-        if revision is None or runs != revision:
+        if published is None or runs != published.number:
             state, detail = "behind", "" if runs else "It has no file of this site's."
-        elif causes:
-            state, detail = "drifted", f"{causes[0]} A config file that sorts after ours may overwrite it."
+        elif causes := [cause for cause, mask in drift if mask[members].any()]:
+            state, detail = "drifted", f"{causes[0]} {_OVERWRITTEN}"
         else:
-            state, detail = "current", ""
+            state, detail = _layout_state(slots, members, published)
         nodes.append(NodeState(name, slots.ads.strings("Machine")[members[0]], state, runs, detail))
-    return Rollout(revision, tuple(nodes))
+    return Rollout(published.number if published else None, tuple(nodes))
+
+
+def _layout_state(slots: Slots, rows: Rows, published: Published) -> tuple[str, str]:
+    """A stamp is new at reconfig, while slots change only at a restart."""
+    layout, started = published.policy.layout, slots.amount("DaemonStartTime")[rows[0]]
+    if slots.pilot[rows[0]]:
+        return "current", ""
+    if not has_layout(layout, slots, rows):
+        if started >= slots.amount("DaemonLastReconfigTime")[rows[0]] - 1 and started >= int(published.time):
+            return "drifted", f"It started with this revision, and has other slots. It may be too small. {_OVERWRITTEN}"
+        return "needs restart", "It still has its old slots."
+    if shows_all_gpus(layout) and started < int(published.gpus_shown_at):
+        return "needs restart", "It may have GPUs that are still hidden."
+    return "current", ""
 
 
 def _drift(ads: AdTable, policy: SitePolicy) -> list[tuple[str, Mask]]:

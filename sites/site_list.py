@@ -3,12 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from poolpolicy.publishing import revisions
-from poolpolicy.publishing.models import Revision
 from sites.membership import NO_SITE
 from sites.models import Site
 from sites.models.group import all_groups
-from sites.policy import SitePolicy
+from sites.published import all_published, published_of
 from sites.rollout import Rollout, rollout
 from sites.slots import Slots
 
@@ -27,20 +25,18 @@ class SiteLine:
         return self.name != NO_SITE
 
 
-def rollout_of(site: Site, slots: Slots, revision: Revision | None) -> Rollout:
-    if revision is None:
-        return rollout(slots, site.name, None, None)
-    return rollout(slots, site.name, SitePolicy.from_data(revision.policy), revision.number)
+def rollout_of(site: Site, slots: Slots) -> Rollout:
+    return rollout(slots, site.name, published_of(site.key))
 
 
 def managed_lines(sites: list[Site], slots: Slots) -> list[SiteLine]:
     groups = all_groups()
-    published = revisions.latest_of(site.key for site in sites)
+    published = all_published(site.key for site in sites)
     lines = []
     for site in sites:
         revision = published.get(site.key)
-        pending = revision is None or SitePolicy.from_data(revision.policy) != site.policy(groups)
-        lines.append(SiteLine(site.name, *_load(slots, site.name), site, pending, rollout_of(site, slots, revision)))
+        pending = revision is None or revision.policy != site.policy(groups)
+        lines.append(SiteLine(site.name, *_load(slots, site.name), site, pending, rollout(slots, site.name, revision)))
     return lines
 
 

@@ -15,6 +15,7 @@ from poolpolicy.condor.literals import number_of, string_of
 from poolpolicy.condor.table import AdTable, Mask, Numbers, Rows, Strings
 from sites.membership import Directory
 
+_PILOT_ATTRIBUTES = ("GLIDEIN_ToRetire", "GLIDEIN_ToDie", "PYGLIDEIN_TIME_TO_LIVE")
 _SLOT_NAME = re.compile(r"\D*([0-9]{1,6})(?:_([0-9]{1,6}))?@")
 
 
@@ -57,12 +58,15 @@ class Slots:
     def __init__(self, ads: AdTable, directory: Directory | None = None, *, site: Strings | None = None) -> None:
         self.ads = ads
         self.site = (directory or Directory()).site_names(ads) if site is None else site
+        self._amounts: dict[str, Numbers] = {}
 
     def __len__(self) -> int:
         return len(self.ads)
 
     def amount(self, attribute: str) -> Numbers:
-        return np.nan_to_num(self.ads.numbers(attribute), posinf=0, neginf=0)
+        if attribute not in self._amounts:
+            self._amounts[attribute] = np.nan_to_num(self.ads.numbers(attribute), posinf=0, neginf=0)
+        return self._amounts[attribute]
 
     @cached_property
     def node(self) -> Strings:
@@ -76,6 +80,10 @@ class Slots:
     @cached_property
     def partitionable(self) -> Mask:
         return (self.ads.numbers("PartitionableSlot") == 1) | (self.ads.strings("SlotType") == "Partitionable")
+
+    @cached_property
+    def pilot(self) -> Mask:
+        return np.logical_or.reduce([self.ads.has(name) for name in _PILOT_ATTRIBUTES])
 
     @cached_property
     def claimed(self) -> Mask:
@@ -105,6 +113,11 @@ class Slots:
 
     def nodes_of(self, rows: Rows) -> dict[str, Rows]:
         return groups_of(self.node, rows)
+
+    def fixed_nodes(self, site: str) -> dict[str, Rows]:
+        """The slots, other than dynamic ones, of each of a site's nodes that is no pilot."""
+        rows = self.of_site(site)
+        return self.nodes_of(rows[~self.dynamic[rows] & ~self.pilot[rows]])
 
     def select(self, *, site: str = "", state: str = "", machine: str = "", user: str = "", text: str = "") -> Rows:
         """`state` is a state or an activity, in any letter case; `text` is part of a name, user or job id."""

@@ -15,15 +15,13 @@ urlpatterns = [
     path("sites/<int:pk>/slots/", slots.slot_index, name="site-slots"),
     path("sites/<int:pk>/rollout/", rollout.site_rollout, name="site-rollout"),
     path("slots/", slots.slot_index, name="slots"),
+    path("slots/pairs/", slots.pair_index, name="pairs"),
     path("policy/", policy.tier_index, name="tiers"),
     path("policy/tiers/new/", policy.tier_page, name="new-tier"),
     path("policy/tiers/<int:pk>/", policy.tier_page, name="tier"),
     path("policy/groups/", policy.group_index, name="groups"),
     path("policy/groups/new/", policy.group_page, name="new-group"),
     path("policy/groups/<int:pk>/", policy.group_page, name="group"),
-    path("policy/targets/", policy.target_index, name="targets"),
-    path("policy/targets/new/", policy.target_page, name="new-target"),
-    path("policy/targets/<int:pk>/", policy.target_page, name="target"),
     path("policy/pool/", policy.pool_page, name="pool"),
 ]
 
@@ -31,12 +29,12 @@ router = SimpleRouter()
 router.register("groups", policy_api.GroupViewSet, basename="api-group")
 router.register("tiers", policy_api.TierViewSet, basename="api-tier")
 router.register("sites", policy_api.SiteViewSet, basename="api-site")
-router.register("targets", policy_api.TargetViewSet, basename="api-target")
 
 api_urlpatterns = [
     *router.urls,
     path("pool/", policy_api.PoolView.as_view()),
     path("pool/publish/", policy_api.PoolPublishView.as_view()),
     path("pool/config/", policy_api.PoolConfigView.as_view()),
+    path("pairs/", slots_api.PairList.as_view()),
     path("slots/", slots_api.SlotList.as_view()),
 ]

@@ -33,6 +33,7 @@ def _add_policy() -> None:
         "Campus": {"hosts": [f"*.campus.{DOMAIN}"]},
         "Summit Ridge": {"hosts": [f"*.summit-ridge.{DOMAIN}"], "tier": production},
         "Harbour GPU": {"hosts": [f"*.harbour-gpu.{DOMAIN}"], "gpu_jobs_only": True},
+        "Observatory": {"hosts": [f"*.observatory.{DOMAIN}"], "layout": "suspendable"},
         "Lakeside": {},
         "Northfield": {"denied_users": ["analysis12"]},
     }

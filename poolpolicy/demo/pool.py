@@ -5,6 +5,7 @@ from datetime import datetime
 from poolpolicy.condor.daemons import PoolReading
 from poolpolicy.condor.literals import quote
 from poolpolicy.condor.table import AdTable
+from poolpolicy.demo.paired import paired_slots
 from poolpolicy.demo.queue import sample_jobs
 from poolpolicy.demo.slots import SCHEDDS, sample_slots
 from poolpolicy.publishing import revisions
@@ -16,7 +17,7 @@ from sites.slots import Slots
 
 def read_sample_pool(moment: datetime) -> PoolReading:
     now, known = int(moment.timestamp()), directory()
-    ads = sample_slots(now)
+    ads = sample_slots(now) + paired_slots(now)
     table = AdTable.from_ads(ads)
     slots = Slots(table, known)
     published = revisions.latest_of(site.key for site in known.sites)

@@ -32,6 +32,8 @@ class Revision(models.Model):
     policy = models.JSONField()
     digest = models.CharField(max_length=32)
     files = models.JSONField()
+    # What its publisher worked out from the revisions before it.
+    facts = models.JSONField(default=dict)
     author = models.CharField(max_length=200)
     reason = models.TextField()
     time = models.DateTimeField(default=timezone.now)

@@ -45,7 +45,15 @@ def clean_reason(reason: str) -> str:
     return reason
 
 
-def append(*, actor: User, key: str, policy: Any, render: Callable[[int], dict[str, str]], reason: str) -> Revision:
+def append(
+    *,
+    actor: User,
+    key: str,
+    policy: Any,
+    render: Callable[[int], dict[str, str]],
+    reason: str,
+    facts: dict[str, Any] | None = None,
+) -> Revision:
     """`render` gives the checked files for a revision number. The caller authorizes and audits."""
     reason = clean_reason(reason)
     with policy_lock():
@@ -57,6 +65,7 @@ def append(*, actor: User, key: str, policy: Any, render: Callable[[int], dict[s
             policy=asdict(policy),
             digest=policy_digest(policy),
             files=render(channel.number),
+            facts=facts or {},
             author=actor.username,
             reason=reason,
         )

@@ -1,4 +1,4 @@
-"""REST routes for sites, tiers, groups, targets and the pool's policy."""
+"""REST routes for sites, tiers, groups and the pool's policy."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from rest_framework.views import APIView
 
 from poolpolicy.accounts.access import require, signed_in_user
 from poolpolicy.accounts.models import Role
-from poolpolicy.publishing import delivery, revisions
+from poolpolicy.publishing import revisions
 from poolpolicy.publishing.api import (
     DraftViewSet,
     PublishSerializer,
@@ -21,7 +21,6 @@ from poolpolicy.publishing.api import (
     write,
 )
 from poolpolicy.publishing.header import POOL
-from poolpolicy.publishing.models import Target
 from poolpolicy.web.api import validated
 from sites.api import serializers
 from sites.current import current_slots
@@ -43,14 +42,6 @@ class GroupViewSet(DraftViewSet):
 class TierViewSet(DraftViewSet):
     model = Tier
     serializer_class = serializers.TierSerializer
-
-
-class TargetViewSet(DraftViewSet):
-    model = Target
-    serializer_class = serializers.TargetSerializer
-
-    def get_queryset(self) -> Any:
-        return delivery.all_targets()
 
 
 class SiteViewSet(DraftViewSet):
@@ -80,9 +71,7 @@ class SiteViewSet(DraftViewSet):
     def rollout(self, request: Request, pk: str) -> Response:
         """How many nodes advertise the published policy."""
         site = self.get_object()
-        return Response(
-            serializers.RolloutSerializer(rollout_of(site, current_slots(), revisions.latest(site.key))).data
-        )
+        return Response(serializers.RolloutSerializer(rollout_of(site, current_slots())).data)
 
 
 class PoolView(APIView):

@@ -4,8 +4,8 @@ from rest_framework.generics import ListAPIView
 
 from poolpolicy.web.api import list_filters, query_schema
 from poolpolicy.web.paging import LazyRows
-from sites.api.serializers import SlotQuery, SlotSerializer
-from sites.current import current_slots
+from sites.api.serializers import PairQuery, PairSerializer, SlotQuery, SlotSerializer
+from sites.current import current_pairs, current_slots
 
 
 @query_schema(SlotQuery)
@@ -15,3 +15,11 @@ class SlotList(ListAPIView):
     def get_queryset(self) -> LazyRows:  # type: ignore[override]
         slots = current_slots()
         return LazyRows(slots.select(**list_filters(SlotQuery, self.request)), slots.slot)
+
+
+@query_schema(PairQuery)
+class PairList(ListAPIView):
+    serializer_class = PairSerializer
+
+    def get_queryset(self) -> LazyRows:  # type: ignore[override]
+        return current_pairs(**list_filters(PairQuery, self.request))

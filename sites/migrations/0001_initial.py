@@ -31,6 +31,130 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Site",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "key",
+                    models.CharField(default=sites.models.site.new_key, editable=False, max_length=32, unique=True),
+                ),
+                (
+                    "name",
+                    models.CharField(
+                        help_text="Slots that advertise this name, as GLIDEIN_Site, belong here.",
+                        max_length=100,
+                        unique=True,
+                        validators=[sites.names.NameCheck("label")],
+                    ),
+                ),
+                (
+                    "hosts",
+                    models.JSONField(
+                        blank=True,
+                        default=list,
+                        help_text="Machines that advertise no site belong here if they fit a pattern, such as wn*.example.org.",
+                    ),
+                ),
+                (
+                    "allowed_users",
+                    models.JSONField(
+                        blank=True,
+                        help_text="alice, alice@domain or group:NAME, parted by commas, spaces or lines. Letter case counts.",
+                        null=True,
+                    ),
+                ),
+                ("denied_users", models.JSONField(blank=True, default=list, help_text="Wins over every other list.")),
+                (
+                    "gpu_jobs_only",
+                    models.BooleanField(default=False, verbose_name="slots with GPUs take only jobs that ask for GPUs"),
+                ),
+                (
+                    "layout",
+                    models.CharField(
+                        choices=[
+                            ("keep", "Keep: leave the slots as each node has them"),
+                            ("partitionable", "Partitionable: one slot that jobs share out"),
+                            ("static", "Static: one slot for each core"),
+                            ("suspendable", "Suspendable: a low and a high slot for each core"),
+                        ],
+                        default="keep",
+                        max_length=16,
+                    ),
+                ),
+                ("hide_gpus", models.BooleanField(default=False, verbose_name="hide the nodes' GPUs")),
+                (
+                    "cpus",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(4096),
+                        ],
+                        verbose_name="cores",
+                    ),
+                ),
+                (
+                    "memory_mb",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(134217728),
+                        ],
+                        verbose_name="memory",
+                    ),
+                ),
+                (
+                    "disk_mb",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1073741824),
+                        ],
+                        verbose_name="disk",
+                    ),
+                ),
+                (
+                    "reserved_cpus",
+                    models.PositiveIntegerField(
+                        default=0,
+                        validators=[django.core.validators.MaxValueValidator(4096)],
+                        verbose_name="reserved cores",
+                    ),
+                ),
+                (
+                    "resource_slots",
+                    models.CharField(
+                        blank=True,
+                        help_text="A node has no GPUs unless a row names them; without a number, all.",
+                        max_length=4000,
+                    ),
+                ),
+                (
+                    "high_priority_users",
+                    models.JSONField(
+                        blank=True,
+                        help_text="Their jobs with +IsHighPriorityJob = true run on the high slots.",
+                        null=True,
+                        verbose_name="who may send high-priority jobs",
+                    ),
+                ),
+                (
+                    "never_suspend",
+                    models.JSONField(
+                        blank=True, default=list, help_text="These users' jobs run on, such as a probe's."
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
             name="Pool",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -113,52 +237,22 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="Site",
+            name="Inventory",
             fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 (
-                    "key",
-                    models.CharField(default=sites.models.site.new_key, editable=False, max_length=32, unique=True),
-                ),
-                (
-                    "name",
-                    models.CharField(
-                        help_text="Slots that advertise this name, as GLIDEIN_Site, belong here.",
-                        max_length=100,
-                        unique=True,
-                        validators=[sites.names.NameCheck("label")],
+                    "site",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE, primary_key=True, serialize=False, to="supply.site"
                     ),
                 ),
-                (
-                    "hosts",
-                    models.JSONField(
-                        blank=True,
-                        default=list,
-                        help_text="Machines that advertise no site belong here if they fit a pattern, such as wn*.example.org.",
-                    ),
-                ),
-                (
-                    "allowed_users",
-                    models.JSONField(
-                        blank=True,
-                        help_text="alice, alice@domain or group:NAME, parted by commas, spaces or lines. Letter case counts.",
-                        null=True,
-                    ),
-                ),
-                ("denied_users", models.JSONField(blank=True, default=list, help_text="Wins over every other list.")),
-                (
-                    "gpu_jobs_only",
-                    models.BooleanField(default=False, verbose_name="slots with GPUs take only jobs that ask for GPUs"),
-                ),
-                (
-                    "tier",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="sites", to="supply.tier"
-                    ),
-                ),
+                ("gpus", models.JSONField(default=dict)),
             ],
-            options={
-                "ordering": ["name"],
-            },
+        ),
+        migrations.AddField(
+            model_name="site",
+            name="tier",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT, related_name="sites", to="supply.tier"
+            ),
         ),
     ]

@@ -4,25 +4,43 @@ import secrets
 from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from poolpolicy.publishing.drafts import refuse_in_use
 from poolpolicy.publishing.models import Revision, Target
 from sites.fields import NamesField
-from sites.models.group import USERS_HELP, Groups, WithUserLists, resolve, resolve_or_everyone
+from sites.layout.plan import check_layout
+from sites.layout.resources import LayoutError, format_resource_slots, parse_resource_slots
+from sites.models.group import USERS_HELP, Groups, WithUserLists, all_groups, resolve, resolve_or_everyone
 from sites.models.tier import Tier, default_tier
 from sites.names import MAX_SITE_USERS, NameCheck
-from sites.policy import SitePolicy
+from sites.policy import LayoutPolicy, SitePolicy
+from sites.submit_names import HIGH_PRIORITY
 
 
 def new_key() -> str:
     return f"s{secrets.token_hex(6)}"
 
 
+def _from_one_to(most: int) -> list[Any]:
+    return [MinValueValidator(1), MaxValueValidator(most)]
+
+
 class Site(WithUserLists):
+    class Layout(models.TextChoices):
+        KEEP = "keep", "Keep: leave the slots as each node has them"
+        PARTITIONABLE = "partitionable", "Partitionable: one slot that jobs share out"
+        STATIC = "static", "Static: one slot for each core"
+        SUSPENDABLE = "suspendable", "Suspendable: a low and a high slot for each core"
+
     noun = "site"
-    data_fields = ("name", "tier", "hosts", "allowed_users", "denied_users", "gpu_jobs_only")
-    user_lists = ("allowed_users", "denied_users")
+    data_fields = (
+        *("name", "tier", "hosts", "allowed_users", "denied_users", "gpu_jobs_only"),
+        *("layout", "hide_gpus", "cpus", "memory_mb", "disk_mb", "reserved_cpus", "resource_slots"),
+        *("high_priority_users", "never_suspend"),
+    )
+    user_lists = ("allowed_users", "denied_users", "high_priority_users", "never_suspend")
 
     # Permanent, so that a renamed site keeps its nodes. It also names the site's channel.
     key = models.CharField(max_length=32, unique=True, default=new_key, editable=False)
@@ -43,6 +61,26 @@ class Site(WithUserLists):
     denied_users = NamesField(kind="user", limit=MAX_SITE_USERS, default=list, help_text="Wins over every other list.")
     gpu_jobs_only = models.BooleanField("slots with GPUs take only jobs that ask for GPUs", default=False)
 
+    layout = models.CharField(max_length=16, choices=Layout.choices, default=Layout.KEEP)
+    hide_gpus = models.BooleanField("hide the nodes' GPUs", default=False)
+    cpus = models.PositiveIntegerField("cores", null=True, blank=True, validators=_from_one_to(4096))
+    memory_mb = models.PositiveIntegerField("memory", null=True, blank=True, validators=_from_one_to(2**27))
+    disk_mb = models.PositiveIntegerField("disk", null=True, blank=True, validators=_from_one_to(2**30))
+    reserved_cpus = models.PositiveIntegerField("reserved cores", default=0, validators=[MaxValueValidator(4096)])
+    resource_slots = models.CharField(
+        max_length=4000, blank=True, help_text="A node has no GPUs unless a row names them; without a number, all."
+    )
+    high_priority_users = NamesField(
+        "who may send high-priority jobs",
+        kind="user",
+        limit=MAX_SITE_USERS,
+        null=True,
+        help_text=f"Their jobs with +{HIGH_PRIORITY} = true run on the high slots.",
+    )
+    never_suspend = NamesField(
+        kind="user", limit=MAX_SITE_USERS, default=list, help_text="These users' jobs run on, such as a probe's."
+    )
+
     class Meta:
         ordering = ["name"]
 
@@ -55,6 +93,13 @@ class Site(WithUserLists):
     def clean_fields(self, exclude: Any = None) -> None:
         self.tier_id = self.tier_id or default_tier()
         super().clean_fields(exclude)
+
+    def clean(self) -> None:
+        super().clean()
+        try:
+            check_layout(self._layout_policy(all_groups()))
+        except LayoutError as error:
+            raise ValidationError({error.field: str(error)}) from None
 
     def check_delete(self) -> None:
         if Revision.objects.filter(channel=self.key).exists():
@@ -70,4 +115,18 @@ class Site(WithUserLists):
             allowed_users=resolve_or_everyone(self.allowed_users, groups),
             denied_users=resolve(self.denied_users, groups),
             gpu_jobs_only=self.gpu_jobs_only,
+            layout=self._layout_policy(groups),
+        )
+
+    def _layout_policy(self, groups: Groups) -> LayoutPolicy:
+        return LayoutPolicy(
+            kind=self.layout,
+            hide_gpus=self.hide_gpus,
+            cpus=self.cpus,
+            memory_mb=self.memory_mb,
+            disk_mb=self.disk_mb,
+            reserved_cpus=self.reserved_cpus,
+            resource_slots=format_resource_slots(parse_resource_slots(self.resource_slots)),
+            high_priority_users=resolve_or_everyone(self.high_priority_users, groups),
+            never_suspend=resolve(self.never_suspend, groups),
         )

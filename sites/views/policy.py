@@ -1,4 +1,4 @@
-"""The Policy pages: tiers, groups, targets and the pool's settings."""
+"""The Policy pages: tiers, groups and the pool's settings."""
 
 from typing import Any
 
@@ -7,13 +7,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from poolpolicy.accounts.models import User
-from poolpolicy.publishing import delivery
-from poolpolicy.publishing.models import Target
 from poolpolicy.publishing.pages import edit_page
 from sites.cautions import ranks_that_could_evict, tier_cautions
 from sites.current import current_slots
-from sites.forms import GroupForm, PoolForm, TargetForm, TierForm
-from sites.models import Group, Pool, Site, Tier
+from sites.forms import GroupForm, PoolForm, TierForm
+from sites.models import Group, Pool, Tier
 from sites.models.group import all_groups
 from sites.pending import pending_pool
 from sites.publish import publish_pool, published_pool_policy
@@ -51,19 +49,6 @@ def group_index(request: HttpRequest) -> HttpResponse:
 
 def group_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     return edit_page(request, GroupForm, get_object_or_404(Group, pk=pk) if pk else Group(), back="/policy/groups/")
-
-
-def target_index(request: HttpRequest) -> HttpResponse:
-    targets = [(target, delivery.progress(target)) for target in delivery.all_targets()]
-    sites = {site.key: site for site in Site.objects.all()}
-    lines = [(target, progress, sites.get(target.channel_id)) for target, progress in targets]
-    return render(request, "policy/targets.html", {"tab": "targets", "lines": lines})
-
-
-def target_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
-    target = get_object_or_404(Target, pk=pk) if pk else Target()
-    initial = {"site": request.GET["site"]} if "site" in request.GET else None
-    return edit_page(request, TargetForm, target, back="/policy/targets/", initial=initial)
 
 
 def pool_page(request: HttpRequest) -> HttpResponse:

@@ -10,9 +10,10 @@ from poolpolicy.accounts.access import signed_in_user
 from poolpolicy.accounts.models import User
 from poolpolicy.publishing.pages import edit_page
 from sites import site_list
-from sites.cautions import site_cautions
+from sites.cautions import node_cautions, site_cautions
 from sites.current import current_slots
 from sites.forms import NewSiteForm, SiteForm, SiteTierForm
+from sites.inventory import drawings_for
 from sites.membership import NO_SITE
 from sites.models import Site, Tier
 from sites.models.group import all_groups
@@ -68,7 +69,12 @@ def site_policy(request: HttpRequest, pk: int) -> HttpResponse:
 
 def _preview(site: Site) -> dict[str, Any]:
     policy = site.policy(all_groups())
-    return {"pending": pending_site(policy), "cautions": site_cautions(policy, published_pool_policy())}
+    return {
+        "pending": pending_site(policy),
+        "cautions": site_cautions(policy, published_pool_policy()) + node_cautions(policy, current_slots()),
+        "drawings": drawings_for(site, policy.layout),
+        "resource_text": policy.layout.resource_slots,
+    }
 
 
 def _publish(actor: User, site: Site, reason: str, digest: str) -> str:

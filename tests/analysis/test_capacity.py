@@ -29,7 +29,9 @@ def test_cores_that_fit_are_usable_only_as_far_as_the_memory_goes():
 
 
 @pytest.mark.parametrize("life", [{}, {"GLIDEIN_ToDie": "undefined", "PYGLIDEIN_TIME_TO_LIVE": 3600}])
-@pytest.mark.parametrize(("name", "unit"), [("JOB_EXPECTED_MAX_LIFETIME", 1), ("MaxRuntime", 1), ("MaxWallTimeMins", 60)])
+@pytest.mark.parametrize(
+    ("name", "unit"), [("JOB_EXPECTED_MAX_LIFETIME", 1), ("MaxRuntime", 1), ("MaxWallTimeMins", 60)]
+)
 def test_time_is_checked_even_where_start_ignores_it(life, name, unit):
     pool = [pilot("a", left=3600, Start="true", **life)]
     too_long = analysed(pool, jobs(50, **{name: 85200 // unit}))

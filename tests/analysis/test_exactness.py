@@ -46,11 +46,7 @@ def ads(rng, count, hiding, tangled):
     computed = [text for text in candidates if "countMatches" not in text and "eval(" not in text][:2]
     return [
         {"Requirements": rng.choice(requirements)}
-        | {
-            name: rng.choice(computed if rng.random() < tangled else CONSTANTS)
-            for name in NAMES
-            if rng.random() < 0.8
-        }
+        | {name: rng.choice(computed if rng.random() < tangled else CONSTANTS) for name in NAMES if rng.random() < 0.8}
         for _ in range(count)
     ]
 

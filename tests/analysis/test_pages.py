@@ -15,7 +15,7 @@ def test_jobs_called_matches_start_and_those_called_never_do_not(pool, server, p
             pool.submit("alice", "request_cpus = 2\nrequirements = TARGET.Memory > 100"): "matches",
             pool.submit("bob"): "never",
             (large := pool.submit("alice", "request_memory = 4GB")): "never",
-            pool.submit("alice", "requirements = TARGET.HasFileTransferr"): "never",
+            pool.submit("alice", "requirements = TARGET.DetectedMemmory"): "never",
         }
         wait_for(lambda: server.api().get("jobs/")["count"] == len(expected), "the poll", seconds=60)
         assert {job["job_id"]: job["verdict"] for job in server.api().get("jobs/")["results"]} == expected
@@ -25,7 +25,7 @@ def test_jobs_called_matches_start_and_those_called_never_do_not(pool, server, p
 
     server.sign_in(page, "viewer")
     page.goto(f"{server.url}/jobs/")
-    expect(page.get_by_text("did you mean HasFileTransfer?")).to_be_visible()
+    expect(page.get_by_text("did you mean DetectedMemory?")).to_be_visible()
     page.get_by_label("Job id").fill(large)
     expect(page.get_by_text("did you mean")).to_have_count(0)
     page.get_by_role("link", name=large).first.click()

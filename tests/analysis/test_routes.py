@@ -21,7 +21,9 @@ def test_before_the_first_poll_nothing_is_claimed_to_be_complete(api):
 
 
 def test_jobs_are_filtered_by_owner_verdict_site_and_id(api, polled):
-    counts = [read(api, "jobs", **query)["count"] for query in ({"owner": "bob"}, {"verdict": "matches"}, {"site": "B"})]
+    counts = [
+        read(api, "jobs", **query)["count"] for query in ({"owner": "bob"}, {"verdict": "matches"}, {"site": "B"})
+    ]
     assert counts == [3, 5, 5]
     assert [job["verdict"] for job in read(api, "jobs", job_id="2.1")["results"]] == ["never"]
     assert api.get("/api/v1/jobs/?verdict=nope").status_code == 400
@@ -61,4 +63,9 @@ def test_a_saved_view_offers_a_constraint_for_the_glideins_that_it_can_use(api):
     view = add(api, "views", name="Alice", job_constraint='Owner == "alice"')
     capacity = read(api, f"views/{view['id']}/capacity")
     assert capacity["usable_cores"] == 2
-    assert select(Side(AdTable.from_ads(pool), now), capacity["usable_constraint"]).tolist() == [True, False, False, False]
+    assert select(Side(AdTable.from_ads(pool), now), capacity["usable_constraint"]).tolist() == [
+        True,
+        False,
+        False,
+        False,
+    ]

@@ -58,7 +58,9 @@ def test_a_job_waits_for_what_an_empty_new_slot_would_have():
 
 
 def test_held_and_slotless_jobs_are_not_matched_and_running_ones_are_left_out():
-    queue = jobs(JobStatus=5, HoldReason='"No such file"') + jobs(cluster=2, JobUniverse=7) + jobs(cluster=3, JobStatus=2)
+    queue = (
+        jobs(JobStatus=5, HoldReason='"No such file"') + jobs(cluster=2, JobUniverse=7) + jobs(cluster=3, JobStatus=2)
+    )
     analysis = analysed([slot("a")], queue)
     assert [analysis.job(row).verdict for row in range(len(analysis))] == ["held", "no_slot_needed"]
     assert "No such file" in analysis.job(0).message

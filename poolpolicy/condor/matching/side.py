@@ -199,13 +199,13 @@ class Side:
         return followed
 
     def _eval_argument(self, text: str, graph: Graph, row: int, in_progress: frozenset[str], depth: int) -> Reads:
-        reads, names = reads_of(text), sorted(reads_of(text).own)
-        plain = all(graph[name] is not None and not (graph[name] or _PLAIN).uses for name in names)
-        if depth >= _MAX_EVALS or not plain or reads.names("target") or reads.hazard or reads.evals or reads.hidden:
+        reached: Graph = {ROOT: reads_of(text)}
+        while wanted := {name for value in reached.values() if value for name in value.own} - reached.keys():
+            reached |= {name: graph[name] for name in wanted}
+        closure = Closure(reached)
+        if depth >= _MAX_EVALS or closure.trouble or closure.foreign or closure.hazard or closure.hidden:
             return Reads(hidden=True)
-        if any((graph[name] or _PLAIN).hazard or (graph[name] or _PLAIN).evals for name in names):
-            return Reads(hidden=True)
-        [ad] = self.ad_texts(names, np.array([row]), in_progress)
+        [ad] = self.ad_texts(closure.found, np.array([row]), in_progress)
         value = bindings.evaluate(self.expression(text), bindings.make_ad(ad), self.empty_ad)
         if type(value) is not str:
             return _PLAIN if value is bindings.UNDEFINED or value is bindings.ERROR else Reads(hidden=True)

@@ -94,6 +94,7 @@ class Migration(migrations.Migration):
                 ("policy", models.JSONField()),
                 ("digest", models.CharField(max_length=32)),
                 ("files", models.JSONField()),
+                ("facts", models.JSONField(default=dict)),
                 ("author", models.CharField(max_length=200)),
                 ("reason", models.TextField()),
                 ("time", models.DateTimeField(default=django.utils.timezone.now)),

@@ -1,0 +1,114 @@
+"""What a site's nodes really have, and whether their slots are those of a layout."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from poolpolicy.condor.table import Rows
+from sites import stamps
+from sites.layout.plan import OUR_SLOT_TYPES, NodeSize, PlannedSlot, plan
+from sites.layout.resources import LayoutError, parse_resource_slots
+from sites.policy import LayoutPolicy
+from sites.slots import Slots
+
+_EXAMPLE = NodeSize(cpus=8, memory_mb=16384)
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """The slots of one size of node, or why it cannot have them. With no `nodes`, the size is stated or an example."""
+
+    size: NodeSize
+    nodes: tuple[str, ...]
+    slots: tuple[PlannedSlot, ...] = ()
+    error: LayoutError | None = None
+
+    @property
+    def problem(self) -> str:
+        return f"On {self.nodes[0]}: {self.error}" if self.nodes else str(self.error)
+
+
+def shows_all_gpus(layout: LayoutPolicy) -> bool:
+    if layout.kind == "keep":
+        return not layout.hide_gpus
+    return any(
+        spec.name.lower() == "gpus" and spec.number is None for spec in parse_resource_slots(layout.resource_slots)
+    )
+
+
+def gpus_seen(slots: Slots, row: int) -> int:
+    detected = slots.ads.strings("DetectedGPUs")[row].replace(",", " ").split()
+    return max(len(detected), int(slots.amount("TotalGPUs")[row]))
+
+
+def node_size(slots: Slots, row: int, gpus: int | None) -> NodeSize:
+    def first(*attributes: str) -> int:
+        return next((int(value) for name in attributes if (value := slots.amount(name)[row]) > 0), 0)
+
+    disk_mb = first("TotalDisk") // 1024
+    return NodeSize(first("DetectedCpus", "TotalCpus"), first("DetectedMemory", "TotalMemory"), disk_mb or None, gpus)
+
+
+def node_sizes(slots: Slots, site: str, remembered_gpus: Mapping[str, int]) -> dict[str, NodeSize]:
+    """By node. Pilots are left out: their provisioner decides their slots."""
+    sizes = {}
+    for node, rows in slots.fixed_nodes(site).items():
+        seen = gpus_seen(slots, rows[0])
+        if not slots.ads.has(stamps.SITE_KEY)[rows[0]]:
+            gpus: int | None = seen
+        else:
+            gpus = max(remembered_gpus[node], seen) if node in remembered_gpus else None
+        sizes[node] = node_size(slots, rows[0], gpus)
+    return sizes
+
+
+def drawings(layout: LayoutPolicy, sizes: Mapping[str, NodeSize]) -> list[Drawing]:
+    """Those with errors first, then the commonest size."""
+    if layout.kind == "keep":
+        return []
+    alike: dict[tuple[object, ...], list[str]] = {}
+    for node, size in sizes.items():
+        alike.setdefault((size.cpus, size.memory_mb, size.gpus), []).append(node)
+    found = []
+    for nodes in alike.values():
+        nodes.sort(key=lambda node: sizes[node].disk_mb or np.inf)
+        found.append(_draw(layout, sizes[nodes[0]], tuple(nodes)))
+    stated = NodeSize(layout.cpus or _EXAMPLE.cpus, layout.memory_mb or _EXAMPLE.memory_mb, layout.disk_mb)
+    return sorted(found, key=lambda d: (not d.error, -len(d.nodes))) or [_draw(layout, stated, ())]
+
+
+def has_layout(layout: LayoutPolicy, slots: Slots, rows: Rows) -> bool:
+    """Whether a node's slots, other than dynamic ones, are those that the layout gives it."""
+    types, gpus = slots.amount("SlotTypeID")[rows], int(slots.amount("TotalSlotGPUs")[rows].sum())
+    if layout.kind == "keep":
+        return not OUR_SLOT_TYPES.intersection(types.tolist()) and not (layout.hide_gpus and gpus)
+    size = node_size(slots, rows[0], gpus_seen(slots, rows[0]) if shows_all_gpus(layout) else None)
+    planned = _draw(layout, NodeSize(size.cpus, size.memory_mb, None, size.gpus), ()).slots
+    rows = rows[np.argsort(slots.amount("SlotID")[rows])]
+    return len(planned) == len(rows) and all(
+        _is_as_planned(slots, row, slot) for row, slot in zip(rows, planned, strict=True)
+    )
+
+
+def _is_as_planned(slots: Slots, row: int, planned: PlannedSlot) -> bool:
+    def has(resource: str) -> float:
+        return slots.amount(f"TotalSlot{resource}")[row]
+
+    listed = set(slots.ads.strings("MachineResources")[row].lower().split())
+    resources = {"gpus": 0} | {name.lower(): amount for name, amount in planned.resources}
+    return (
+        (slots.amount("SlotTypeID")[row], slots.partitionable[row]) == (planned.type_id, planned.partitionable)
+        and (has("Cpus"), has("Memory")) == (planned.cpus, planned.memory_mb)
+        and all(has(name) == amount and (not amount or name in listed) for name, amount in resources.items())
+        and (planned.disk_mb is None or abs(has("Disk") / 1024 - planned.disk_mb) <= 0.01 * planned.disk_mb + 2)
+    )
+
+
+def _draw(layout: LayoutPolicy, size: NodeSize, nodes: tuple[str, ...]) -> Drawing:
+    try:
+        return Drawing(size, nodes, plan(layout, size))
+    except LayoutError as error:
+        return Drawing(size, nodes, error=error)

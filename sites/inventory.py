@@ -1,0 +1,48 @@
+"""Remembering each node's GPUs while it shows them all, and checking a layout against the polled nodes."""
+
+from django.core.exceptions import ValidationError
+
+from sites import stamps
+from sites.current import current_slots
+from sites.hardware import Drawing, drawings, gpus_seen, has_layout, node_sizes, shows_all_gpus
+from sites.models import Inventory, Site
+from sites.policy import LayoutPolicy
+from sites.published import all_published
+from sites.slots import Slots
+
+MAX_NODES_REMEMBERED = 20_000
+
+
+def remember_gpus(slots: Slots) -> None:
+    sites = list(Site.objects.all())
+    published = all_published(site.key for site in sites)
+    stored = dict(Inventory.objects.values_list("site", "gpus"))
+    for site in sites:
+        seen, revision = {}, published.get(site.key)
+        for node, rows in slots.fixed_nodes(site.name).items():
+            shows_all = not slots.ads.has(stamps.SITE_KEY)[rows[0]] or (
+                revision is not None
+                and shows_all_gpus(revision.policy.layout)
+                and slots.amount("DaemonStartTime")[rows[0]] >= revision.gpus_shown_at
+                and has_layout(revision.policy.layout, slots, rows)
+            )
+            if shows_all:
+                seen[node] = gpus_seen(slots, rows[0])
+        known = stored.get(site.pk, {})
+        if not seen.items() <= known.items():
+            gpus = known | seen if len(known) < MAX_NODES_REMEMBERED else seen
+            Inventory.objects.update_or_create(site=site, defaults={"gpus": gpus})
+
+
+def drawings_for(site: Site, layout: LayoutPolicy) -> list[Drawing]:
+    """On the site's polled nodes."""
+    if layout.kind == "keep":
+        return []
+    name, remembered = Site.objects.values_list("name", "inventory__gpus").get(pk=site.pk)
+    return drawings(layout, node_sizes(current_slots(), name, remembered or {}))
+
+
+def refuse_impossible(site: Site, layout: LayoutPolicy) -> None:
+    for drawing in drawings_for(site, layout):
+        if drawing.error and drawing.nodes:
+            raise ValidationError({drawing.error.field: drawing.problem})

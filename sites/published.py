@@ -1,0 +1,38 @@
+"""A site's revisions, read back as policy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from poolpolicy.publishing import revisions
+from poolpolicy.publishing.models import Revision
+from sites.policy import SitePolicy
+
+
+@dataclass(frozen=True)
+class Published:
+    number: int
+    policy: SitePolicy
+    time: float
+    # When a revision last let nodes show GPUs that the one before it hid, or 0.
+    gpus_shown_at: float
+
+    @classmethod
+    def of(cls, revision: Revision) -> Published:
+        policy = SitePolicy.from_data(revision.policy)
+        return cls(revision.number, policy, revision.time.timestamp(), revision.facts.get("gpus_shown_at", 0))
+
+
+def published_of(key: str) -> Published | None:
+    return all_published([key]).get(key)
+
+
+def all_published(keys: Iterable[str]) -> dict[str, Published]:
+    return {key: Published.of(revision) for key, revision in revisions.latest_of(keys).items()}
+
+
+def earlier_policies(key: str) -> list[SitePolicy]:
+    """The distinct policies of all of a site's revisions, oldest first. Some node may still run any of them."""
+    stored = Revision.objects.filter(channel=key).order_by("number").values_list("digest", "policy")
+    return [SitePolicy.from_data(policy) for policy in dict(stored).values()]

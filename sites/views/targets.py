@@ -1,0 +1,44 @@
+"""The pages for targets."""
+
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from poolpolicy.publishing import delivery
+from poolpolicy.publishing.forms import DraftForm
+from poolpolicy.publishing.models import Target
+from poolpolicy.publishing.pages import edit_page
+from sites.models import Site
+from sites.targets import channel_for
+
+
+class TargetForm(DraftForm):
+    site = forms.ModelChoiceField(Site.objects.all(), required=False, empty_label="The pool", label="Policy of")
+    field_order = ["site", "file"]
+
+    class Meta:
+        model = Target
+        fields = tuple(name for name in Target.data_fields if name != "channel")
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.initial.setdefault("site", Site.objects.filter(key=self.instance.channel_id).first())
+
+    def values(self) -> dict[str, Any]:
+        values = super().values()
+        return {"channel": channel_for(values.pop("site"), values["file"], "file")} | values
+
+
+def target_index(request: HttpRequest) -> HttpResponse:
+    targets = [(target, delivery.progress(target)) for target in delivery.all_targets()]
+    sites = {site.key: site for site in Site.objects.all()}
+    lines = [(target, progress, sites.get(target.channel_id)) for target, progress in targets]
+    return render(request, "policy/targets.html", {"tab": "targets", "lines": lines})
+
+
+def target_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+    target = get_object_or_404(Target, pk=pk) if pk else Target()
+    initial = {"site": request.GET["site"]} if "site" in request.GET else None
+    return edit_page(request, TargetForm, target, back="/policy/targets/", initial=initial)

@@ -1,0 +1,16 @@
+// Keeps one empty row at the end of the resource slots, and removes rows on request.
+document.addEventListener("input", (event) => {
+  const row = event.target.closest(".resource-rows > div:last-child");
+  if (!row || !event.target.value) return;
+  const empty = row.cloneNode(true);
+  for (const field of empty.querySelectorAll("input, select")) field.value = "";
+  row.after(empty);
+});
+document.addEventListener("click", (event) => {
+  const row = event.target.closest("[data-remove-row]")?.parentElement;
+  const next = row?.nextElementSibling;
+  if (!next) return;
+  row.remove();
+  next.querySelector("input").focus();
+  next.parentElement.dispatchEvent(new Event("input", { bubbles: true }));
+});
