@@ -44,8 +44,8 @@ def site_answers(judge: Judge, shape: int) -> list[SiteAnswer]:
         gaps = [] if matches & positions else judge.gaps(shape, slots, 1)
         words = judge.explain(gaps[0], shape) if gaps else []
         cells = [[part.cause for part in words if part.reason == reason] for reason in RULE_TITLES]
-        counts = (slots, matches & slots, matches & positions & supply.free)
-        answers.append(SiteAnswer(name, *map(int.bit_count, counts), cells, capitalized(remedy_of(words))))  # type: ignore[call-arg]
+        fitting, free = (matches & slots).bit_count(), (matches & positions & supply.free).bit_count()
+        answers.append(SiteAnswer(name, slots.bit_count(), fitting, free, cells, capitalized(remedy_of(words))))
     return sorted(answers, key=lambda site: (-site.free, -site.fitting, sum(map(len, site.cells))))
 
 

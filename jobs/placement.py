@@ -43,13 +43,13 @@ def place(fit: Fit, supply: Supply, shapes: Rows, slots: Mask) -> Placement:
     taking_part = bitsets.of(slots)
     present = np.unique(shapes).tolist()
     open_to = {shape: taking_part & ~reduce(or_, fit.against[shape]) for shape in present}
-    fitting = bitsets.mask(reduce(or_, open_to.values(), 0), supply.free_count)
+    fits = bitsets.mask(reduce(or_, open_to.values(), 0), supply.free_count)
     filling = _Filling(fit, supply, open_to)
     placed = np.fromiter(map(filling.place, shapes.tolist()), bool, len(shapes))
     idle = np.where(slots, supply.free_amounts[_CORES], 0)
     usable = np.where(slots, idle - filling.left[_CORES], 0)
     ranks, nearest = _judge(fit, filling.left, np.unique(shapes[~placed]).tolist(), np.flatnonzero(idle > usable))
-    fitting = idle * fitting
+    fitting = idle * fits
     _count_pairs_once(supply, slots, (idle, fitting, usable), ranks, nearest)
     return Placement(idle, fitting, usable, np.where(ranks == _NOBODY, len(CAUSES), ranks % 8), nearest, placed)
 

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from poolpolicy.condor.table import ABSENT, AdTable, Column, Numbers, Rows
+from sites.block_rules import BLOCK_RULE
 
 RETIRE, DIE, TIME_TO_LIVE = "GLIDEIN_ToRetire", "GLIDEIN_ToDie", "PYGLIDEIN_TIME_TO_LIVE"
 
@@ -13,6 +14,7 @@ _UNKNOWN_AGE = 365 * 24 * 3600
 _STATE = re.compile(r"(?:slot[0-9_]+_)?state")
 _ACTIVITY = re.compile(r"(?:slot[0-9_]+_)?activity")
 _CLAIM = re.compile(r"(?:slot[0-9_]+_)?(?:remoteuser|remoteowner|jobid|globaljobid|jobstart)|draining")
+_BLOCK = re.compile(BLOCK_RULE.attribute.lower())
 
 
 def renewed(ads: AdTable, rows: Rows, now: int) -> AdTable:
@@ -21,7 +23,7 @@ def renewed(ads: AdTable, rows: Rows, now: int) -> AdTable:
     for key in ads.columns:
         if key.startswith("totalslot") and (resource := key.removeprefix("totalslot")) in ads.columns:
             columns.append(_replaced(ads.columns[resource], rows, np.floor(ads.numbers(key))))
-        for pattern, text in ((_STATE, '"Unclaimed"'), (_ACTIVITY, '"Idle"'), (_CLAIM, ABSENT)):
+        for pattern, text in ((_STATE, '"Unclaimed"'), (_ACTIVITY, '"Idle"'), (_CLAIM, ABSENT), (_BLOCK, "true")):
             if pattern.fullmatch(key):
                 columns.append(ads.columns[key].rewritten(rows, lambda old, new=text: old and new))  # type: ignore[misc]
     age = _age(ads, now)

@@ -24,13 +24,14 @@ from poolpolicy.pool import snapshots
 from poolpolicy.pool.models import Snapshot
 from poolpolicy.pool.snapshots import PoolAds
 from poolpolicy.pool.status import current_status
+from sites.blocks import with_blocks
 from sites.current import directory, placed_slots
 from sites.membership import Directory, KnownSite
 
 
 def analyse_snapshot(token: UUID) -> Analysis:
     pool, known = snapshots.open_snapshot(token), directory()
-    supply = Supply(placed_slots(pool, known), pool.now)
+    supply = Supply(with_blocks(placed_slots(pool, known), pool), pool.now)
     analysis, judge = analyse_queue(Queue(pool.jobs), supply, negotiation_of(pool))
     Result.objects.create(
         snapshot_id=Snapshot.objects.values_list("id", flat=True).get(token=token),

@@ -34,11 +34,8 @@ class Supply:
     @cached_property
     def rows(self) -> Rows:
         """The row of `slots` at each position."""
-        slots = self.slots
-        parents = set(slots.node[slots.partitionable].tolist())
         # A dynamic slot adds nothing to its parent's whole.
-        covered = slots.dynamic & np.fromiter((node in parents for node in slots.node.tolist()), bool, len(slots))
-        return np.concatenate([self.free_rows, self.free_rows, np.flatnonzero(self._others & ~covered)])
+        return np.concatenate([self.free_rows, self.free_rows, np.flatnonzero(self._others & ~self.slots.has_parent)])
 
     @cached_property
     def ads(self) -> AdTable:

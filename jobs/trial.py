@@ -15,7 +15,7 @@ _LINE = re.compile(r"(?:\+|MY\.)?([A-Za-z_]\w*)\s*=\s*(\S.*)", re.ASCII | re.IGN
 
 def parse_attributes(text: str) -> dict[str, str]:
     """Lines such as `+Purpose = "pingu"`."""
-    attributes = {}
+    attributes: dict[str, str] = {}
     for number, line in enumerate(map(str.strip, text.splitlines()), 1):
         if not line or line.startswith("#"):
             continue

@@ -4,12 +4,18 @@ from django.urls import path
 from rest_framework.routers import SimpleRouter
 
 from jobs.api import queue as queue_api
-from jobs.views import capacity, queue
+from jobs.api.preview import PreviewView
+from jobs.views import capacity, preview, queue
+from sites.forms import GroupForm, SiteForm, TierForm
+from sites.models import Group, Site, Tier
 
 urlpatterns = [
     path("jobs/", queue.job_index, name="jobs"),
     path("jobs/one/", queue.job_page, name="job"),
     path("jobs/try/", queue.trial_page, name="try"),
+    path("sites/<int:pk>/impact/", preview.impact_fragment, {"form_class": SiteForm}),
+    path("policy/tiers/<int:pk>/impact/", preview.impact_fragment, {"form_class": TierForm}),
+    path("policy/groups/<int:pk>/impact/", preview.impact_fragment, {"form_class": GroupForm}),
     path("slots/one/", queue.slot_page, name="slot"),
     path("capacity/", capacity.capacity_page, name="capacity"),
     path("capacity/views/new/", capacity.edit_view, name="new-view"),
@@ -22,6 +28,9 @@ router.register("views", queue_api.ViewViewSet, basename="api-view")
 
 api_urlpatterns = [
     *router.urls,
+    path("sites/<int:pk>/preview/", PreviewView.as_view(model=Site)),
+    path("tiers/<int:pk>/preview/", PreviewView.as_view(model=Tier)),
+    path("groups/<int:pk>/preview/", PreviewView.as_view(model=Group)),
     path("jobs/", queue_api.JobList.as_view()),
     path("capacity/", queue_api.CapacityView.as_view()),
 ]

@@ -129,6 +129,8 @@ class Judge:
         causes = self.explain(self.gaps(shape, near & ~supply.retiring, 1)[0], shape, "free slot that accepts it")
         message = f"{'. '.join(words.cause for words in causes)}. {fits} when they are empty and new, so it waits."
         lacking = {"gpus": "GPUs", "cpus": "cores", "lifetime": "time"}.get(causes[0].reason, causes[0].reason)
+        if block := next((words for words in causes if words.reason == "blocked"), None):
+            return block.reason, block.headline, f"{block.cause}. {fits}, and waits for the block to end."
         if causes[0].reason in ("policy", "requirements"):
             return causes[0].reason, f"For now: {causes[0].headline}", message
         return causes[0].reason, f"Waits for a slot with enough {lacking} free", message

@@ -16,6 +16,7 @@ from poolpolicy.condor.matching import bitsets
 from poolpolicy.condor.table import AdTable, Numbers
 from poolpolicy.condor.units import count, duration, size
 from sites import stamps
+from sites.block_rules import BLOCK_RULE
 from sites.membership import NO_SITE
 
 _MAX_QUOTED = 200
@@ -123,6 +124,8 @@ class Wording:
         slots &= bitsets.of(sentences == sentences[position])
         place = self.place(slots)
         cause = f"{place} refuses it: {sentence}"
+        if rule == BLOCK_RULE.attribute.lower():
+            return Words("blocked", f"{place} is {sentence}", f"{place} is {sentence}", "wait for the block to end")
         remedy = f"ask for access to {place}"
         memory = self.supply.amount("memory")
         figures = f"{size(memory[self.largest('memory', memory, slots)])}, " if memory[position] else ""

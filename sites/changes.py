@@ -19,7 +19,15 @@ _LAYOUT_WORDS: dict[str, tuple[str, Callable[[Any], object]]] = {
 
 
 def site_changes(old: SitePolicy | None, new: SitePolicy) -> list[str]:
-    words = [] if old else ["The site gets its first file."]
+    if new.released:
+        return ["The site is released: its file holds no rule and no layout."]
+    words = (
+        ["The site comes under policy again."]
+        if old and old.released
+        else []
+        if old
+        else ["The site gets its first file."]
+    )
     old = old or SitePolicy(new.key, new.name, hosts=new.hosts)
     if old.name != new.name:
         words.append(f"The name changes from {old.name} to {new.name}.")

@@ -30,6 +30,7 @@ _SYNTAX = {
     "account": _Syntax(_ACCOUNT, "Write alice or alice@domain. A group cannot hold another group."),
     "user": _Syntax(f"{_ACCOUNT}|group:{_WORD}", "Write alice, alice@domain or group:NAME."),
     "host pattern": _Syntax(r"[A-Za-z0-9_.*?\[\]!-]{1,253}", "Write a host name, with * ? or [0-9] where it varies."),
+    "machine": _Syntax(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}", "Write a host name."),
     "attribute": _Syntax(
         r"(?!(?i:true|false|undefined|error|is|isnt|my|target|parent|root|self|toplevel)\Z)[A-Za-z_][A-Za-z0-9_]{0,63}",
         "Use letters, digits and _, start with a letter, and avoid ClassAd keywords.",

@@ -1,55 +1,89 @@
-"""What publishing a draft would change."""
+"""What publishing a draft would change, and how two revisions differ."""
 
 from dataclasses import dataclass
 
 from poolpolicy.publishing import revisions
 from poolpolicy.publishing.header import POOL
 from poolpolicy.publishing.models import Revision
+from sites.affected import Affected, digest_of_all
 from sites.changes import file_diff, needs_restart, pool_changes, site_changes
+from sites.models import Pool, Site
+from sites.models.group import all_groups
 from sites.policy import LayoutPolicy, PoolPolicy, SitePolicy
-from sites.pool_files import render_negotiator, render_schedd
-from sites.published import earlier_policies
-from sites.site_file import render_site
+from sites.published import all_published, published_pool_policy
+from sites.revise import pool_files, site_files
+
+# The other files say the same in other forms.
+_FILES_COMPARED = ("condor", "negotiator", "schedd", "slurm")
 
 
 @dataclass(frozen=True)
 class Pending:
     digest: str
     published: Revision | None
+    changed: bool
     words: list[str]
     diff: str
     needs_restart: bool = False
-
-    @property
-    def changed(self) -> bool:
-        return self.published is None or self.published.digest != self.digest
 
 
 def pending_site(policy: SitePolicy) -> Pending:
     published = revisions.latest(policy.key)
     old = SitePolicy.from_data(published.policy) if published else None
     # Under the published number, so that the diff shows policy and not stamps.
-    text = render_site(policy, published.number if published else 1, earlier_policies(policy.key))
+    diff = _diff(published, site_files(policy, published.number if published else 1), "draft")
     restart = needs_restart(old.layout if old else LayoutPolicy(), policy.layout)
+    return Pending(revisions.policy_digest(policy), published, old != policy, site_changes(old, policy), diff, restart)
+
+
+def pending_together(affected: Affected) -> Pending:
+    each = [(site, pending_site(policy)) for site, policy in affected]
     return Pending(
-        revisions.policy_digest(policy),
-        published,
-        site_changes(old, policy),
-        _diff(published, {"condor": text}),
-        restart,
+        digest=digest_of_all(affected),
+        published=None,
+        changed=bool(each),
+        words=[f"{site}: {words}" for site, pending in each for words in pending.words],
+        diff="".join(pending.diff for _, pending in each),
+        needs_restart=any(pending.needs_restart for _, pending in each),
     )
 
 
 def pending_pool(policy: PoolPolicy) -> Pending:
-    published = revisions.latest(POOL)
-    old = PoolPolicy.from_data(published.policy) if published else PoolPolicy()
-    number = published.number if published else 1
-    files = {"negotiator": render_negotiator(policy, number), "schedd": render_schedd(policy, number)}
-    return Pending(revisions.policy_digest(policy), published, pool_changes(old, policy), _diff(published, files))
+    published, old = revisions.latest(POOL), published_pool_policy()
+    diff = _diff(published, pool_files(policy, published.number if published else 1), "draft")
+    return Pending(revisions.policy_digest(policy), published, old != policy, pool_changes(old, policy), diff)
 
 
-def _diff(published: Revision | None, files: dict[str, str]) -> str:
-    old = published.files if published else {}
+def pending_drafts() -> list[tuple[Site | Pool, list[str]]]:
+    """Each draft that differs from what is published, with the difference in words."""
+    sites, groups = list(Site.objects.select_related("tier")), all_groups()
+    published = {key: revision.policy for key, revision in all_published(site.key for site in sites).items()}
+    found: list[tuple[Site | Pool, list[str]]] = []
+    for site in sites:
+        old, new = published.get(site.key), site.policy(groups)
+        if old != new and not (old and old.released):
+            found.append((site, site_changes(old, new)))
+    pool = Pool.load()
+    if words := pool_changes(published_pool_policy(), pool.policy()):
+        found.append((pool, words))
+    return found
+
+
+def compare(old: Revision | None, new: Revision) -> tuple[list[str], str]:
+    """Two revisions of one channel, in words and as a diff."""
+    if new.channel_id == POOL:
+        words = pool_changes(
+            PoolPolicy.from_data(old.policy) if old else PoolPolicy(), PoolPolicy.from_data(new.policy)
+        )
+    else:
+        words = site_changes(SitePolicy.from_data(old.policy) if old else None, SitePolicy.from_data(new.policy))
+    return words, _diff(old, new.files, str(new))
+
+
+def _diff(old: Revision | None, files: dict[str, str], title: str) -> str:
+    before = old.files if old else {}
     return "".join(
-        file_diff(old.get(name, ""), text, f"published {name}", f"draft {name}") for name, text in files.items()
+        file_diff(before.get(name, ""), files[name], f"{name}, {old or 'nothing'}", f"{name}, {title}")
+        for name in _FILES_COMPARED
+        if name in files
     )

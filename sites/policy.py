@@ -98,6 +98,8 @@ class SitePolicy:
     denied_users: UserList = UserList()
     gpu_jobs_only: bool = False
     layout: LayoutPolicy = LayoutPolicy()
+    # A neutral policy, published to let go of the site.
+    released: bool = False
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> SitePolicy:

@@ -1,11 +1,23 @@
 """The HTCondor files for the pool's negotiator and schedds."""
 
+from collections.abc import Sequence
+
 from poolpolicy.publishing.header import POOL, header
 from sites import stamps
+from sites.block_rules import Blocked, negotiator_section
 from sites.policy import PoolPolicy
 
+NEGOTIATOR_STAMP = f"{stamps.REVISION}OfNegotiator"
 
-def render_negotiator(policy: PoolPolicy, revision: int) -> str:
+
+def checked_pool_macros(policy: PoolPolicy, blocks: Sequence[Blocked]) -> dict[str, list[str]]:
+    return {
+        "negotiator": ["NEGOTIATOR_SLOT_CONSTRAINT"] if blocks else [],
+        "schedd": ["REQUEST_CLAIM_TIMEOUT"] if policy.early_preemption else [],
+    }
+
+
+def render_negotiator(policy: PoolPolicy, revision: int, blocks: Sequence[Blocked] = ()) -> str:
     sections = [header(POOL, revision, "the negotiator"), stamp_section("NEGOTIATOR", revision)]
     if policy.early_preemption:
         sections.append(
@@ -13,7 +25,7 @@ def render_negotiator(policy: PoolPolicy, revision: int) -> str:
             "NEGOTIATOR_CONSIDER_PREEMPTION = True\n"
             "NEGOTIATOR_CONSIDER_EARLY_PREEMPTION = True"
         )
-    return "\n\n".join(sections) + "\n"
+    return "\n\n".join(filter(None, [*sections, negotiator_section(blocks)])) + "\n"
 
 
 def render_schedd(policy: PoolPolicy, revision: int) -> str:

@@ -1,15 +1,27 @@
 """Slot ads as they would be under another policy."""
 
+from collections.abc import Mapping
+
+import numpy as np
+
 from poolpolicy.condor import syntax
-from poolpolicy.condor.table import ABSENT, AdTable, Rows
+from poolpolicy.condor.literals import quote
+from poolpolicy.condor.table import ABSENT, AdTable, Column, Rows
 from sites import stamps
 from sites.layout.pairs import PAIR_STAMPS
-from sites.policy import SitePolicy
+from sites.layout.plan import OUR_SLOT_TYPES, NodeSize, plan, slot_attributes
+from sites.layout.resources import LayoutError
+from sites.policy import LayoutPolicy, SitePolicy
 from sites.rules import site_rules
 from sites.site_file import rule_attributes, stamps_of, start_with
+from sites.slots import Slots
+
+_NO_GPUS = {"GPUs": "0", "TotalSlotGPUs": "0", "TotalGPUs": "0", "AvailableGPUs": "{}"}
+_EMPTY = {"State": '"Unclaimed"', "Activity": '"Idle"', "Requirements": "START && (WithinResourceLimits)"}
 
 
 def under_policy(ads: AdTable, rows: Rows, policy: SitePolicy, revision: int) -> AdTable:
+    """The same slots, with the policy's rules and stamps in place of any others of ours, blocks included."""
     rules = site_rules(policy)
     # True rather than absent, since a START that we cannot take apart may still name an old rule.
     values = {ads.columns[key].name: "true" for key in ads.columns if stamps.is_rule(key)}
@@ -32,3 +44,39 @@ def own_start(start: str) -> str:
         return start
     own = [clause.text for clause in clauses if not stamps.is_rule((syntax.reference(clause) or ("", ""))[1])]
     return start if len(own) == len(clauses) else " && ".join(f"({text})" for text in own) or "true"
+
+
+def under_layout(slots: Slots, site: str, layout: LayoutPolicy, sizes: Mapping[str, NodeSize]) -> AdTable:
+    """A site's slots, other than dynamic ones, once its nodes have restarted. Pilots keep theirs."""
+    rows = slots.of_site(site)
+    sources: list[int] = rows[slots.pilot[rows] & ~slots.dynamic[rows]].tolist()
+    changes: list[dict[str, str]] = [{}] * len(sources)
+    for node, members in slots.fixed_nodes(site).items():
+        if planned := _planned(layout, sizes[node], int(slots.amount("SlotTypeID")[members[0]])):
+            sources += [members[0]] * len(planned)
+            changes += [values | {"Name": quote(f"slot{values['SlotID']}@{node}")} for values in planned]
+        else:
+            sources += members.tolist()
+            changes += [{}] * len(members)
+    ads = slots.ads.take(np.array(sources, np.intp))
+    columns = []
+    for name in {name for values in changes for name in values}:
+        texts = zip(changes, ads.column(name).map(str, object).tolist(), strict=True)
+        columns.append(Column.of(name, (values.get(name, text) for values, text in texts)))
+    ads = ads.with_columns(columns)
+    if layout.kind == "keep" and layout.hide_gpus:
+        return ads.with_values(np.flatnonzero(~slots.pilot[sources]), _NO_GPUS)
+    return ads
+
+
+def _planned(layout: LayoutPolicy, size: NodeSize, present_type: int) -> list[dict[str, str]]:
+    if layout.kind == "keep":
+        if present_type not in OUR_SLOT_TYPES:
+            return []
+        # A node's own slots cannot be seen while it runs ours, so HTCondor's default stands for them.
+        layout = LayoutPolicy("partitionable", resource_slots="GPUs,type=main")
+    try:
+        planned = plan(layout, size)
+    except LayoutError:
+        return []
+    return [{"PartitionableSlot": ABSENT} | _EMPTY | slot_attributes(layout, slot) for slot in planned]

@@ -1,23 +1,19 @@
-"""Publishing a site's or the pool's draft as a revision."""
-
-import time
+"""Publishing drafts, and rolling back."""
 
 from django.core.exceptions import ValidationError
 
 from poolpolicy.accounts.models import User
-from poolpolicy.condor.config_check import ConfigError, check_config
 from poolpolicy.publishing import revisions
 from poolpolicy.publishing.drafts import policy_lock
 from poolpolicy.publishing.header import POOL
 from poolpolicy.publishing.models import Revision
-from sites.hardware import shows_all_gpus
+from poolpolicy.web.errors import ConflictError
+from sites.affected import affected_by, digest_of_all
 from sites.inventory import refuse_impossible
-from sites.models import Pool, Site
+from sites.models import Group, Pool, Site, Tier
 from sites.models.group import all_groups
 from sites.policy import PoolPolicy, SitePolicy
-from sites.pool_files import render_negotiator, render_schedd
-from sites.published import earlier_policies, published_of
-from sites.site_file import checked_macros, render_site
+from sites.revise import revise_pool, revise_site
 
 SITE_FILES = ("condor",)
 POOL_FILES = ("schedd", "negotiator")
@@ -25,23 +21,21 @@ POOL_FILES = ("schedd", "negotiator")
 
 def publish_site(*, actor: User, site: Site, reason: str, digest: str | None = None) -> Revision:
     with policy_lock():
-        site = Site.objects.get(pk=site.pk)
-        site.authorize(actor)
+        site = locked_site(actor, site)
         policy = site.policy(all_groups())
-        revisions.check_digest(policy, digest, f"site {site}, its tier or a group")
+        revisions.check_digest(revisions.policy_digest(policy), digest, f"site {site}, its tier or a group")
         refuse_impossible(site, policy.layout)
-        revision = revisions.append(
-            actor=actor,
-            key=site.key,
-            policy=policy,
-            render=lambda number: _site_files(policy, number),
-            reason=reason,
-            facts=_facts(policy),
-        )
-        revisions.audit(
-            actor=actor, revision=revision, action="publish", kind="site", name=site.name, link=site.get_absolute_url()
-        )
-    return revision
+        return revise_site(actor=actor, site=site, policy=policy, action="publish", reason=reason)
+
+
+def publish_together(*, actor: User, shared: Tier | Group, reason: str, digest: str | None = None) -> list[Revision]:
+    """Every published site that uses a tier or group, all or none."""
+    with policy_lock():
+        shared = type(shared).objects.get(pk=shared.pk)
+        shared.authorize(actor)
+        affected = affected_by(shared)
+        revisions.check_digest(digest_of_all(affected), digest, f"{shared.noun} {shared}, or a site that uses it,")
+        return [publish_site(actor=actor, site=site, reason=reason) for site, _ in affected]
 
 
 def publish_pool(*, actor: User, reason: str, digest: str | None = None) -> Revision:
@@ -49,43 +43,35 @@ def publish_pool(*, actor: User, reason: str, digest: str | None = None) -> Revi
         pool = Pool.load()
         pool.authorize(actor)
         policy = pool.policy()
-        revisions.check_digest(policy, digest, "the pool's policy")
-        revision = revisions.append(
-            actor=actor, key=POOL, policy=policy, render=lambda number: _pool_files(policy, number), reason=reason
-        )
-        revisions.audit(
-            actor=actor, revision=revision, action="publish", kind="pool", name=str(pool), link=pool.get_absolute_url()
-        )
+        revisions.check_digest(revisions.policy_digest(policy), digest, "the pool's policy")
+        return revise_pool(actor=actor, policy=policy, action="publish", reason=reason)
+
+
+def roll_back_site(*, actor: User, site: Site, revision: int, reason: str) -> Revision:
+    """The old policy as it was resolved then, whatever has become of its tier and groups. The draft stays."""
+    with policy_lock():
+        site = locked_site(actor, site)
+        policy = SitePolicy.from_data(_stored(site.key, revision).policy)
+        refuse_impossible(site, policy.layout)
+        return revise_site(actor=actor, site=site, policy=policy, action="rollback", reason=reason)
+
+
+def roll_back_pool(*, actor: User, revision: int, reason: str) -> Revision:
+    with policy_lock():
+        Pool.load().authorize(actor)
+        policy = PoolPolicy.from_data(_stored(POOL, revision).policy)
+        return revise_pool(actor=actor, policy=policy, action="rollback", reason=reason)
+
+
+def locked_site(actor: User, site: Site) -> Site:
+    """The site as it is now that the policy lock is held."""
+    if (current := Site.objects.filter(pk=site.pk).first()) is None:
+        raise ConflictError(f"Site {site} was removed meanwhile.")
+    current.authorize(actor)
+    return current
+
+
+def _stored(key: str, number: int) -> Revision:
+    if (revision := Revision.objects.filter(channel=key, number=number).first()) is None:
+        raise ValidationError({"revision": f"There is no revision {number}. The History tab lists them."})
     return revision
-
-
-def published_pool_policy() -> PoolPolicy:
-    revision = revisions.latest(POOL)
-    return PoolPolicy.from_data(revision.policy) if revision else PoolPolicy()
-
-
-def _site_files(policy: SitePolicy, number: int) -> dict[str, str]:
-    earlier = earlier_policies(policy.key)
-    return {"condor": checked(render_site(policy, number, earlier), checked_macros(policy, earlier))}
-
-
-def _facts(policy: SitePolicy) -> dict[str, float]:
-    if (old := published_of(policy.key)) is None:
-        return {}
-    unhidden = shows_all_gpus(policy.layout) and not shows_all_gpus(old.policy.layout)
-    return {"gpus_shown_at": time.time() if unhidden else old.gpus_shown_at}
-
-
-def _pool_files(policy: PoolPolicy, number: int) -> dict[str, str]:
-    return {
-        "negotiator": checked(render_negotiator(policy, number), []),
-        "schedd": checked(render_schedd(policy, number), ["REQUEST_CLAIM_TIMEOUT"] if policy.early_preemption else []),
-    }
-
-
-def checked(text: str, expressions: list[str]) -> str:
-    try:
-        check_config(text, expressions=expressions)
-    except ConfigError as error:
-        raise ValidationError(f"Nothing was published, because the file failed its check. {error}") from error
-    return text

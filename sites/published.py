@@ -1,4 +1,4 @@
-"""A site's revisions, read back as policy."""
+"""Revisions, read back as policy."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from poolpolicy.publishing import revisions
+from poolpolicy.publishing.header import POOL
 from poolpolicy.publishing.models import Revision
-from sites.policy import SitePolicy
+from sites.policy import PoolPolicy, SitePolicy
 
 
 @dataclass(frozen=True)
@@ -17,11 +18,15 @@ class Published:
     time: float
     # When a revision last let nodes show GPUs that the one before it hid, or 0.
     gpus_shown_at: float
+    # Those that the site had when this was published, pilots apart.
+    nodes: tuple[str, ...]
 
     @classmethod
     def of(cls, revision: Revision) -> Published:
-        policy = SitePolicy.from_data(revision.policy)
-        return cls(revision.number, policy, revision.time.timestamp(), revision.facts.get("gpus_shown_at", 0))
+        policy, facts = SitePolicy.from_data(revision.policy), revision.facts
+        return cls(
+            revision.number, policy, revision.time.timestamp(), facts.get("gpus_shown_at", 0), tuple(facts["nodes"])
+        )
 
 
 def published_of(key: str) -> Published | None:
@@ -36,3 +41,8 @@ def earlier_policies(key: str) -> list[SitePolicy]:
     """The distinct policies of all of a site's revisions, oldest first. Some node may still run any of them."""
     stored = Revision.objects.filter(channel=key).order_by("number").values_list("digest", "policy")
     return [SitePolicy.from_data(policy) for policy in dict(stored).values()]
+
+
+def published_pool_policy() -> PoolPolicy:
+    revision = revisions.latest_of([POOL]).get(POOL)
+    return PoolPolicy.from_data(revision.policy) if revision else PoolPolicy()

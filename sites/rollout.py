@@ -1,5 +1,6 @@
 """Which nodes run a site's published policy, judged by what they advertise and not by what we sent."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -8,6 +9,7 @@ import numpy as np
 
 from poolpolicy.condor import syntax
 from poolpolicy.condor.table import AdTable, Mask, Rows
+from poolpolicy.condor.units import duration
 from sites import stamps
 from sites.hardware import has_layout, shows_all_gpus
 from sites.policy import SitePolicy
@@ -15,6 +17,9 @@ from sites.published import Published
 from sites.rules import site_rules
 from sites.slots import Slots
 
+STATES = ("drifted", "gone", "behind", "needs restart", "current")
+# Two missed updates at HTCondor's default interval. The collector shows a dead node for longer.
+SILENT_SECONDS = 660
 _OVERWRITTEN = "A config file that sorts after ours may overwrite it."
 
 
@@ -28,13 +33,21 @@ class NodeState:
 
     @property
     def tone(self) -> str:
-        return {"current": "good", "drifted": "bad"}.get(self.state, "warn")
+        return {"current": "good", "drifted": "bad", "gone": "bad"}.get(self.state, "warn")
+
+    @property
+    def is_unsettled(self) -> bool:
+        return self.state not in ("current", "gone")
 
 
 @dataclass(frozen=True)
 class Rollout:
     revision: int | None
     nodes: tuple[NodeState, ...]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return dict.fromkeys(STATES, 0) | Counter(node.state for node in self.nodes)
 
     @property
     def nodes_total(self) -> int:
@@ -55,16 +68,28 @@ def rollout(slots: Slots, site: str, published: Published | None) -> Rollout:
     ours = slots.ads.strings(stamps.SITE_KEY) == (published.policy.key if published else None)
     stamped = np.where(ours, slots.amount(stamps.REVISION), 0)
     drift = _drift(slots.ads, published.policy) if published else []
+    heard = slots.amount("LastHeardFrom")
+    newest = heard.max(initial=0)
     nodes = []
     for name, members in slots.nodes_of(rows[~slots.dynamic[rows]]).items():
         runs = int(stamped[members].min()) or None
-        if published is None or runs != published.number:
+        if (silence := newest - heard[members].max()) > SILENT_SECONDS:
+            state, detail = "gone", f"It has been silent for {duration(silence)}."
+        elif published is None or runs != published.number:
             state, detail = "behind", "" if runs else "It has no file of this site's."
         elif causes := [cause for cause, mask in drift if mask[members].any()]:
             state, detail = "drifted", f"{causes[0]} {_OVERWRITTEN}"
         else:
             state, detail = _layout_state(slots, members, published)
         nodes.append(NodeState(name, slots.ads.strings("Machine")[members[0]], state, runs, detail))
+    present = {node.name for node in nodes}
+    left = "It was in the pool when this revision was published."
+    nodes += [
+        NodeState(name, name.rpartition("@")[2], "gone", None, left)
+        for name in (published.nodes if published else ())
+        if name not in present
+    ]
+    nodes.sort(key=lambda node: STATES.index(node.state))
     return Rollout(published.number if published else None, tuple(nodes))
 
 

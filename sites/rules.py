@@ -24,8 +24,12 @@ class Rule:
 def site_rules(policy: SitePolicy, earlier: Sequence[SitePolicy] = ()) -> list[Rule]:
     """`earlier` is the site's earlier policies, oldest first: a node runs their slots until it restarts."""
     layouts = layouts_in_use(policy, earlier)
-    rules = (tier_rule(policy), allowed_rule(policy), denied_rule(policy), gpu_rule(policy), resource_rule(layouts))
-    return [rule for rule in rules if rule] + pair_rules(layouts)
+    return [*access_rules(policy), *filter(None, [resource_rule(layouts)]), *pair_rules(layouts)]
+
+
+def access_rules(policy: SitePolicy) -> list[Rule]:
+    """The rules that do not depend on the site's layout."""
+    return [rule for rule in (tier_rule(policy), allowed_rule(policy), denied_rule(policy), gpu_rule(policy)) if rule]
 
 
 def layouts_in_use(policy: SitePolicy, earlier: Sequence[SitePolicy]) -> list[LayoutPolicy]:

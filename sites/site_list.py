@@ -18,6 +18,7 @@ class SiteLine:
     busy_cores: int
     site: Site | None = None
     pending: bool = False
+    released: bool = False
     rollout: Rollout | None = None
 
     @property
@@ -36,7 +37,10 @@ def managed_lines(sites: list[Site], slots: Slots) -> list[SiteLine]:
     for site in sites:
         revision = published.get(site.key)
         pending = revision is None or revision.policy != site.policy(groups)
-        lines.append(SiteLine(site.name, *_load(slots, site.name), site, pending, rollout(slots, site.name, revision)))
+        released = revision is not None and revision.policy.released
+        lines.append(
+            SiteLine(site.name, *_load(slots, site.name), site, pending, released, rollout(slots, site.name, revision))
+        )
     return lines
 
 

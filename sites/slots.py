@@ -82,6 +82,12 @@ class Slots:
         return (self.ads.numbers("PartitionableSlot") == 1) | (self.ads.strings("SlotType") == "Partitionable")
 
     @cached_property
+    def has_parent(self) -> Mask:
+        """Dynamic slots whose partitionable slot is in the table too."""
+        parents = set(self.node[self.partitionable].tolist())
+        return self.dynamic & np.fromiter(map(parents.__contains__, self.node.tolist()), bool, len(self))
+
+    @cached_property
     def pilot(self) -> Mask:
         return np.logical_or.reduce([self.ads.has(name) for name in _PILOT_ATTRIBUTES])
 

@@ -3,9 +3,10 @@
 from django.urls import path
 from rest_framework.routers import SimpleRouter
 
+from sites.api import changes as changes_api
 from sites.api import policy as policy_api
 from sites.api import slots as slots_api
-from sites.views import policy, rollout, sites, slots
+from sites.views import changes, history, policy, rollout, sites, slots
 
 urlpatterns = [
     path("sites/", sites.site_index, name="sites"),
@@ -14,13 +15,22 @@ urlpatterns = [
     path("sites/<int:pk>/tier/", sites.change_tier, name="site-tier"),
     path("sites/<int:pk>/slots/", slots.slot_index, name="site-slots"),
     path("sites/<int:pk>/rollout/", rollout.site_rollout, name="site-rollout"),
+    path("sites/<int:pk>/history/", history.site_history, name="site-history"),
+    path("sites/<int:pk>/discard/", changes.discard),
+    path("sites/<int:pk>/release/", changes.release, name="site-release"),
+    path("sites/<int:pk>/remove/", changes.remove, name="site-remove"),
+    path("sites/pending/", changes.pending_page, name="pending"),
+    path("sites/blocks/", changes.block_page, name="blocks"),
+    path("sites/blocks/<int:pk>/lift/", changes.lift, name="lift"),
+    path("policy/pool/discard/", changes.discard),
+    path("policy/pool/history/", history.pool_history, name="pool-history"),
     path("slots/", slots.slot_index, name="slots"),
     path("slots/pairs/", slots.pair_index, name="pairs"),
     path("policy/", policy.tier_index, name="tiers"),
-    path("policy/tiers/new/", policy.tier_page, name="new-tier"),
+    path("policy/tiers/new/", policy.new_tier, name="new-tier"),
     path("policy/tiers/<int:pk>/", policy.tier_page, name="tier"),
     path("policy/groups/", policy.group_index, name="groups"),
-    path("policy/groups/new/", policy.group_page, name="new-group"),
+    path("policy/groups/new/", policy.new_group, name="new-group"),
     path("policy/groups/<int:pk>/", policy.group_page, name="group"),
     path("policy/pool/", policy.pool_page, name="pool"),
 ]
@@ -29,11 +39,15 @@ router = SimpleRouter()
 router.register("groups", policy_api.GroupViewSet, basename="api-group")
 router.register("tiers", policy_api.TierViewSet, basename="api-tier")
 router.register("sites", policy_api.SiteViewSet, basename="api-site")
+router.register("blocks", changes_api.BlockViewSet, basename="api-block")
 
 api_urlpatterns = [
     *router.urls,
     path("pool/", policy_api.PoolView.as_view()),
     path("pool/publish/", policy_api.PoolPublishView.as_view()),
+    path("pool/rollback/", policy_api.PoolRollbackView.as_view()),
+    path("pool/revisions/", policy_api.PoolRevisionList.as_view()),
+    path("pending/", changes_api.PendingList.as_view()),
     path("pool/config/", policy_api.PoolConfigView.as_view()),
     path("pairs/", slots_api.PairList.as_view()),
     path("slots/", slots_api.SlotList.as_view()),

@@ -1,5 +1,6 @@
 """The REST behaviour that every editable object shares."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 from django.core.exceptions import ValidationError
@@ -8,7 +9,8 @@ from rest_framework import serializers, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from poolpolicy.accounts.access import signed_in_user
+from poolpolicy.accounts.access import require, signed_in_user
+from poolpolicy.accounts.models import Role
 from poolpolicy.publishing import drafts, revisions
 from poolpolicy.publishing.drafts import Draft
 from poolpolicy.publishing.models import Revision
@@ -20,9 +22,16 @@ class DraftSerializer(StrictSerializer, serializers.ModelSerializer):
     pass
 
 
-class PublishSerializer(StrictSerializer):
+class ReasonSerializer(StrictSerializer):
     reason = serializers.CharField(max_length=revisions.MAX_REASON)
+
+
+class PublishSerializer(ReasonSerializer):
     digest = serializers.CharField(required=False, help_text="From the preview: 409 if the draft no longer has it.")
+
+
+class RollbackSerializer(ReasonSerializer):
+    revision = serializers.IntegerField(min_value=1, max_value=2**31 - 1)
 
 
 class RevisionSerializer(serializers.Serializer):
@@ -53,6 +62,13 @@ def write(request: Request, draft: Draft, serializer: type[serializers.BaseSeria
     return draft_response(saved, serializer, 201 if creating else 200)
 
 
+def revise(request: Request, service: Callable[..., Revision], serializer: type[serializers.Serializer]) -> Response:
+    """Call a service that makes a revision."""
+    actor = signed_in_user(request)
+    require(actor, Role.COORDINATOR)
+    return Response(RevisionSerializer(service(actor=actor, **validated(serializer, request.data))).data, status=201)
+
+
 def file_response(request: Request, revision: Revision | None, offered: tuple[str, ...]) -> HttpResponse:
     """The file that `?for=` names. The first of `offered` is the default."""
     query = type("FileQuery", (StrictSerializer,), {"for": serializers.CharField(default=offered[0])})
@@ -70,6 +86,11 @@ class DraftViewSet(viewsets.ModelViewSet):
 
     def get_queryset(self) -> Any:
         return self.model._default_manager.all()
+
+    def get_editable(self) -> Any:
+        draft = self.get_object()
+        draft.authorize(signed_in_user(self.request))
+        return draft
 
     def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         return draft_response(self.get_object(), self.get_serializer_class())

@@ -122,8 +122,12 @@ def _reload(draft: D, version: str | None) -> D:
         current = type(draft)._default_manager.get(pk=draft.pk)
     except ObjectDoesNotExist:
         raise ConflictError(f"The {draft.noun} {draft} was deleted meanwhile.") from None
+    check_version(current, version)
+    return current
+
+
+def check_version(current: Draft, version: str | None) -> None:
     if version is not None and version != current.version:
         raise StaleError(
-            f"The {draft.noun} {current} changed after you read it. Read it again, then repeat your change."
+            f"The {current.noun} {current} changed after you read it. Read it again, then repeat your change."
         )
-    return current

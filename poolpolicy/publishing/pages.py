@@ -30,14 +30,19 @@ def edit_page(
     actor = signed_in_user(request)
     posted = request.method == "POST"
     if posted and "delete" in request.POST and not draft._state.adding:
-        deleted = attempt(request, lambda: drafts.delete(actor=actor, draft=draft), f"Removed {draft.noun} {draft}.")
-        return redirect(back if deleted else request.path)
+        return delete_and_leave(request, draft, back)
     form = form_class(request.POST if posted else None, instance=draft, initial=initial)
     if posted and (saved := form.submit(actor)):
         messages.success(request, f"Saved {saved.noun} {saved}.")
         return redirect(then(saved) if then else back)
     shown = {"form": form, "draft": draft, "back": back, "may_edit": drafts.may_edit(actor, draft)}
     return render(request, template, shown | (context or {}))
+
+
+def delete_and_leave(request: HttpRequest, draft: Draft, back: str) -> HttpResponse:
+    actor = signed_in_user(request)
+    deleted = attempt(request, lambda: drafts.delete(actor=actor, draft=draft), f"Removed {draft.noun} {draft}.")
+    return redirect(back if deleted else request.path)
 
 
 def attempt(request: HttpRequest, action: Callable[[], object], success: str) -> bool:

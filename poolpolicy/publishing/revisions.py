@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.db.models import F
+from django.db.models import F, QuerySet
 
 from poolpolicy.accounts.models import User
 from poolpolicy.audit.log import record
@@ -25,14 +25,18 @@ def latest(key: str) -> Revision | None:
     return Revision.objects.filter(channel=key).first()
 
 
+def history_of(key: str) -> QuerySet[Revision]:
+    return Revision.objects.filter(channel=key).defer("files", "facts", "policy")
+
+
 def latest_of(keys: Iterable[str]) -> dict[str, Revision]:
     """By channel, in one query. Files are large, and load on first use."""
     revisions = Revision.objects.filter(channel__in=list(keys), number=F("channel__number")).defer("files")
     return {revision.channel_id: revision for revision in revisions}
 
 
-def check_digest(policy: Any, previewed: str | None, subject: str) -> None:
-    if previewed is not None and previewed != policy_digest(policy):
+def check_digest(digest: str, previewed: str | None, subject: str) -> None:
+    if previewed is not None and previewed != digest:
         raise ConflictError(
             f"Nothing was published: {subject} was edited after your preview. Look at the new preview first."
         )

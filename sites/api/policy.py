@@ -1,31 +1,45 @@
 """REST routes for sites, tiers, groups and the pool's policy."""
 
+from functools import partial
 from typing import Any
 
 from django.http import HttpResponse
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.decorators import action
+from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from poolpolicy.accounts.access import require, signed_in_user
-from poolpolicy.accounts.models import Role
-from poolpolicy.publishing import revisions
+from poolpolicy.accounts.access import signed_in_user
 from poolpolicy.publishing.api import (
     DraftViewSet,
     PublishSerializer,
+    ReasonSerializer,
     RevisionSerializer,
+    RollbackSerializer,
     draft_response,
     file_response,
+    if_match,
+    revise,
     write,
 )
 from poolpolicy.publishing.header import POOL
+from poolpolicy.publishing.revisions import history_of, latest
 from poolpolicy.web.api import validated
 from sites.api import serializers
 from sites.current import current_slots
 from sites.models import Group, Pool, Site, Tier
-from sites.publish import POOL_FILES, SITE_FILES, publish_pool, publish_site
+from sites.publish import (
+    POOL_FILES,
+    SITE_FILES,
+    publish_pool,
+    publish_site,
+    publish_together,
+    roll_back_pool,
+    roll_back_site,
+)
+from sites.release import discard_draft, release_site, remove_site
 from sites.site_list import rollout_of
 
 
@@ -34,12 +48,24 @@ def file_schema(offered: tuple[str, ...]) -> Any:
     return extend_schema(parameters=[parameter], responses={(200, "text/plain"): str})
 
 
-class GroupViewSet(DraftViewSet):
+class SharedViewSet(DraftViewSet):
+    @extend_schema(request=PublishSerializer, responses={201: RevisionSerializer(many=True)})
+    @action(["post"], detail=True, pagination_class=None)
+    def publish(self, request: Request, pk: str) -> Response:
+        """Publish, all or none, every published site that uses it and has a pending draft."""
+        shared = self.get_editable()
+        published = publish_together(
+            actor=signed_in_user(request), shared=shared, **validated(PublishSerializer, request.data)
+        )
+        return Response(RevisionSerializer(published, many=True).data, status=201)
+
+
+class GroupViewSet(SharedViewSet):
     model = Group
     serializer_class = serializers.GroupSerializer
 
 
-class TierViewSet(DraftViewSet):
+class TierViewSet(SharedViewSet):
     model = Tier
     serializer_class = serializers.TierSerializer
 
@@ -55,16 +81,44 @@ class SiteViewSet(DraftViewSet):
     @action(["post"], detail=True)
     def publish(self, request: Request, pk: str) -> Response:
         """Make the draft a revision, and deliver it to the site's targets."""
-        actor, site = signed_in_user(request), self.get_object()
-        site.authorize(actor)
-        revision = publish_site(actor=actor, site=site, **validated(PublishSerializer, request.data))
-        return Response(RevisionSerializer(revision).data, status=201)
+        return revise(request, partial(publish_site, site=self.get_editable()), PublishSerializer)
+
+    @extend_schema(request=RollbackSerializer, responses={201: RevisionSerializer})
+    @action(["post"], detail=True)
+    def rollback(self, request: Request, pk: str) -> Response:
+        """Publish an old revision's policy as a new revision. The draft stays."""
+        return revise(request, partial(roll_back_site, site=self.get_editable()), RollbackSerializer)
+
+    @extend_schema(request=ReasonSerializer, responses={201: RevisionSerializer})
+    @action(["post"], detail=True)
+    def release(self, request: Request, pk: str) -> Response:
+        """Publish a neutral file."""
+        return revise(request, partial(release_site, site=self.get_editable()), ReasonSerializer)
+
+    @extend_schema(request=None)
+    @action(["post"], detail=True)
+    def discard(self, request: Request, pk: str) -> Response:
+        """Set the draft back to what is published."""
+        return draft_response(
+            discard_draft(actor=signed_in_user(request), site=self.get_object()), self.serializer_class
+        )
+
+    def destroy(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        """Delete a site that was never published, or archive one whose release is confirmed."""
+        remove_site(actor=signed_in_user(request), site=self.get_object(), version=if_match(request))
+        return Response(status=204)
+
+    @extend_schema(responses=RevisionSerializer(many=True))
+    @action(["get"], detail=True)
+    def revisions(self, request: Request, pk: str) -> Response:
+        page = self.paginate_queryset(history_of(self.get_object().key))
+        return self.get_paginated_response(RevisionSerializer(page, many=True).data)
 
     @file_schema(SITE_FILES)
     @action(["get"], detail=True)
     def config(self, request: Request, pk: str) -> HttpResponse:
         """The published file."""
-        return file_response(request, revisions.latest(self.get_object().key), SITE_FILES)
+        return file_response(request, latest(self.get_object().key), SITE_FILES)
 
     @extend_schema(responses=serializers.RolloutSerializer)
     @action(["get"], detail=True)
@@ -87,13 +141,23 @@ class PoolView(APIView):
 class PoolPublishView(APIView):
     @extend_schema(request=PublishSerializer, responses={201: RevisionSerializer})
     def post(self, request: Request) -> Response:
-        actor = signed_in_user(request)
-        require(actor, Role.COORDINATOR)
-        revision = publish_pool(actor=actor, **validated(PublishSerializer, request.data))
-        return Response(RevisionSerializer(revision).data, status=201)
+        return revise(request, publish_pool, PublishSerializer)
+
+
+class PoolRollbackView(APIView):
+    @extend_schema(request=RollbackSerializer, responses={201: RevisionSerializer})
+    def post(self, request: Request) -> Response:
+        return revise(request, roll_back_pool, RollbackSerializer)
+
+
+class PoolRevisionList(ListAPIView):
+    serializer_class = RevisionSerializer
+
+    def get_queryset(self) -> Any:
+        return history_of(POOL)
 
 
 class PoolConfigView(APIView):
     @file_schema(POOL_FILES)
     def get(self, request: Request) -> HttpResponse:
-        return file_response(request, revisions.latest(POOL), POOL_FILES)
+        return file_response(request, latest(POOL), POOL_FILES)

@@ -11,7 +11,8 @@ from sites.cautions import site_cautions, tier_cautions
 from sites.fields import NamesApiField, NamesField
 from sites.models import Group, Pool, Site, Tier
 from sites.models.group import all_groups
-from sites.publish import published_pool_policy
+from sites.published import published_pool_policy
+from sites.rollout import STATES
 
 
 class PolicySerializer(DraftSerializer):
@@ -51,6 +52,7 @@ class SiteSerializer(PolicySerializer):
     class Meta:
         model = Site
         fields = ("id", "key", *Site.data_fields, "warnings")
+        validators: list[Any] = []
 
     def get_warnings(self, site: Site) -> list[str]:
         groups, pool = self.surroundings
@@ -63,11 +65,21 @@ class PoolSerializer(PolicySerializer):
         fields = ("id", *Pool.data_fields)
 
 
+class NodeSerializer(serializers.Serializer):
+    name = serializers.CharField()
+    machine = serializers.CharField()
+    state = serializers.ChoiceField(STATES)
+    revision = serializers.IntegerField(allow_null=True)
+    detail = serializers.CharField(allow_blank=True)
+
+
 class RolloutSerializer(serializers.Serializer):
     revision = serializers.IntegerField(allow_null=True)
     nodes_total = serializers.IntegerField()
     nodes_current = serializers.IntegerField()
     nodes_need_restart = serializers.IntegerField()
+    counts = serializers.DictField(child=serializers.IntegerField(), help_text="Nodes in each state.")
+    nodes = NodeSerializer(many=True)
 
 
 class SlotQuery(ListQuery):

@@ -1,5 +1,6 @@
 import django.core.validators
 import django.db.models.deletion
+import django.utils.timezone
 from django.db import migrations, models
 
 import sites.models.site
@@ -43,7 +44,6 @@ class Migration(migrations.Migration):
                     models.CharField(
                         help_text="Slots that advertise this name, as GLIDEIN_Site, belong here.",
                         max_length=100,
-                        unique=True,
                         validators=[sites.names.NameCheck("label")],
                     ),
                 ),
@@ -149,6 +149,7 @@ class Migration(migrations.Migration):
                         blank=True, default=list, help_text="These users' jobs run on, such as a probe's."
                     ),
                 ),
+                ("archived", models.BooleanField(default=False, editable=False)),
             ],
             options={
                 "ordering": ["name"],
@@ -248,11 +249,81 @@ class Migration(migrations.Migration):
                 ("gpus", models.JSONField(default=dict)),
             ],
         ),
+        migrations.CreateModel(
+            name="Block",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "machine",
+                    models.CharField(blank=True, max_length=253, validators=[sites.names.NameCheck("machine")]),
+                ),
+                ("reason", models.TextField()),
+                ("author", models.CharField(max_length=200)),
+                ("created", models.DateTimeField(default=django.utils.timezone.now)),
+                ("expires", models.DateTimeField()),
+                ("pool_revision", models.PositiveIntegerField(default=0)),
+                (
+                    "site",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="blocks",
+                        to="supply.site",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["expires", "id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Restart",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("node", models.TextField()),
+                ("author", models.CharField(max_length=150)),
+                ("reason", models.TextField()),
+                ("time", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("pending", "Pending"),
+                            ("finishing jobs", "Finishing Jobs"),
+                            ("restarted", "Restarted"),
+                            ("failed", "Failed"),
+                        ],
+                        db_index=True,
+                        default="pending",
+                        max_length=16,
+                    ),
+                ),
+                ("detail", models.TextField(blank=True)),
+                ("started", models.BigIntegerField()),
+                ("try_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "site",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="restarts", to="supply.site"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-time", "node"],
+            },
+        ),
         migrations.AddField(
             model_name="site",
             name="tier",
             field=models.ForeignKey(
                 on_delete=django.db.models.deletion.PROTECT, related_name="sites", to="supply.tier"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="site",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("archived", False)), fields=("name",), name="site_names_are_distinct"
             ),
         ),
     ]

@@ -8,7 +8,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from poolpolicy.publishing.drafts import refuse_in_use
-from poolpolicy.publishing.models import Revision, Target
+from poolpolicy.publishing.models import Target
 from sites.fields import NamesField
 from sites.layout.plan import check_layout
 from sites.layout.resources import LayoutError, format_resource_slots, parse_resource_slots
@@ -25,6 +25,11 @@ def new_key() -> str:
 
 def _from_one_to(most: int) -> list[Any]:
     return [MinValueValidator(1), MaxValueValidator(most)]
+
+
+class _ManagedSites(models.Manager["Site"]):
+    def get_queryset(self) -> models.QuerySet["Site"]:
+        return super().get_queryset().filter(archived=False)
 
 
 class Site(WithUserLists):
@@ -46,7 +51,6 @@ class Site(WithUserLists):
     key = models.CharField(max_length=32, unique=True, default=new_key, editable=False)
     name = models.CharField(
         max_length=100,
-        unique=True,
         validators=[NameCheck("label")],
         help_text="Slots that advertise this name, as GLIDEIN_Site, belong here.",
     )
@@ -81,8 +85,16 @@ class Site(WithUserLists):
         kind="user", limit=MAX_SITE_USERS, default=list, help_text="These users' jobs run on, such as a probe's."
     )
 
+    archived = models.BooleanField(default=False, editable=False)
+
+    objects = _ManagedSites()
+    with_archived = models.Manager()
+
     class Meta:
         ordering = ["name"]
+        constraints = [
+            models.UniqueConstraint(fields=["name"], condition=models.Q(archived=False), name="site_names_are_distinct")
+        ]
 
     def __str__(self) -> str:
         return self.name
@@ -95,6 +107,8 @@ class Site(WithUserLists):
         super().clean_fields(exclude)
 
     def clean(self) -> None:
+        if Site.objects.filter(name=self.name).exclude(pk=self.pk).exists():
+            raise ValidationError({"name": f"There is a site {self.name} already."})
         super().clean()
         try:
             check_layout(self._layout_policy(all_groups()))
@@ -102,8 +116,6 @@ class Site(WithUserLists):
             raise ValidationError({error.field: str(error)}) from None
 
     def check_delete(self) -> None:
-        if Revision.objects.filter(channel=self.key).exists():
-            raise ValidationError({"name": f"Site {self} has revisions, so it cannot be deleted."})
         refuse_in_use("name", f"Site {self}", [f"target {t}" for t in Target.objects.filter(channel=self.key)])
 
     def policy(self, groups: Groups) -> SitePolicy:

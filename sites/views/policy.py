@@ -7,14 +7,18 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from poolpolicy.accounts.models import User
-from poolpolicy.publishing.pages import edit_page
-from sites.cautions import ranks_that_could_evict, tier_cautions
+from poolpolicy.condor.units import count
+from poolpolicy.publishing.forms import DraftForm
+from poolpolicy.publishing.pages import delete_and_leave, edit_page
+from sites.affected import affected_by
+from sites.cautions import OwnRank, ranks_that_could_evict, tier_cautions
 from sites.current import current_slots
 from sites.forms import GroupForm, PoolForm, TierForm
 from sites.models import Group, Pool, Tier
 from sites.models.group import all_groups
-from sites.pending import pending_pool
-from sites.publish import publish_pool, published_pool_policy
+from sites.pending import pending_pool, pending_together
+from sites.publish import publish_pool, publish_together
+from sites.published import published_pool_policy
 from sites.views.editor import editor_page
 
 
@@ -25,30 +29,35 @@ def tier_index(request: HttpRequest) -> HttpResponse:
     return render(request, "policy/tiers.html", {"tab": "tiers", "lines": lines})
 
 
-def tier_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
-    tier = get_object_or_404(Tier, pk=pk) if pk else Tier(mode=Tier.Mode.RESTRICTED)
-    pool = published_pool_policy()
-    context = {
-        "cautions": tier_cautions(tier.policy(all_groups()), pool) if pk else [],
-        "own_ranks": [] if pool.early_preemption else ranks_that_could_evict(current_slots()),
-    }
+def new_tier(request: HttpRequest) -> HttpResponse:
+    tier = Tier(mode=Tier.Mode.RESTRICTED)
+    context = {"own_ranks": _own_ranks_ahead()}
     return edit_page(
         request,
         TierForm,
         tier,
-        template="policy/tier.html",
+        template="policy/new_tier.html",
         back="/policy/",
         then=Tier.get_absolute_url,
         context=context,
     )
 
 
+def tier_page(request: HttpRequest, pk: int) -> HttpResponse:
+    context = {"aside": "policy/tier_aside.html", "own_ranks": _own_ranks_ahead()}
+    return _shared_page(request, TierForm, get_object_or_404(Tier, pk=pk), "/policy/", context)
+
+
 def group_index(request: HttpRequest) -> HttpResponse:
     return render(request, "policy/groups.html", {"tab": "groups", "groups": Group.objects.all()})
 
 
-def group_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
-    return edit_page(request, GroupForm, get_object_or_404(Group, pk=pk) if pk else Group(), back="/policy/groups/")
+def new_group(request: HttpRequest) -> HttpResponse:
+    return edit_page(request, GroupForm, Group(), back="/policy/groups/")
+
+
+def group_page(request: HttpRequest, pk: int) -> HttpResponse:
+    return _shared_page(request, GroupForm, get_object_or_404(Group, pk=pk), "/policy/groups/", {})
 
 
 def pool_page(request: HttpRequest) -> HttpResponse:
@@ -70,3 +79,33 @@ def _preview_pool(pool: Pool) -> dict[str, Any]:
 
 def _publish_pool(actor: User, pool: Pool, reason: str, digest: str) -> str:
     return f"Published {publish_pool(actor=actor, reason=reason, digest=digest)} of the pool's policy."
+
+
+def _shared_page(
+    request: HttpRequest, form_class: type[DraftForm], shared: Tier | Group, back: str, context: dict[str, Any]
+) -> HttpResponse:
+    if "delete" in request.POST:
+        return delete_and_leave(request, shared, back)
+    return editor_page(
+        request,
+        form_class,
+        shared,
+        template="policy/shared.html",
+        preview=_preview_shared,
+        publish=_publish_shared,
+        context=context | {"deletable": True},
+    )
+
+
+def _preview_shared(shared: Tier | Group) -> dict[str, Any]:
+    cautions = tier_cautions(shared.policy(all_groups()), published_pool_policy()) if isinstance(shared, Tier) else []
+    return {"pending": pending_together(affected_by(shared)), "cautions": cautions}
+
+
+def _publish_shared(actor: User, shared: Tier | Group, reason: str, digest: str) -> str:
+    published = publish_together(actor=actor, shared=shared, reason=reason, digest=digest)
+    return f"Saved {shared.noun} {shared}, and published {count(len(published), 'site')}."
+
+
+def _own_ranks_ahead() -> list[OwnRank]:
+    return [] if published_pool_policy().early_preemption else ranks_that_could_evict(current_slots())

@@ -18,7 +18,8 @@ from sites.membership import NO_SITE
 from sites.models import Site, Tier
 from sites.models.group import all_groups
 from sites.pending import pending_site
-from sites.publish import publish_site, published_pool_policy
+from sites.publish import publish_site
+from sites.published import published_pool_policy
 from sites.views.editor import editor_page
 
 
@@ -28,6 +29,7 @@ def site_index(request: HttpRequest) -> HttpResponse:
     context = {
         "managed": site_list.managed_lines(shown, slots),
         "unmanaged": site_list.unmanaged_lines(sites, slots),
+        "tab": "sites",
         "tiers": list(Tier.objects.all()),
     }
     return render(request, "sites/index.html", context)

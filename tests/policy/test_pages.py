@@ -74,3 +74,18 @@ def test_the_api_reference_lists_the_routes(demo, page):
     demo.sign_in(page, "viewer")
     page.goto(f"{demo.url}/api/v1/docs/")
     expect(page.get_by_text("/api/v1/sites/{id}/publish/")).to_be_visible()
+
+
+def test_a_tier_change_shows_its_preview_and_is_undone_in_one_click(demo, page):
+    site = site_named(demo, "Campus")
+    demo.sign_in(page, "coordinator")
+    page.goto(f"{demo.url}/sites/{site['id']}/")
+    page.get_by_label("Tier").select_option(label="production only")
+    expect(page.get_by_role("row", name="Idle jobs that lose it")).to_contain_text("analysis01 (640)")
+    expect(page.locator("#preview")).to_contain_text("The tier changes from open")
+    page.get_by_label("Reason").fill("a mistake")
+    page.get_by_role("button", name="Publish").click()
+    page.get_by_role("link", name="History").click()
+    expect(page.locator(".diff .added").filter(has_text="PoolPolicyTierRule =")).to_be_visible()
+    page.get_by_role("button", name="Roll back to revision 1").click()
+    expect(page.get_by_text("from production only (only group production) to open")).to_be_visible()

@@ -2,7 +2,7 @@
 
 import re
 from enum import IntEnum
-from typing import Any
+from typing import Any, TypeAlias
 
 # First, or stringListMember is Error and CurrentTime Undefined, silently.
 import htcondor2  # noqa: F401  # isort: skip
@@ -10,8 +10,8 @@ import classad2
 
 from poolpolicy.condor.literals import STRING
 
-Ad = classad2.ClassAd
-Expression = classad2.ExprTree
+Ad: TypeAlias = classad2.ClassAd
+Expression: TypeAlias = classad2.ExprTree
 UNDEFINED = classad2.Value.Undefined
 ERROR = classad2.Value.Error
 FAILED = object()

@@ -114,7 +114,7 @@ class _Matcher:
             return
         concerned = np.array([refusal is not None for refusal in refusals])[relation.own]
         for job, index in zip(job_rows[concerned].tolist(), relation.own[concerned].tolist(), strict=True):
-            self.matching.by_job[job].append(refusals[index])  # type: ignore[arg-type]
+            self.matching.by_job[job].append(refusals[index])
 
 
 def clauses_of(side: Side) -> dict[Clause, Rows]:

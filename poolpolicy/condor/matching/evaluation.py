@@ -2,6 +2,7 @@
 
 import time
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -59,7 +60,7 @@ def select(side: Side, constraint: str) -> Mask:
     return truths == Truth.TRUE
 
 
-def values_of(side: Side, attribute: str, rows: Rows | None = None) -> list[object]:
+def values_of(side: Side, attribute: str, rows: Rows | None = None) -> list[Any]:
     """Each ad's value of an attribute, evaluated with no other ad."""
     text = f"MY.'{attribute}'"
     nobody = Side(AdTable.from_ads([{}]), side.now)
@@ -77,7 +78,7 @@ def numbers_of(side: Side, attribute: str) -> Numbers:
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
-def value_against(side: Side, row: int, attribute: str, other: Side, other_row: int) -> object:
+def value_against(side: Side, row: int, attribute: str, other: Side, other_row: int) -> Any:
     """One ad's value of an attribute that reads another ad, which must not read it back."""
     text = f"MY.'{attribute}'"
     own = side.group(reads_of(text), np.array([row]))

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from poolpolicy.condor.literals import STRING
 from poolpolicy.condor.matching import bindings
@@ -25,7 +26,7 @@ _MAX_EVALS = 20
 Graph = dict[str, Reads | None]
 
 
-def joint(*labelings: Rows) -> tuple[Rows, Rows]:
+def joint(*labelings: NDArray[np.integer[Any]]) -> tuple[Rows, Rows]:
     """Classes of the positions that agree in every labeling, and one position of each class."""
     key, span = np.zeros(len(labelings[0]), np.int64), 1
     if len(key) < 2:
@@ -45,7 +46,7 @@ def joint(*labelings: Rows) -> tuple[Rows, Rows]:
     return (np.cumsum(first >= 0) - 1)[key], first[first >= 0]
 
 
-def members(labels: Rows) -> Iterator[Rows]:
+def members(labels: NDArray[np.integer[Any]]) -> Iterator[Rows]:
     """The positions of each label that occurs, in the order of the labels."""
     if len(labels) and not labels.any():
         yield np.arange(len(labels))

@@ -1,0 +1,72 @@
+"""REST routes that preview drafts."""
+
+from typing import Any
+
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from jobs import results
+from jobs.api.queue import freshness
+from jobs.api.serializers import FreshnessSerializer
+from jobs.preview import impact_on_queue
+from sites.affected import affected_by
+from sites.models import Site
+from sites.pending import pending_site, pending_together
+
+
+class JobNameSerializer(serializers.Serializer):
+    job_id = serializers.CharField()
+    schedd = serializers.CharField(allow_blank=True)
+    owner = serializers.CharField(allow_blank=True)
+
+
+def _count(source: str) -> serializers.Field:
+    return serializers.IntegerField(source=f"impact.{source}", default=0)
+
+
+def _users(source: str) -> serializers.Field:
+    return serializers.DictField(source=f"impact.{source}.users", child=serializers.IntegerField(), default=dict)
+
+
+def _jobs(source: str) -> serializers.Field:
+    return JobNameSerializer(source=f"impact.{source}.first", many=True, default=list, help_text="The oldest 100.")
+
+
+class PreviewSerializer(FreshnessSerializer):
+    digest = serializers.CharField(source="pending.digest")
+    changed = serializers.BooleanField(source="pending.changed")
+    changes = serializers.ListField(source="pending.words", child=serializers.CharField())
+    diff = serializers.CharField(source="pending.diff", allow_blank=True)
+    needs_restart = serializers.BooleanField(source="pending.needs_restart")
+    sites = serializers.ListField(child=serializers.CharField())
+    jobs_gained = _count("gained.count")
+    jobs_lost = _count("lost.count")
+    jobs_stranded = _count("stranded.count")
+    running_not_admitted = _count("unwelcome.count")
+    usable_cores_before = _count("usable_before")
+    usable_cores_after = _count("usable_after")
+    users_gained = _users("gained")
+    users_lost = _users("lost")
+    gained = _jobs("gained")
+    lost = _jobs("lost")
+    stranded = _jobs("stranded")
+    not_admitted = _jobs("unwelcome")
+
+
+class PreviewView(APIView):
+    model: Any = None
+
+    @extend_schema(responses=PreviewSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        """The draft against what is published. For a tier or group: every published site that it changes."""
+        affected = affected_by(get_object_or_404(self.model, pk=pk))
+        data = {
+            "pending": pending_site(affected[0][1]) if self.model is Site else pending_together(affected),
+            "impact": impact_on_queue(affected),
+            "sites": [site.name for site, _ in affected],
+        }
+        return Response(PreviewSerializer(data | freshness(results.latest())).data)

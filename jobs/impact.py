@@ -1,0 +1,147 @@
+"""What a change of some sites' policy would do to the live queue: the same analysis, on the slots as they would be."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from jobs.fit import Fit
+from jobs.placement import place
+from jobs.queue import RUNNING, SUSPENDED, TRANSFERRING, Queue
+from jobs.renewal import renewed
+from jobs.shapes import Shapes
+from jobs.supply import Supply
+from jobs.verdicts import Judge
+from poolpolicy.condor.matching import bitsets
+from poolpolicy.condor.matching.clauses import match
+from poolpolicy.condor.table import AdTable, Mask, Rows
+from sites.changes import needs_restart
+from sites.layout.plan import NodeSize
+from sites.policy import LayoutPolicy, SitePolicy
+from sites.projection import under_layout, under_policy
+from sites.rules import access_rules
+from sites.slots import Slots
+
+JOBS_LISTED = 100
+_BEFORE, _AFTER = "before", "after"
+
+
+@dataclass(frozen=True)
+class Change:
+    """`before` is None for a site that was never published, whose slots are taken as they are."""
+
+    before: SitePolicy | None
+    after: SitePolicy
+    sizes: Mapping[str, NodeSize]
+
+
+@dataclass(frozen=True)
+class JobName:
+    job_id: str
+    schedd: str
+    owner: str
+
+
+@dataclass(frozen=True)
+class Jobs:
+    count: int
+    users: dict[str, int]
+    first: list[JobName]
+
+    @classmethod
+    def of(cls, queue: Queue, rows: Rows) -> Jobs:
+        first = [JobName(queue.job_id(row), queue.schedd[row], queue.owner[row]) for row in rows[:JOBS_LISTED].tolist()]
+        return cls(len(rows), dict(Counter(queue.owner[rows].tolist()).most_common()), first)
+
+
+@dataclass(frozen=True)
+class Impact:
+    slots: int
+    gained: Jobs
+    lost: Jobs
+    stranded: Jobs
+    # Running jobs that the new rules would not have admitted. They run on.
+    unwelcome: Jobs
+    usable_before: int
+    usable_after: int
+    # With new slots there is no present load to keep, so both figures are then for empty nodes.
+    emptied: bool
+
+
+def impact_of(
+    changes: Sequence[Change], slots: Slots, queue: Queue, all_jobs: AdTable, present: Judge, shape_now: Rows
+) -> Impact:
+    """`present` is the judge of the stored analysis, and `shape_now` each job's shape there."""
+    now = present.supply.now
+    emptied = any(needs_restart(c.before.layout if c.before else LayoutPolicy(), c.after.layout) for c in changes)
+    supply = Supply(_both_ways(changes, slots, now, emptied), now)
+    rows = np.flatnonzero(queue.needs_slot)
+    shapes, shape_of = Shapes.of(queue.ads, rows, supply)
+    judge = Judge(shapes, supply, match(shapes.side, supply.side))
+    matches = [judge.matches(shape) for shape in range(len(shapes))]
+
+    def runs(side: str, site: str) -> Mask:
+        positions = supply.sites.get(f"{side} {site}", 0)
+        return np.array([bool(found & positions) for found in matches], bool)[shape_of]
+
+    before, after = (
+        np.array([runs(side, c.after.name) for c in changes], bool).reshape(len(changes), len(rows))
+        for side in (_BEFORE, _AFTER)
+    )
+    gained, lost = (after & ~before).any(axis=0), (before & ~after).any(axis=0)
+    changed = np.isin(slots.site, [change.after.name for change in changes])
+    homeless = rows[lost & ~after.any(axis=0)]
+    elsewhere = ~bitsets.of(changed[present.supply.rows])
+    housed = [shape for shape in np.unique(shape_now[homeless]).tolist() if present.matches(shape) & elsewhere]
+
+    fit = Fit.of(shapes, supply, judge.matching)
+    free_sides = np.array([name.partition(" ")[0] for name in supply.slots.site[supply.free_rows].tolist()], object)
+    usable = [int(place(fit, supply, shape_of, free_sides == side).usable.sum()) for side in (_BEFORE, _AFTER)]
+    return Impact(
+        slots=int(changed.sum()),
+        gained=Jobs.of(queue, rows[gained]),
+        lost=Jobs.of(queue, rows[lost]),
+        stranded=Jobs.of(queue, homeless[~np.isin(shape_now[homeless], housed)]),
+        unwelcome=_unwelcome(changes, slots, all_jobs, now),
+        usable_before=usable[0],
+        usable_after=usable[1],
+        emptied=emptied,
+    )
+
+
+def _both_ways(changes: Sequence[Change], slots: Slots, now: int, emptied: bool) -> Slots:
+    """Each site twice, as "before NAME" and "after NAME", so that one matching serves for both."""
+    tables, sites = [], []
+    for change in changes:
+        name = change.after.name
+        for side, policy in ((_BEFORE, change.before), (_AFTER, change.after)):
+            if emptied:
+                ads = under_layout(slots, name, policy.layout if policy else LayoutPolicy(), change.sizes)
+                ads = renewed(ads, np.arange(len(ads)), now)
+            else:
+                rows = slots.of_site(name)
+                ads = slots.ads.take(rows[~(slots.dynamic[rows] & slots.claimed[rows] & slots.has_parent[rows])])
+            tables.append(under_policy(ads, np.arange(len(ads)), policy, 0) if policy else ads)
+            sites += [f"{side} {name}"] * len(ads)
+    both = Slots(AdTable.concatenate(tables), site=np.array(sites, object))
+    both.node = both.site + both.node
+    return both
+
+
+def _unwelcome(changes: Sequence[Change], slots: Slots, all_jobs: AdTable, now: int) -> Jobs:
+    running = Queue(all_jobs, (RUNNING, TRANSFERRING, SUSPENDED))
+    hosts = np.array([slots.by_name.get(name, -1) for name in running.ads.strings("RemoteHost").tolist()], np.intp)
+    refused = np.zeros(len(running), bool)
+    for change in changes:
+        rows = np.flatnonzero(np.isin(hosts, slots.of_site(change.after.name)))
+        if len(rows) and (rules := access_rules(change.after)):
+            own = np.arange(len(rows))
+            requirements = " && ".join(f"({rule.expression})" for rule in rules)
+            ads = slots.ads.take(hosts[rows]).with_values(own, {"Requirements": requirements})
+            jobs = Shapes(running.ads.take(rows).with_values(own, {"Requirements": "true"}), own, now)
+            matching = match(jobs.side, Shapes(ads, own, now).side)
+            refused[rows] = [any(r.slots >> job & 1 for r in matching.refusals(job)) for job in own.tolist()]
+    return Jobs.of(running, np.flatnonzero(refused))

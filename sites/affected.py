@@ -1,0 +1,33 @@
+"""The sites that a draft would change, and their policies with it."""
+
+from poolpolicy.publishing.drafts import Draft, digest_of
+from poolpolicy.publishing.revisions import policy_digest
+from sites.models import Group, Site, Tier
+from sites.models.group import all_groups
+from sites.policy import SitePolicy
+from sites.published import all_published
+
+Affected = list[tuple[Site, SitePolicy]]
+
+
+def affected_by(draft: Draft) -> Affected:
+    """`draft` is a site, tier or group, and may be unsaved. A tier or group brings in no site that is unpublished."""
+    groups = all_groups()
+    if isinstance(draft, Site):
+        return [(draft, draft.policy(groups))]
+    sites = list(Site.objects.select_related("tier"))
+    if isinstance(draft, Tier):
+        sites = [site for site in sites if site.tier_id == draft.pk]
+        for site in sites:
+            site.tier = draft
+    elif isinstance(draft, Group):
+        groups[draft.name] = draft.members
+        sites = [site for site in sites if draft.name in site.group_names() | site.tier.group_names()]
+    published = all_published(site.key for site in sites)
+    live = [site for site in sites if site.key in published and not published[site.key].policy.released]
+    policies = [(site, site.policy(groups)) for site in live]
+    return [(site, policy) for site, policy in policies if policy != published[site.key].policy]
+
+
+def digest_of_all(affected: Affected) -> str:
+    return digest_of([policy_digest(policy) for _, policy in affected])

@@ -1,0 +1,108 @@
+"""Blocking and unblocking. Both publish again what is already published, and nobody's draft."""
+
+from datetime import datetime, timedelta
+
+import numpy as np
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+
+from poolpolicy.accounts.models import User
+from poolpolicy.audit.log import record
+from poolpolicy.condor.literals import quote
+from poolpolicy.pool.snapshots import PoolAds
+from poolpolicy.publishing.drafts import policy_lock
+from poolpolicy.publishing.revisions import clean_reason
+from sites import stamps
+from sites.block_rules import BLOCK_RULE
+from sites.current import current_slots
+from sites.models import Block, Pool, Site
+from sites.pool_files import NEGOTIATOR_STAMP
+from sites.published import published_of, published_pool_policy
+from sites.revise import revise_pool, revise_site
+from sites.site_file import start_with
+from sites.slots import Slots
+
+MAX_BLOCKS = 500
+MAX_DAYS = 366
+
+
+def add_block(
+    *,
+    actor: User,
+    reason: str,
+    machine: str = "",
+    site: Site | None = None,
+    expires: datetime | None = None,
+    minutes: int | None = None,
+) -> Block:
+    if bool(machine) == bool(site):
+        raise ValidationError({"machine": "Give either a machine to block or a site to pause."})
+    with policy_lock():
+        block = Block(site=site or _site_of(machine), machine=machine, author=actor.username)
+        (block.site or Pool.load()).authorize(actor)
+        block.reason, block.expires = clean_reason(reason), _expiry(expires, minutes)
+        block.full_clean()
+        Block.objects.filter(expires__lte=timezone.now()).delete()
+        if Block.objects.count() >= MAX_BLOCKS:
+            raise ValidationError({"machine": f"There are {MAX_BLOCKS} blocks already. Pause a whole site instead."})
+        block.save()
+        after = {"expires": block.expires}
+        record(actor=actor, action="block", kind="block", name=str(block), after=after, reason=block.reason)
+        block.pool_revision = _publish_again(actor, block, f"Block {block}: {block.reason}")
+        block.save()
+    return block
+
+
+def lift_block(*, actor: User, block: Block) -> None:
+    with policy_lock():
+        (block.site or Pool.load()).authorize(actor)
+        if Block.objects.filter(pk=block.pk).delete()[0]:
+            record(actor=actor, action="unblock", kind="block", name=str(block), before={"expires": block.expires})
+            _publish_again(actor, block, f"Lifted the block {block}")
+
+
+def negotiator_has(block: Block, pool: PoolAds) -> bool:
+    return bool(len(pool.negotiators) and (pool.negotiators.numbers(NEGOTIATOR_STAMP) >= block.pool_revision).all())
+
+
+def with_blocks(slots: Slots, pool: PoolAds) -> Slots:
+    """The slots, each with the block that is in force on it as a rule, so that why-idle can name it."""
+    ads, attribute = slots.ads, BLOCK_RULE.attribute
+    for block in Block.active():
+        covered = _on_machine(slots, block.machine) if block.machine else slots.site == str(block.site)
+        rows = np.flatnonzero(covered & (slots.ads.has(attribute) | negotiator_has(block, pool)))
+        if len(rows):
+            ads = ads.with_values(rows, {attribute: "false", attribute + stamps.SENTENCE_SUFFIX: quote(block.sentence)})
+            start = ads.column("Start").rewritten(rows, lambda text: start_with(text or "true", [BLOCK_RULE]))
+            ads = ads.with_columns([start])
+    return slots if ads is slots.ads else Slots(ads, site=slots.site)
+
+
+def _publish_again(actor: User, block: Block, reason: str) -> int:
+    reason = reason[:500]
+    if block.site and (published := published_of(block.site.key)) and not published.policy.released:
+        revise_site(actor=actor, site=block.site, policy=published.policy, action="publish", reason=reason)
+    return revise_pool(actor=actor, policy=published_pool_policy(), action="publish", reason=reason).number
+
+
+def _expiry(expires: datetime | None, minutes: int | None) -> datetime:
+    now, field = timezone.now(), "minutes" if expires is None else "expires"
+    if (expires is None) == (minutes is None):
+        raise ValidationError({field: "Give either when the block expires, or how many minutes it lasts."})
+    expires = expires or now + timedelta(minutes=min(minutes or 0, (MAX_DAYS + 1) * 24 * 60))
+    if not now < expires <= now + timedelta(days=MAX_DAYS):
+        raise ValidationError({field: f"A block must end in the future, within {MAX_DAYS} days."})
+    return expires
+
+
+def _on_machine(slots: Slots, machine: str) -> np.ndarray:
+    return slots.ads.column("Machine").map(lambda text: text.lower() == quote(machine).lower(), bool)
+
+
+def _site_of(machine: str) -> Site | None:
+    slots = current_slots()
+    if not (names := set(slots.site[_on_machine(slots, machine)].tolist())):
+        raise ValidationError(
+            {"machine": f"The pool shows no machine {machine[:100]}. Give its name as on the Slots page."}
+        )
+    return Site.objects.filter(name__in=names).first()

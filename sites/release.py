@@ -1,0 +1,105 @@
+"""Letting go of a site: discarding its draft, publishing a neutral file, and archiving it."""
+
+from typing import Any
+
+from django.core.exceptions import ValidationError
+
+from poolpolicy.accounts.models import User
+from poolpolicy.audit.log import record
+from poolpolicy.pool.status import current_status
+from poolpolicy.publishing import drafts
+from poolpolicy.publishing.drafts import policy_lock
+from poolpolicy.publishing.models import Revision, Target
+from poolpolicy.web.errors import ConflictError
+from sites.current import current_slots
+from sites.models import Pool, Site, Tier
+from sites.models.tier import default_tier
+from sites.policy import SitePolicy, UserList
+from sites.publish import locked_site
+from sites.published import published_of, published_pool_policy
+from sites.revise import revise_site
+from sites.site_list import rollout_of
+
+
+def discard_draft(*, actor: User, site: Site) -> Site:
+    """Sets the site's own fields back. Its tier and groups are shared, so their drafts stay."""
+    with policy_lock():
+        site = locked_site(actor, site)
+        if (published := published_of(site.key)) is None:
+            raise ConflictError(f"Site {site} has never been published, so there is nothing to go back to.")
+        return drafts.save(actor=actor, draft=site, values=_fields_of(published.policy), reason="Discarded the draft")
+
+
+def discard_pool_draft(*, actor: User) -> None:
+    with policy_lock():
+        published = published_pool_policy()
+        values = {name: getattr(published, name) for name in Pool.data_fields}
+        drafts.save(actor=actor, draft=Pool.load(), values=values, reason="Discarded the draft")
+
+
+def release_site(*, actor: User, site: Site, reason: str) -> Revision:
+    """The neutral file has no rule and no layout. It keeps the stamps, by which the release is confirmed."""
+    with policy_lock():
+        site = locked_site(actor, site)
+        neutral = SitePolicy(site.key, site.name, hosts=tuple(site.hosts), released=True)
+        return revise_site(actor=actor, site=site, policy=neutral, action="release", reason=reason)
+
+
+def remove_site(*, actor: User, site: Site, version: str | None = None) -> None:
+    """Deletes a site that was never published, and archives one whose release is confirmed."""
+    with policy_lock():
+        site = locked_site(actor, site)
+        if published_of(site.key) is None:
+            return drafts.delete(actor=actor, draft=site, version=version)
+        drafts.check_version(site, version)
+        if obstacle := why_not_archived(site):
+            raise ConflictError(obstacle)
+        for target in Target.objects.filter(channel=site.key):
+            record(actor=actor, action="delete", kind=target.noun, name=str(target), before=target.as_data())
+            target.delete()
+        record(
+            actor=actor,
+            action="archive",
+            kind="site",
+            name=site.name,
+            before=site.as_data(),
+            link=f"{site.get_absolute_url()}history/",
+        )
+        site.blocks.all().delete()
+        # It lets go of its tier and groups, so that they can be deleted.
+        Site.objects.filter(pk=site.pk).update(archived=True, tier=default_tier())
+
+
+def why_not_archived(site: Site) -> str:
+    published = published_of(site.key)
+    if published is None or not published.policy.released:
+        return f"Site {site} has revisions, and its nodes may still run them. Release it first."
+    if current_status().problems:
+        return "The release cannot be confirmed while a part of the pool does not answer."
+    # A node without a file of ours has nothing to let go of.
+    waiting = [node for node in rollout_of(site, current_slots()).nodes if node.revision and node.is_unsettled]
+    if waiting:
+        return f"The release is not confirmed: {len(waiting):,} to go, such as {waiting[0].name} ({waiting[0].state})."
+    return ""
+
+
+def _fields_of(policy: SitePolicy) -> dict[str, Any]:
+    def entries(users: UserList | None) -> list[str] | None:
+        return None if users is None else list(users.entries)
+
+    if (tier := Tier.objects.filter(name=policy.tier.name).first()) is None:
+        raise ValidationError({"tier": f"The published tier, {policy.tier.name}, has been renamed or deleted."})
+    layout = policy.layout
+    return {
+        "name": policy.name,
+        "tier": tier,
+        "hosts": list(policy.hosts),
+        "gpu_jobs_only": policy.gpu_jobs_only,
+        "layout": layout.kind,
+        **{name: entries(getattr(policy, name)) for name in ("allowed_users", "denied_users")},
+        **{name: entries(getattr(layout, name)) for name in ("high_priority_users", "never_suspend")},
+        **{
+            name: getattr(layout, name)
+            for name in ("hide_gpus", "cpus", "memory_mb", "disk_mb", "reserved_cpus", "resource_slots")
+        },
+    }

@@ -1,0 +1,77 @@
+"""Making a checked, audited revision of a policy. Callers hold the policy lock, and have authorized the actor."""
+
+import time
+from typing import Any
+
+from django.core.exceptions import ValidationError
+
+from poolpolicy.accounts.models import User
+from poolpolicy.condor.config_check import ConfigError, check_config
+from poolpolicy.publishing import revisions
+from poolpolicy.publishing.header import POOL
+from poolpolicy.publishing.models import Revision
+from sites.block_rules import block_section
+from sites.current import current_slots
+from sites.hardware import shows_all_gpus
+from sites.models import Site
+from sites.models.block import blocks_of
+from sites.policy import PoolPolicy, SitePolicy
+from sites.pool_files import checked_pool_macros, render_negotiator, render_schedd
+from sites.published import earlier_policies, published_of
+from sites.site_file import checked_macros, render_site
+
+
+def site_files(policy: SitePolicy, number: int) -> dict[str, str]:
+    blocks = [] if policy.released else blocks_of(policy.key)
+    return {"condor": render_site(policy, number, earlier_policies(policy.key)) + block_section(blocks)}
+
+
+def pool_files(policy: PoolPolicy, number: int) -> dict[str, str]:
+    return {"negotiator": render_negotiator(policy, number, blocks_of()), "schedd": render_schedd(policy, number)}
+
+
+def revise_site(*, actor: User, site: Site, policy: SitePolicy, action: str, reason: str) -> Revision:
+    macros = {"condor": checked_macros(policy, earlier_policies(policy.key))}
+    revision = revisions.append(
+        actor=actor,
+        key=site.key,
+        policy=policy,
+        render=lambda number: checked(site_files(policy, number), macros),
+        reason=reason,
+        facts=_facts(site, policy),
+    )
+    link = f"{site.get_absolute_url()}history/?to={revision.number}"
+    revisions.audit(actor=actor, revision=revision, action=action, kind="site", name=site.name, link=link)
+    return revision
+
+
+def revise_pool(*, actor: User, policy: PoolPolicy, action: str, reason: str) -> Revision:
+    macros = checked_pool_macros(policy, blocks_of())
+    revision = revisions.append(
+        actor=actor,
+        key=POOL,
+        policy=policy,
+        render=lambda number: checked(pool_files(policy, number), macros),
+        reason=reason,
+    )
+    link = f"/policy/pool/history/?to={revision.number}"
+    revisions.audit(actor=actor, revision=revision, action=action, kind="pool", name="settings", link=link)
+    return revision
+
+
+def checked(files: dict[str, str], macros: dict[str, list[str]]) -> dict[str, str]:
+    """`macros` names the HTCondor files, and in each the macros that must be expressions."""
+    for name, expressions in macros.items():
+        try:
+            check_config(files[name], expressions=expressions)
+        except ConfigError as error:
+            raise ValidationError(f"Nothing was published: the {name} file failed its check. {error}") from error
+    return files
+
+
+def _facts(site: Site, policy: SitePolicy) -> dict[str, Any]:
+    facts: dict[str, Any] = {"nodes": list(current_slots().fixed_nodes(site.name))}
+    if old := published_of(policy.key):
+        unhidden = shows_all_gpus(policy.layout) and not shows_all_gpus(old.policy.layout)
+        facts["gpus_shown_at"] = time.time() if unhidden else old.gpus_shown_at
+    return facts

@@ -1,0 +1,80 @@
+"""Pending drafts, blocks, and letting go of a site."""
+
+from functools import partial
+
+from django import forms
+from django.contrib import messages
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from poolpolicy.accounts.access import require, signed_in_user
+from poolpolicy.accounts.models import Role
+from poolpolicy.pool import snapshots
+from poolpolicy.publishing.forms import add_errors
+from poolpolicy.publishing.pages import attempt
+from poolpolicy.web.fields import MinutesField
+from sites.blocks import add_block, lift_block, negotiator_has
+from sites.models import Block, Site
+from sites.pending import pending_drafts
+from sites.release import discard_draft, discard_pool_draft, release_site, remove_site
+
+
+class BlockForm(forms.Form):
+    machine = forms.CharField(required=False, label="Block the machine")
+    site = forms.ModelChoiceField(Site.objects.all(), required=False, label="Or pause the site", empty_label="")
+    minutes = MinutesField(label="For", initial=240, min_value=1, help_text="Such as 90m, 4h or 2d.")
+    reason = forms.CharField(help_text="Users see it on their idle jobs.")
+
+
+def pending_page(request: HttpRequest) -> HttpResponse:
+    return render(request, "sites/pending.html", {"tab": "pending", "drafts": pending_drafts()})
+
+
+@require_POST
+def discard(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+    actor = signed_in_user(request)
+    action = partial(discard_draft, site=get_object_or_404(Site, pk=pk)) if pk else discard_pool_draft
+    attempt(request, partial(action, actor=actor), "Discarded the draft. Edits to shared tiers and groups stay.")
+    return redirect("pending")
+
+
+def block_page(request: HttpRequest) -> HttpResponse:
+    form = BlockForm(request.POST if request.method == "POST" else None, initial=request.GET.dict())
+    if form.is_bound:
+        require(signed_in_user(request), Role.COORDINATOR)
+    if form.is_valid():
+        try:
+            block = add_block(actor=signed_in_user(request), **form.cleaned_data)
+        except ValidationError as error:
+            add_errors(form, error)
+        else:
+            messages.success(request, f"Published the block {block}. Claims that exist continue.")
+            return redirect("blocks")
+    pool = snapshots.latest()
+    blocks = [(block, negotiator_has(block, pool)) for block in Block.active()]
+    return render(request, "sites/blocks.html", {"tab": "blocks", "form": form, "blocks": blocks})
+
+
+@require_POST
+def lift(request: HttpRequest, pk: int) -> HttpResponse:
+    block = get_object_or_404(Block, pk=pk)
+    attempt(request, partial(lift_block, actor=signed_in_user(request), block=block), f"Lifted the block {block}.")
+    return redirect("blocks")
+
+
+@require_POST
+def release(request: HttpRequest, pk: int) -> HttpResponse:
+    site, reason = get_object_or_404(Site, pk=pk), request.POST.get("reason", "")
+    action = partial(release_site, actor=signed_in_user(request), site=site, reason=reason)
+    attempt(request, action, f"Published a neutral file. Once every node is current, {site} can be archived.")
+    return redirect("site-rollout", pk)
+
+
+@require_POST
+def remove(request: HttpRequest, pk: int) -> HttpResponse:
+    site = get_object_or_404(Site, pk=pk)
+    if attempt(request, partial(remove_site, actor=signed_in_user(request), site=site), f"Removed site {site}."):
+        return redirect("sites")
+    return redirect("site-rollout", pk)

@@ -1,0 +1,132 @@
+import pytest
+
+from poolpolicy.condor.table import AdTable
+from sites.projection import under_policy
+from sites.published import published_of
+from sites.slots import Slots
+from tests.analysis.ads import jobs, slot
+from tests.stored import add, change, publish, read, store_poll
+
+
+@pytest.fixture
+def site(api):
+    site = add(api, "sites", name="A")
+    publish(api, site)
+    return site
+
+
+def running(site, ad):
+    """The slot once it has read the site's published file."""
+    published, table = published_of(site["key"]), AdTable.from_ads([ad])
+    return under_policy(table, Slots(table).of_site(site["name"]), published.policy, published.number).ad(0)
+
+
+def config(api, site):
+    return api.get(f"/api/v1/sites/{site['id']}/config/").text
+
+
+def test_the_preview_counts_who_gains_loses_and_is_stranded(api, site):
+    busy = slot("a", State='"Claimed"', Name='"slot2@a"', PartitionableSlot="false")
+    queue = jobs(3, owner="prod", Purpose='"sim"') + jobs(2, 12000, cluster=2) + jobs(4, cluster=3)
+    queue += jobs(1, cluster=4, owner="bob", JobStatus=2, RemoteHost='"slot2@a"')
+    store_poll([slot("a"), busy, slot("b", memory=4000, site="B")], queue)
+    add(api, "tiers", name="sim", mode="restricted", job_attribute="Purpose", job_values=["sim"])
+    change(api, f"sites/{site['id']}", tier="sim")
+
+    preview = read(api, f"sites/{site['id']}/preview")
+    assert (preview["jobs_gained"], preview["jobs_lost"], preview["jobs_stranded"]) == (0, 6, 2)
+    assert (preview["users_lost"], preview["running_not_admitted"]) == ({"alice": 6}, 1)
+    assert (preview["usable_cores_before"], preview["usable_cores_after"], preview["needs_restart"]) == (4, 3, False)
+    assert "+PoolPolicyTierRule" in preview["diff"]
+
+    publish(api, site)
+    change(api, f"sites/{site['id']}", tier="open")
+    assert read(api, f"sites/{site['id']}/preview")["jobs_gained"] == 6
+
+
+def test_a_layout_is_previewed_on_the_slots_that_it_would_make(api, site):
+    node = slot("a", DetectedCpus=8, DetectedMemory=16000, GPUs=1, TotalSlotGPUs=1, TotalGPUs=1)
+    store_poll([node], jobs(5, 4000) + jobs(2, cluster=2, RequestGPUs=1) + jobs(20, cluster=3))
+    change(api, f"sites/{site['id']}", layout="static")
+    preview = read(api, f"sites/{site['id']}/preview")
+    assert (preview["needs_restart"], preview["jobs_lost"], preview["usable_cores_after"]) == (True, 7, 8)
+
+
+def test_what_was_edited_after_the_preview_is_not_published(api, site):
+    group = add(api, "groups", name="g", members=["a"])
+    change(api, f"sites/{site['id']}", allowed_users=["group:g"])
+    digest = read(api, f"sites/{site['id']}/preview")["digest"]
+    change(api, f"groups/{group['id']}", members=["a", "b"])
+    assert api.post(f"/api/v1/sites/{site['id']}/publish/", {"reason": "x", "digest": digest}).status_code == 409
+    assert read(api, f"sites/{site['id']}/revisions")["count"] == 1
+
+
+def test_a_group_previews_and_publishes_its_published_sites_together(api):
+    group = add(api, "groups", name="g", members=["alice"])
+    add(api, "tiers", name="t", mode="restricted", users=["group:g"])
+    for fields in ({"name": "A", "tier": "t"}, {"name": "B", "allowed_users": ["group:g"]}, {"name": "Other"}):
+        publish(api, add(api, "sites", **fields))
+    add(api, "sites", name="Unpublished", tier="t")
+    store_poll([slot("a"), slot("b", site="B")], jobs(2))
+    change(api, f"groups/{group['id']}", members=["bob"])
+
+    preview = read(api, f"groups/{group['id']}/preview")
+    assert (preview["sites"], preview["jobs_stranded"]) == (["A", "B"], 2)
+    assert len(add(api, f"groups/{group['id']}/publish", reason="x", digest=preview["digest"])) == 2
+    assert [draft["name"] for draft in read(api, "pending")["results"]] == ["Unpublished"]
+
+
+def test_rollback_restores_the_old_members_and_leaves_the_draft_pending(api, site):
+    group = add(api, "groups", name="g", members=["old"])
+    change(api, f"sites/{site['id']}", allowed_users=["group:g"])
+    publish(api, site)
+    change(api, f"groups/{group['id']}", members=["new"])
+    publish(api, site)
+    assert add(api, f"sites/{site['id']}/rollback", revision=2, reason="undo")["revision"] == 4
+    assert published_of(site["key"]).policy.allowed_users.members == ("old",)
+    assert read(api, "pending")["results"][0]["changes"] == ["Allowed users gain new.", "Allowed users lose old."]
+
+
+def test_a_discarded_draft_is_what_is_published(api, site):
+    change(api, f"sites/{site['id']}", tier="restricted", layout="static", denied_users=["x"])
+    assert api.post(f"/api/v1/sites/{site['id']}/discard/").json()["tier"] == "open"
+    assert read(api, "pending")["count"] == 0
+
+
+def test_each_node_is_current_behind_drifted_or_gone(api, site):
+    store_poll([slot(name) for name in "abcde"])
+    change(api, f"sites/{site['id']}", tier="restricted")
+    old = running(site, slot("b"))
+    publish(api, site)
+    heard = {"LastHeardFrom": "5000"}
+    nodes = [running(site, slot("a")), old, running(site, slot("c")) | {"Start": "true"}]
+    store_poll([node | heard for node in nodes] + [running(site, slot("d", LastHeardFrom=1))])
+    states = {node["name"]: node["state"] for node in read(api, f"sites/{site['id']}/rollout")["nodes"]}
+    assert states == {"a": "current", "b": "behind", "c": "drifted", "d": "gone", "e": "gone"}
+
+
+def test_a_block_publishes_no_draft_and_why_idle_names_it(api, site):
+    store_poll([slot("a")])
+    change(api, f"sites/{site['id']}", tier="restricted")
+    change(api, "pool", early_preemption=True)
+    block = add(api, "blocks", machine="A", reason="bad disk", minutes=60)
+    assert read(api, "pending")["count"] == 2
+    assert "bad disk" not in config(api, site)
+
+    store_poll([slot("a")], jobs(), negotiators=AdTable.from_ads([{"PoolPolicyRevisionOfNegotiator": "1"}]))
+    [job] = read(api, "jobs")["results"]
+    assert (job["verdict"], job["reason"], "bad disk" in job["message"]) == ("waiting", "blocked", True)
+    assert api.delete(f"/api/v1/blocks/{block['id']}/").status_code == 204
+    assert "Block" not in config(api, site)
+
+
+def test_a_site_is_archived_only_once_its_release_is_confirmed(api, site):
+    url = f"/api/v1/sites/{site['id']}/"
+    store_poll([running(site, slot("a"))])
+    assert "Release it first" in api.delete(url).json()["detail"]
+    add(api, f"sites/{site['id']}/release", reason="leaving")
+    assert "not confirmed" in api.delete(url).json()["detail"]
+    store_poll([running(site, slot("a"))])
+    assert api.delete(url).status_code == 204
+    assert api.get(url).status_code == 404
+    assert add(api, "sites", name="A")["key"] != site["key"]
