@@ -4,6 +4,7 @@ import argparse
 import json
 import statistics
 import time
+from collections import Counter
 from collections.abc import Iterable
 from itertools import groupby
 from pathlib import Path
@@ -16,6 +17,7 @@ from tests.bench.waiting import wait_for
 REPEATS = 8
 MAX_POLL_SECONDS = 20
 MAX_PAGE_MILLISECONDS = 300
+MAX_PREVIEW_MILLISECONDS = 2000
 
 
 def write_queue(path: Path, jobs: Iterable[Ad]) -> None:
@@ -62,6 +64,17 @@ def milliseconds(client: Api, url: str, cookie: str) -> float:
     return (time.perf_counter() - started) * 1000
 
 
+def time_previews(api: Api, name: str) -> float:
+    """Of the largest site. Returns the slowest."""
+    [site] = (site["id"] for site in api.get("sites/")["results"] if site["name"] == name)
+    api.post(f"sites/{site}/publish/", reason="benchmark")
+    api.post("tiers/", name="dune", mode="restricted", job_attribute="ProjectName", job_values=["dune"])
+    api.patch(f"sites/{site}/", tier="dune")
+    times = [milliseconds(api, f"/api/v1/sites/{site}/preview/", "") for _ in range(1 + REPEATS)]
+    print(f"\nPreview: slowest {max(times):.0f} ms, median {statistics.median(times):.0f} ms")
+    return max(times)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--slots", type=int, default=20_000)
@@ -91,7 +104,10 @@ def main() -> None:
                 print(
                     f"| `/{route}` | {times[0]:.0f} | {max(times):.0f} | {statistics.median(times):.0f} | {queries} |"
                 )
-    raise SystemExit(poll["wall"] > MAX_POLL_SECONDS or slowest > MAX_PAGE_MILLISECONDS)
+            preview = time_previews(api, Counter(str(slot["GLIDEIN_Site"]) for slot in slots).most_common(1)[0][0])
+    raise SystemExit(
+        poll["wall"] > MAX_POLL_SECONDS or slowest > MAX_PAGE_MILLISECONDS or preview > MAX_PREVIEW_MILLISECONDS
+    )
 
 
 if __name__ == "__main__":
