@@ -9,6 +9,7 @@ from poolpolicy.demo.pool import read_sample_pool
 from poolpolicy.pool import polling
 from poolpolicy.publishing import delivery
 from poolpolicy.web.leases import lease
+from sites import restarts
 from sites.inventory import remember_gpus
 from sites.reconfig import reconfigure
 
@@ -20,15 +21,24 @@ def poll() -> None:
             started = timezone.now()
             reading = read_sample_pool(started) if settings.DEMO else polling.read()
             if snapshot := polling.store(reading, started):
-                remember_gpus(analyse_snapshot(snapshot.token).supply.slots)
+                slots = analyse_snapshot(snapshot.token).supply.slots
+                remember_gpus(slots)
+                restarts.confirm(slots)
 
 
 @app.task(name="sweep")
 def sweep() -> None:
     for target_id in delivery.due_targets():
         deliver.apply_async([target_id], expires=60)
+    if restarts.due().exists():
+        restart.apply_async(expires=60)
 
 
 @app.task(name="deliver")
 def deliver(target_id: int) -> None:
     delivery.deliver(target_id, reconfigure)
+
+
+@app.task(name="restart")
+def restart() -> None:
+    restarts.carry_out()

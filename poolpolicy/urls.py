@@ -10,9 +10,10 @@ from poolpolicy.accounts import urls as accounts
 from poolpolicy.audit import urls as audit
 from poolpolicy.web import views
 from sites import delivery_urls as delivery
+from sites import restart_urls as restarts
 from sites import urls as sites
 
-APPS = (accounts, audit, sites, delivery, jobs)
+APPS = (accounts, audit, sites, delivery, restarts, jobs)
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="sites")),

@@ -81,7 +81,7 @@ def slot_attributes(collector: str, *attributes: str) -> AdTable:
 
 def jobs(address: str) -> AdTable:
     with _needing("READ", lambda: address):
-        query = htcondor2.Schedd(classad2.ClassAd({"MyAddress": address, "CondorVersion": htcondor2.version()})).query
+        query = _schedd(address).query
         ids = sorted(
             job["ClusterId"] * _PROCS_PER_CLUSTER + job["ProcId"] for job in query(projection=["ClusterId", "ProcId"])
         )
@@ -98,9 +98,36 @@ def reconfig(address: str) -> AdTable:
     return AdTable(0, {})
 
 
+def startds(collector: str) -> AdTable:
+    """Every slot's startd, and the job that it runs."""
+    wanted = ["Name", "Machine", "MyAddress", "DaemonStartTime", "GlobalJobId"]
+    with _reading_collector(collector):
+        return table_of(htcondor2.Collector(collector).query(htcondor2.AdType.Startd, projection=wanted))
+
+
+def jobs_waiving_retirement(address: str) -> AdTable:
+    with _needing("READ", lambda: address):
+        placed = "MaxJobRetirementTime =!= undefined && isString(RemoteHost)"
+        return table_of(_schedd(address).query(placed, projection=["GlobalJobId", "RemoteHost"]))
+
+
+def restart_startd(address: str) -> AdTable:
+    """The startd exits once its jobs have ended, and its master starts it again. No other daemon is touched."""
+    startd = classad2.ClassAd({"MyType": "Generic", "MyAddress": address})
+    for command in (htcondor2.DaemonCommand.SetPeacefulShutdown, htcondor2.DaemonCommand.OffPeaceful):
+        # A command has no reply, so the ping before the second also shows that the startd outlived the first.
+        _check_permission(address, "ADMINISTRATOR")
+        with _needing("ADMINISTRATOR", lambda: address):
+            htcondor2.send_command(startd, command)
+    return AdTable(0, {})
+
+
 CALLS: dict[str, Callable[..., AdTable]] = {
     call.__name__: call
-    for call in (configured_collectors, ads, locations, own_ad, slots, slot_attributes, jobs, reconfig)
+    for call in (
+        *(configured_collectors, ads, locations, own_ad, slots, slot_attributes, startds),
+        *(jobs, jobs_waiving_retirement, reconfig, restart_startd),
+    )
 }
 
 
@@ -112,6 +139,10 @@ def page_constraints(key: str, sorted_values: Sequence[str]) -> list[str]:
         return ["true"]
     between = [f"{key} >= {low} && {key} < {high}" for low, high in pairwise(cuts)]
     return [f"{key} < {cuts[0]}", *between, f"{key} >= {cuts[-1]}"]
+
+
+def _schedd(address: str) -> htcondor2.Schedd:
+    return htcondor2.Schedd(classad2.ClassAd({"MyAddress": address, "CondorVersion": htcondor2.version()}))
 
 
 @contextmanager

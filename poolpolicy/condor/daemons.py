@@ -1,4 +1,4 @@
-"""Reads a pool and reconfigures its nodes. Each wait on a daemon is bounded by `timeout` seconds."""
+"""Reads a pool, and reconfigures or restarts its nodes. Each wait on a daemon is bounded by `timeout` seconds."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import math
 import os
 import tempfile
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -52,6 +52,16 @@ class PoolReading:
     collector: str = ""
     collector_started: int | None = None
     failures: tuple[Failure, ...] = ()
+
+
+@dataclass(frozen=True)
+class Startd:
+    """`obstacle` says, in whole sentences, why a restart now might kill a job."""
+
+    address: str
+    started: int
+    has_master: bool
+    obstacle: str
 
 
 def read_pool(collectors: Sequence[str], *, timeout: float) -> PoolReading:
@@ -102,6 +112,46 @@ def reconfigure(
         ]
         return missing + _reconfigure_hosts(hosts, masters, timeout)
     return failures
+
+
+def find_startds(
+    collectors: Sequence[str], names: Sequence[str], *, timeout: float
+) -> tuple[dict[str, Startd], list[Failure]]:
+    """Those of the named startds that the pool lists. Failures are returned only when no collector answered."""
+    collectors, failures = _resolve(collectors, timeout)
+    for collector in collectors:
+        calls: list[_Call] = [("startds", collector), ("locations", collector, "master"), ("ads", collector, "schedd")]
+        try:
+            slots, masters, schedds = _ask_all(calls, timeout)
+        except _Unanswered as cause:
+            failures.append(_collector_failure(collector, cause))
+            continue
+        obstacles = _restart_obstacles(slots, schedds, timeout)
+        with_master = {machine.lower() for machine in masters.strings("Machine")}
+        started = np.nan_to_num(slots.numbers("DaemonStartTime"), posinf=0, neginf=0)
+        # A startd's newest ad comes last, and wins over any that an earlier run of it left behind.
+        rows = {_startd_of(slots.strings("Name")[row]): row for row in np.argsort(started).tolist()}
+        return {
+            name: Startd(
+                address=slots.strings("MyAddress")[row],
+                started=int(started[row]),
+                has_master=slots.strings("Machine")[row].lower() in with_master,
+                obstacle=obstacles.get(name, ""),
+            )
+            for name in names
+            if (row := rows.get(name)) is not None
+        }, []
+    return {}, failures
+
+
+def restart_peacefully(addresses: Mapping[str, str], *, timeout: float) -> list[Failure]:
+    """Restarts startds, given by name, once their jobs have ended. Leave out any that has an obstacle or no master."""
+    answers = _ask([("restart_startd", address) for address in addresses.values()], timeout, PARALLEL_RECONFIGS)
+    return [
+        Failure("node", name, f"The startd of {name} {answer}")
+        for name, answer in zip(addresses, answers, strict=True)
+        if isinstance(answer, _Unanswered)
+    ]
 
 
 def schedd_addresses(schedds: AdTable) -> dict[str, str]:
@@ -169,6 +219,30 @@ def _reconfigure_hosts(hosts: Sequence[str], masters: AdTable, timeout: float) -
         if isinstance(answer, _Unanswered):
             failures.append(Failure("node", name, f"Node {name} {answer}"))
     return failures
+
+
+def _startd_of(slot_name: str) -> str:
+    return slot_name.split("@", 1)[-1]
+
+
+def _restart_obstacles(slots: AdTable, schedds: AdTable, timeout: float) -> dict[str, str]:
+    """By startd. Even a peaceful shutdown evicts a job that limits its own retirement, which only its schedd shows."""
+    addresses = schedd_addresses(schedds)
+    answers = _ask([("jobs_waiving_retirement", address) for address in addresses.values()], timeout, PARALLEL_READS)
+    queues = {name: queue for name, queue in zip(addresses, answers, strict=True) if isinstance(queue, AdTable)}
+    obstacles = {}
+    for slot, job in zip(slots.strings("Name"), slots.strings("GlobalJobId"), strict=True):
+        if job and (schedd := job.rsplit("#", 2)[0]) not in queues:
+            obstacles[_startd_of(slot)] = (
+                f"It runs a job of schedd {schedd}, which could not be asked whether the job would survive."
+            )
+    for schedd, queue in queues.items():
+        for slot, job in zip(queue.strings("RemoteHost"), queue.strings("GlobalJobId"), strict=True):
+            obstacles[_startd_of(slot)] = (
+                f"Job {job.removeprefix(f'{schedd}#').partition('#')[0]} of {schedd} sets nice_user or "
+                "max_job_retirement_time, so even a peaceful restart could evict it."
+            )
+    return obstacles
 
 
 def _ask_all(calls: Sequence[_Call], timeout: float) -> list[AdTable]:

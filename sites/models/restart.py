@@ -1,0 +1,35 @@
+"""Requests to restart a node peacefully, and how far each has got."""
+
+from django.db import models
+from django.utils import timezone
+
+from sites.models.site import Site
+
+
+class Restart(models.Model):
+    class State(models.TextChoices):
+        PENDING = "pending"
+        FINISHING_JOBS = "finishing jobs"
+        RESTARTED = "restarted"
+        FAILED = "failed"
+
+    site = models.ForeignKey(Site, models.CASCADE, related_name="restarts")
+    node = models.TextField()
+    author = models.CharField(max_length=150)
+    reason = models.TextField()
+    time = models.DateTimeField(default=timezone.now)
+    state = models.CharField(max_length=16, choices=State.choices, default=State.PENDING, db_index=True)
+    detail = models.TextField(blank=True)
+    # The startd's DaemonStartTime, by its own clock. A later one proves the restart.
+    started = models.BigIntegerField()
+    try_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["-time", "node"]
+
+    def __str__(self) -> str:
+        return f"restart of {self.node}"
+
+    @property
+    def tone(self) -> str:
+        return {"restarted": "good", "failed": "bad"}.get(self.state, "info")

@@ -1,0 +1,61 @@
+"""The part of a site's Rollout tab that asks for restarts, and shows them."""
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.db.models import Case, When
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from poolpolicy.accounts.access import signed_in_user
+from poolpolicy.accounts.models import User
+from poolpolicy.publishing.drafts import may_edit
+from poolpolicy.publishing.forms import add_errors
+from poolpolicy.publishing.revisions import MAX_REASON
+from poolpolicy.web.errors import RefusalError
+from sites import restarts
+from sites.current import current_slots
+from sites.models import Restart, Site
+
+ROWS_SHOWN = 25
+
+
+class RestartForm(forms.Form):
+    reason = forms.CharField(label="Reason for the restart", max_length=MAX_REASON)
+    nodes = forms.CharField(
+        label="Only these nodes",
+        required=False,
+        help_text="Names, with spaces or commas between them. Leave it empty for every node that needs a restart.",
+    )
+
+    def clean_nodes(self) -> list[str] | None:
+        return self.cleaned_data["nodes"].replace(",", " ").split() or None
+
+    def submit(self, actor: User, site: Site) -> bool:
+        site.authorize(actor)
+        if self.is_valid():
+            try:
+                restarts.request_restart(actor=actor, site=site, **self.cleaned_data)
+            except ValidationError as error:
+                add_errors(self, error)
+            except RefusalError as error:
+                self.add_error(None, str(error))
+        return not self.errors
+
+
+def site_restarts(request: HttpRequest, pk: int) -> HttpResponse:
+    actor, site = signed_in_user(request), get_object_or_404(Site, pk=pk)
+    form = RestartForm(prefix="restart")
+    if request.method == "POST" and not (posted := RestartForm(request.POST, prefix="restart")).submit(actor, site):
+        form = posted
+    # Of one request for many nodes, those that need attention must be among the rows shown.
+    urgency = Case(When(state=Restart.State.FAILED, then=0), When(state=Restart.State.RESTARTED, then=2), default=1)
+    context = {
+        "site": site,
+        "form": form,
+        "may_restart": may_edit(actor, site),
+        "unavailable": restarts.why_unavailable(),
+        "needed": len(restarts.needing_restart(site, current_slots())),
+        "restarts": Restart.objects.filter(site=site).order_by("-time", urgency, "node")[:ROWS_SHOWN],
+        "total": Restart.objects.filter(site=site).count(),
+    }
+    return render(request, "sites/restarts.html", context)
