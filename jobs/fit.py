@@ -55,13 +55,17 @@ class Fit:
         sets: dict[int, int] = {}
         against = [[sets.setdefault(slots, len(sets)) for slots in causes] for causes in self.against]
         lists = {"requests": self.requests.tolist(), "runtimes": self.runtimes.tolist()}
-        return {"sets": [f"{slots:x}" for slots in sets], "against": against, **lists}
+        return {"sets": [f"{slots:x}" for slots in sets], "against": against, "width": self.requests.shape[1], **lists}
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Fit:
         sets = [int(text, 16) for text in data["sets"]]
         against = [tuple(map(sets.__getitem__, causes)) for causes in data["against"]]
-        return cls(against, np.array(data["requests"], np.float64), np.array(data["runtimes"], np.float64))
+        return cls(
+            against,
+            np.array(data["requests"], np.float64).reshape(-1, data["width"]),
+            np.array(data["runtimes"], np.float64),
+        )
 
 
 def _requests(shapes: Shapes, supply: Supply, matching: Matching) -> Numbers:

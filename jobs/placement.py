@@ -54,6 +54,11 @@ def place(fit: Fit, supply: Supply, shapes: Rows, slots: Mask) -> Placement:
     return Placement(idle, fitting, usable, np.where(ranks == _NOBODY, len(CAUSES), ranks % 8), nearest, placed)
 
 
+def rounded(requests: Numbers, resources: tuple[str, ...]) -> Numbers:
+    quanta = np.array([_QUANTA.get(name, 1) for name in resources])
+    return np.ceil(requests / quanta) * quanta
+
+
 def _count_pairs_once(supply: Supply, slots: Mask, cores: tuple[Numbers, ...], ranks: Rows, nearest: Rows) -> None:
     """A pair's core counts only when neither slot is claimed, and then as the better of the two."""
     pairs = supply.pairs
@@ -71,7 +76,7 @@ class _Filling:
     def __init__(self, fit: Fit, supply: Supply, open_to: dict[int, int]) -> None:
         self.requests, self.open_to = fit.requests, open_to
         self.left = supply.free_amounts.copy()
-        self.quanta = np.array([_QUANTA.get(name, 1) for name in supply.resources])
+        self.taken = rounded(fit.requests, supply.resources)
         self.divisible = supply.slots.partitionable[supply.free_rows].tolist()
         self.untouched = np.ones(supply.free_count, bool)
         self.not_full = supply.free
@@ -86,7 +91,7 @@ class _Filling:
             slot = bitsets.first(slots)
             # The match itself has vouched for a slot that is as the poll saw it.
             if self.untouched[slot] or (request <= self.left[:, slot]).all():
-                self._take(slot, request)
+                self._take(slot, self.taken[shape])
                 break
             slots ^= 1 << slot
             if (tries := tries + 1) == _TRIES_BEFORE_SIFTING:
@@ -97,7 +102,7 @@ class _Filling:
     def _take(self, slot: int, request: Numbers) -> None:
         self.untouched[slot] = False
         left = self.left[:, slot]
-        left -= np.minimum(np.ceil(request / self.quanta) * self.quanta, left) if self.divisible[slot] else left.copy()
+        left -= np.minimum(request, left) if self.divisible[slot] else left.copy()
         if left[_CORES] < 1:
             self.not_full &= ~(1 << slot)
         if slot in self.low_partner:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from jobs import results
 from jobs.impact import Change, Impact, impact_of
 from sites.affected import Affected
-from sites.current import directory, placed_slots
+from sites.current import directory
 from sites.hardware import node_sizes
 from sites.membership import KnownSite
 from sites.models import Inventory
@@ -18,7 +18,7 @@ def impact_on_queue(affected: Affected) -> Impact | None:
     latest, known = results.latest(), directory()
     # A draft that is being typed may have another name or other hosts than the stored one.
     typed = {site.pk: KnownSite(site.pk, site.key, site.name, tuple(site.hosts)) for site, _ in affected}
-    slots = placed_slots(latest.pool, replace(known, sites=tuple(typed.get(site.id, site) for site in known.sites)))
+    slots = latest.slots(replace(known, sites=tuple(typed.get(site.id, site) for site in known.sites)))
     published = all_published(site.key for site, _ in affected)
     gpus = dict(Inventory.objects.filter(site__in=typed).values_list("site", "gpus"))
     changes = [

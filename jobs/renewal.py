@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from poolpolicy.condor.table import ABSENT, AdTable, Column, Numbers, Rows
+from sites import stamps
 from sites.block_rules import BLOCK_RULE
 
 RETIRE, DIE, TIME_TO_LIVE = "GLIDEIN_ToRetire", "GLIDEIN_ToDie", "PYGLIDEIN_TIME_TO_LIVE"
@@ -30,12 +31,16 @@ def renewed(ads: AdTable, rows: Rows, now: int) -> AdTable:
     columns += [_replaced(ads.column(name), rows, ads.numbers(name) + age) for name in (RETIRE, DIE, TIME_TO_LIVE)]
     if "AvailableGPUs" in ads:
         columns.append(_all_gpus(ads, rows))
-    # A startd advertises false in place of its Requirements while it drains or preempts.
-    closed = rows[(ads.numbers("Requirements")[rows] == 0) & ads.has("Start")[rows]]
-    closed = closed[ads.strings("State")[closed] != "Unclaimed"]
-    reopened = "START && (WithinResourceLimits ?: true)"
-    columns.append(ads.column("Requirements").rewritten(closed, lambda _: reopened))
+    columns.append(_reopened(ads, rows))
     return ads.with_columns(column for column in columns if column.name in ads)
+
+
+def _reopened(ads: AdTable, rows: Rows) -> Column:
+    """A startd advertises false for its Requirements while it drains or preempts, and no START while it shuts down."""
+    closed = rows[ads.numbers("Requirements")[rows] == 0]
+    closed = closed[~ads.has("Start")[closed] | (ads.strings("State")[closed] != "Unclaimed")]
+    parts = ["Start", "WithinResourceLimits", *filter(stamps.is_rule, ads.columns)]
+    return ads.column("Requirements").rewritten(closed, lambda _: " && ".join(f"(MY.{name} ?: true)" for name in parts))
 
 
 def _age(ads: AdTable, now: int) -> Numbers:

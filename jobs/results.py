@@ -10,8 +10,11 @@ from typing import Any
 from uuid import UUID
 
 import numpy as np
+from django.conf import settings
 
 from jobs.analysis import Analysis, analyse_queue
+from jobs.away import away, remember
+from jobs.models import PilotMemory
 from jobs.models.result import FORMAT, Result
 from jobs.negotiation import Negotiation
 from jobs.queue import Queue
@@ -27,19 +30,34 @@ from poolpolicy.pool.status import current_status
 from sites.blocks import with_blocks
 from sites.current import directory, placed_slots
 from sites.membership import Directory, KnownSite
+from sites.published import all_published
+from sites.slots import Slots
 
 
 def analyse_snapshot(token: UUID) -> Analysis:
     pool, known = snapshots.open_snapshot(token), directory()
-    supply = Supply(with_blocks(placed_slots(pool, known), pool), pool.now)
+    slots = placed_slots(pool, known)
+    absent = _absent_pilots(slots, known, pool.now)
+    supply = Supply(with_blocks(slots.with_more(Slots(absent, known)), pool), pool.now)
     analysis, judge = analyse_queue(Queue(pool.jobs), supply, negotiation_of(pool))
     Result.objects.create(
         snapshot_id=Snapshot.objects.values_list("id", flat=True).get(token=token),
         summary=_packed({"analysis": analysis.as_data(), "directory": astuple(known)}),
+        away=absent.to_bytes(),
         detail=_packed({"matching": judge.matching.as_data(), "shapes": judge.shapes.rows.tolist()}),
         supply=supply.ads.to_bytes(),
     )
     return analysis
+
+
+def _absent_pilots(slots: Slots, known: Directory, now: int) -> AdTable:
+    stored = PilotMemory.objects.first()
+    earlier = AdTable.from_bytes(bytes(stored.ads)) if stored else AdTable.from_ads([])
+    data = remember(slots, Slots(earlier, known), now, settings.REMEMBER_PILOTS_SECONDS).to_bytes()
+    PilotMemory.objects.update_or_create(pk=1, defaults={"ads": data})
+    revisions = all_published(site.key for site in known.sites)
+    published = {site.name: (r.policy, r.number) for site in known.sites if (r := revisions.get(site.key))}
+    return away(Slots(AdTable.from_bytes(data), known), published, now)
 
 
 def negotiation_of(pool: PoolAds) -> Negotiation:
@@ -51,19 +69,20 @@ class Results:
 
     def __init__(self, token: UUID | None) -> None:
         if token is None:
-            self.pool, self.whole = snapshots.UNREAD, False
+            self.pool, self.whole, self.away = snapshots.UNREAD, False, snapshots.UNREAD.slots
             supply = Supply(placed_slots(self.pool, Directory()), 0)
             self.analysis, self.judge = analyse_queue(Queue(self.pool.jobs), supply, Negotiation())
             return
         self.pool = snapshots.open_snapshot(token)
-        fields = ("summary", "detail", "supply", "snapshot__problems")
-        summary, detail, ads, problems = Result.objects.values_list(*fields).get(snapshot__token=token)
+        fields = ("summary", "detail", "supply", "away", "snapshot__problems")
+        summary, detail, ads, absent, problems = Result.objects.values_list(*fields).get(snapshot__token=token)
         self.whole, self._detail, data = not problems, bytes(detail), _unpacked(summary)
+        self.away = AdTable.from_bytes(bytes(absent))
         sites, attributes = data["directory"]
         known = Directory(
             tuple(KnownSite(pk, key, name, tuple(hosts)) for pk, key, name, hosts in sites), tuple(attributes)
         )
-        supply = Supply(placed_slots(self.pool, known), self.pool.now, stored=AdTable.from_bytes(bytes(ads)))
+        supply = Supply(self.slots(known), self.pool.now, stored=AdTable.from_bytes(bytes(ads)))
         self.analysis = Analysis.from_data(data["analysis"], Queue(self.pool.jobs), supply)
 
     @cached_property
@@ -71,6 +90,10 @@ class Results:
         data = _unpacked(self._detail)
         shapes = Shapes(self.analysis.queue.ads, np.array(data["shapes"], np.intp), self.pool.now)
         return Judge(shapes, self.analysis.supply, Matching.from_data(data["matching"]))
+
+    def slots(self, known: Directory) -> Slots:
+        """Those of the analysis, remembered pilots included, placed in these sites."""
+        return placed_slots(self.pool, known).with_more(Slots(self.away, known))
 
     def is_complete(self) -> bool:
         """False when a daemon was silent in this poll, or in one since."""

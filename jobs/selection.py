@@ -9,6 +9,7 @@ import numpy as np
 from django.core.exceptions import ValidationError
 
 from jobs.capacity import Capacity, capacity_of
+from jobs.demand import Demand, demand_of
 from jobs.placement import Placement
 from jobs.renewal import DIE, RETIRE, TIME_TO_LIVE
 from jobs.results import Results
@@ -40,6 +41,10 @@ class Selection:
     @cached_property
     def capacity(self) -> Capacity:
         return capacity_of(self.placement, self.results.analysis.supply, self.slots)
+
+    @cached_property
+    def demand(self) -> Demand:
+        return demand_of(self.results.analysis, self.results.judge, self.shapes[~self.placement.placed], self.slots)
 
     @cached_property
     def usable_constraint(self) -> str:

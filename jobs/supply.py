@@ -96,6 +96,10 @@ class Supply:
         low, high = pair_rows(self.slots).T
         return bitsets.of(np.isin(self.rows, low[self.slots.claimed[high] & ~self.slots.claimed[low]]))
 
+    @cached_property
+    def away(self) -> int:
+        return bitsets.of(self.slots.away[self.rows])
+
     def amount(self, resource: str) -> Numbers:
         """At each position."""
         key = ("amount", resource)

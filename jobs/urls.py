@@ -18,6 +18,7 @@ urlpatterns = [
     path("policy/groups/<int:pk>/impact/", preview.impact_fragment, {"form_class": GroupForm}),
     path("slots/one/", queue.slot_page, name="slot"),
     path("capacity/", capacity.capacity_page, name="capacity"),
+    path("capacity/demand/", capacity.demand_fragment, name="demand"),
     path("capacity/views/new/", capacity.edit_view, name="new-view"),
     path("capacity/views/<int:pk>/", capacity.capacity_page, name="view"),
     path("capacity/views/<int:pk>/edit/", capacity.edit_view, name="edit-view"),
@@ -32,5 +33,6 @@ api_urlpatterns = [
     path("tiers/<int:pk>/preview/", PreviewView.as_view(model=Tier)),
     path("groups/<int:pk>/preview/", PreviewView.as_view(model=Group)),
     path("jobs/", queue_api.JobList.as_view()),
+    path("demand/", queue_api.DemandView.as_view()),
     path("capacity/", queue_api.CapacityView.as_view()),
 ]

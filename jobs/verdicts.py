@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
+from jobs.away import LAST_SEEN
 from jobs.blame import Gap, blockers_of, smallest_gaps
 from jobs.negotiation import Negotiation
 from jobs.shapes import Shapes
 from jobs.supply import Supply
 from jobs.wording import Wording, Words, listed
+from poolpolicy.condor.matching import bitsets
 from poolpolicy.condor.matching.clauses import Matching, Refusal
 from poolpolicy.condor.units import count, duration
 
@@ -110,8 +113,22 @@ class Judge:
         message = f"{causes}. {capitalized(', or '.join(remedies))}."
         return Outcome("never", nearest[0].reason, nearest[0].headline, message)
 
+    def _no_pilots(self, matches: int) -> tuple[str, str, str]:
+        place, seen = self.wording.place(matches), self.supply.amount(LAST_SEEN)[bitsets.positions(matches)].max()
+        if seen >= self.supply.now:
+            message = f"It fits new pilots at {place}; those that run now have an older policy. It waits for one."
+        else:
+            when = f"{datetime.fromtimestamp(seen, UTC):%Y-%m-%d %H:%M} UTC, {duration(self.supply.now - seen)} ago"
+            message = (
+                f"It fits only pilots at {place}, and none such is in the pool; last seen {when}. It waits for one."
+            )
+        return "no_pilots", f"Waits for a pilot at {place}", message
+
     def _waiting(self, shape: int, matches: int) -> tuple[str, str, str]:
         supply = self.supply
+        if not matches & ~supply.away:
+            return self._no_pilots(matches)
+        matches &= ~supply.away
         fits = f"It fits {count(matches.bit_count(), 'slot')} at {self.wording.place(matches)}"
         if blocked := matches & supply.behind_busy_partner:
             message = (

@@ -49,7 +49,7 @@ def own_start(start: str) -> str:
 def under_layout(slots: Slots, site: str, layout: LayoutPolicy, sizes: Mapping[str, NodeSize]) -> AdTable:
     """A site's slots, other than dynamic ones, once its nodes have restarted. Pilots keep theirs."""
     rows = slots.of_site(site)
-    sources: list[int] = rows[slots.pilot[rows] & ~slots.dynamic[rows]].tolist()
+    sources: list[int] = rows[(slots.pilot | slots.away)[rows] & ~slots.dynamic[rows]].tolist()
     changes: list[dict[str, str]] = [{}] * len(sources)
     for node, members in slots.fixed_nodes(site).items():
         if planned := _planned(layout, sizes[node], int(slots.amount("SlotTypeID")[members[0]])):

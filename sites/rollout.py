@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import lru_cache
 
 import numpy as np
@@ -14,7 +15,7 @@ from sites import stamps
 from sites.hardware import has_layout, shows_all_gpus
 from sites.policy import SitePolicy
 from sites.published import Published
-from sites.rules import site_rules
+from sites.rules import access_rules, site_rules
 from sites.slots import Slots
 
 STATES = ("drifted", "gone", "behind", "needs restart", "current")
@@ -30,6 +31,8 @@ class NodeState:
     state: str
     revision: int | None
     detail: str = ""
+    # When a pilot stops taking jobs. None for any other node.
+    retires: datetime | None = None
 
     @property
     def tone(self) -> str:
@@ -50,6 +53,17 @@ class Rollout:
         return dict.fromkeys(STATES, 0) | Counter(node.state for node in self.nodes)
 
     @property
+    def pilots(self) -> dict[int | None, int]:
+        """How many run each revision, the newest first. None is no file of ours."""
+        counts = Counter(node.revision for node in self.nodes if node.retires and node.state != "gone")
+        return dict(sorted(counts.items(), key=lambda item: -(item[0] or 0)))
+
+    @property
+    def last_old_pilot_retires(self) -> datetime | None:
+        old = [node.retires for node in self.nodes if node.retires and node.state == "behind"]
+        return max(old) if old and self.revision else None
+
+    @property
     def nodes_total(self) -> int:
         return len(self.nodes)
 
@@ -66,8 +80,10 @@ class Rollout:
 def rollout(slots: Slots, site: str, published: Published | None) -> Rollout:
     rows = slots.of_site(site)
     ours = slots.ads.strings(stamps.SITE_KEY) == (published.policy.key if published else None)
-    stamped = np.where(ours, slots.amount(stamps.REVISION), 0)
-    drift = _drift(slots.ads, published.policy) if published else []
+    # A provisioner's own forms may carry a revision and no key.
+    stamped = np.where(ours | slots.pilot, slots.revision, 0)
+    rules = access_rules(published.policy) if published else []
+    drift = _drift(slots, published.policy) if published else []
     heard = slots.amount("LastHeardFrom")
     newest = heard.max(initial=0)
     nodes = []
@@ -77,11 +93,18 @@ def rollout(slots: Slots, site: str, published: Published | None) -> Rollout:
             state, detail = "gone", f"It has been silent for {duration(silence)}."
         elif published is None or runs != published.number:
             state, detail = "behind", "" if runs else "It has no file of this site's."
+        elif slots.pilot[members[0]] and not any(slots.ads.has(rule.attribute)[members[0]] for rule in rules):
+            # In those forms the rules are not attributes, so only the stamp can be checked.
+            state, detail = "current", ""
         elif causes := [cause for cause, mask in drift if mask[members].any()]:
             state, detail = "drifted", f"{causes[0]} {_OVERWRITTEN}"
         else:
             state, detail = _layout_state(slots, members, published)
-        nodes.append(NodeState(name, slots.ads.strings("Machine")[members[0]], state, runs, detail))
+        nodes.append(
+            NodeState(
+                name, slots.ads.strings("Machine")[members[0]], state, runs, detail, _retirement(slots, members[0])
+            )
+        )
     present = {node.name for node in nodes}
     left = "It was in the pool when this revision was published."
     nodes += [
@@ -107,13 +130,24 @@ def _layout_state(slots: Slots, rows: Rows, published: Published) -> tuple[str, 
     return "current", ""
 
 
-def _drift(ads: AdTable, policy: SitePolicy) -> list[tuple[str, Mask]]:
-    drift = []
+def _retirement(slots: Slots, row: int) -> datetime | None:
+    if not slots.pilot[row]:
+        return None
+    by_time_left = slots.amount("LastHeardFrom")[row] + slots.amount("PYGLIDEIN_TIME_TO_LIVE")[row]
+    moment = slots.amount("GLIDEIN_ToRetire")[row] or slots.amount("GLIDEIN_ToDie")[row] or by_time_left
+    return datetime.fromtimestamp(min(max(moment, 0), 2**33), UTC)
+
+
+def _drift(slots: Slots, policy: SitePolicy) -> list[tuple[str, Mask]]:
+    ads, drift = slots.ads, []
     for rule in site_rules(policy):
         name, expected = rule.attribute.lower(), _shape_of(rule.expression)
+        # A pilot gets no layout, and its rules may be wrapped in a test of its site.
+        # A startd that is shutting down advertises no START at all.
+        applies = ads.has("Start") & (~slots.pilot | (rule in access_rules(policy)))
         drift += [
-            (f"Its START lacks the rule “{rule.refusal}”.", _fails(ads, "Start", _requires, name)),
-            (f"Its {rule.attribute} is not ours.", _fails(ads, name, _has_shape, expected)),
+            (f"Its START lacks the rule “{rule.refusal}”.", applies & _fails(ads, "Start", _requires, name)),
+            (f"Its {rule.attribute} is not ours.", ~slots.pilot & _fails(ads, name, _has_shape, expected)),
         ]
     if policy.tier.mode == "preferred":
         drift.append(("Its RANK lacks our preference.", _fails(ads, "Rank", _mentions, stamps.PREFERRED.lower())))

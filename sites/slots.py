@@ -12,7 +12,10 @@ from typing import Any
 import numpy as np
 
 from poolpolicy.condor.literals import number_of, string_of
+from poolpolicy.condor.matching.evaluation import numbers_of
+from poolpolicy.condor.matching.side import Side
 from poolpolicy.condor.table import AdTable, Mask, Numbers, Rows, Strings
+from sites import stamps
 from sites.membership import Directory
 
 _PILOT_ATTRIBUTES = ("GLIDEIN_ToRetire", "GLIDEIN_ToDie", "PYGLIDEIN_TIME_TO_LIVE")
@@ -92,6 +95,15 @@ class Slots:
         return np.logical_or.reduce([self.ads.has(name) for name in _PILOT_ATTRIBUTES])
 
     @cached_property
+    def away(self) -> Mask:
+        return self.ads.strings("State") == stamps.AWAY
+
+    @cached_property
+    def revision(self) -> Numbers:
+        """Of the stamp, or 0."""
+        return np.nan_to_num(numbers_of(Side(self.ads, 0), stamps.REVISION))
+
+    @cached_property
     def claimed(self) -> Mask:
         state = self.ads.strings("State")
         return (state == "Claimed") | (state == "Preempting")
@@ -114,6 +126,11 @@ class Slots:
         ]
         return np.array(sorted(range(len(keys)), key=keys.__getitem__), np.intp)
 
+    def with_more(self, more: Slots) -> Slots:
+        if not len(more):
+            return self
+        return Slots(AdTable.concatenate([self.ads, more.ads]), site=np.concatenate([self.site, more.site]))
+
     def of_site(self, name: str) -> Rows:
         return self.by_site.get(name, np.empty(0, np.intp))
 
@@ -123,7 +140,7 @@ class Slots:
     def fixed_nodes(self, site: str) -> dict[str, Rows]:
         """The slots, other than dynamic ones, of each of a site's nodes that is no pilot."""
         rows = self.of_site(site)
-        return self.nodes_of(rows[~self.dynamic[rows] & ~self.pilot[rows]])
+        return self.nodes_of(rows[~self.dynamic[rows] & ~self.pilot[rows] & ~self.away[rows]])
 
     def select(self, *, site: str = "", state: str = "", machine: str = "", user: str = "", text: str = "") -> Rows:
         """`state` is a state or an activity, in any letter case; `text` is part of a name, user or job id."""

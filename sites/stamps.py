@@ -7,6 +7,8 @@ SITE = "PoolPolicySite"
 TIER = "PoolPolicyTier"
 REVISION = "PoolPolicyRevision"
 PREFERRED = "PoolPolicyPreferred"
+# The State of a remembered pilot, which is not in the pool.
+AWAY = "Away"
 # Added to a rule's attribute, it names the attribute with the rule's sentence.
 SENTENCE_SUFFIX = "Text"
 

@@ -1,7 +1,7 @@
 // What the user sees of htmx requests: progress, failures, and refreshes that disturb nothing.
 (() => {
   const banner = document.getElementById("request-error");
-  const isRefresh = (event) => event.detail.requestConfig?.elt.id === "live";
+  const isRefresh = (event) => event.detail.requestConfig?.elt.getAttribute("hx-trigger")?.startsWith("every") ?? false;
   let busy = 0;
 
   function report(event, text) {

@@ -33,6 +33,12 @@ class CapacityView(APIView):
         return _capacity(selection(results.latest(), **validated(serializers.CapacityQuery, request.query_params)))
 
 
+class DemandView(APIView):
+    @extend_schema(parameters=[serializers.CapacityQuery], responses=serializers.DemandSerializer)
+    def get(self, request: Request) -> Response:
+        return _demand(selection(results.latest(), **validated(serializers.CapacityQuery, request.query_params)))
+
+
 class ViewViewSet(DraftViewSet):
     model = View
     serializer_class = serializers.ViewSerializer
@@ -47,6 +53,12 @@ class ViewViewSet(DraftViewSet):
         """The view's own figures."""
         return _capacity(self.selection())
 
+    @extend_schema(responses=serializers.DemandSerializer)
+    @action(["get"], detail=True)
+    def demand(self, request: Request, pk: str) -> Response:
+        """The view's unplaced jobs, and the pilots that they call for."""
+        return _demand(self.selection())
+
 
 def freshness(latest: results.Results) -> dict[str, Any]:
     return {"as_of": latest.pool.taken_at, "complete": latest.is_complete()}
@@ -55,3 +67,10 @@ def freshness(latest: results.Results) -> dict[str, Any]:
 def _capacity(chosen: Selection) -> Response:
     data = vars(chosen.capacity) | freshness(chosen.results) | {"usable_constraint": chosen.usable_constraint}
     return Response(serializers.CapacitySerializer(data).data)
+
+
+def _demand(chosen: Selection) -> Response:
+    data = vars(chosen.capacity) | vars(chosen.demand) | freshness(chosen.results)
+    # Thousands of requests may each list fifty sites, which is too slow through a serializer.
+    listed = {"requests": [vars(request) for request in chosen.demand.requests]}
+    return Response(serializers.DemandSerializer(data | {"requests": []}).data | listed)

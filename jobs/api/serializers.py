@@ -58,3 +58,28 @@ class ViewSerializer(DraftSerializer):
     class Meta:
         model = View
         fields = ("id", *View.data_fields)
+
+
+class RequestSerializer(serializers.Serializer):
+    cpus = serializers.IntegerField()
+    memory_mb = serializers.IntegerField()
+    disk_mb = serializers.IntegerField()
+    gpus = serializers.IntegerField()
+    runtime_seconds = serializers.IntegerField(help_text="0 where the jobs do not say.")
+    sites = serializers.ListField(child=serializers.CharField(), help_text="Those where a new pilot would run them.")
+    jobs = serializers.IntegerField()
+
+
+class SiteDemandSerializer(serializers.Serializer):
+    site = serializers.CharField()
+    jobs = serializers.IntegerField(help_text="Unplaced jobs that a new pilot here would run.")
+    pilots = serializers.IntegerField(help_text="For this site's even share of those jobs.")
+
+
+class DemandSerializer(FreshnessSerializer):
+    usable_cores = serializers.IntegerField()
+    unplaced_jobs = serializers.IntegerField()
+    jobs_without_site = serializers.IntegerField()
+    pilots = serializers.IntegerField()
+    sites = SiteDemandSerializer(many=True)
+    requests = RequestSerializer(many=True)

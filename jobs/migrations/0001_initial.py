@@ -1,7 +1,8 @@
 import django.db.models.deletion
+from django.db import migrations, models
+
 import jobs.models.view
 import sites.names
-from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
@@ -12,6 +13,13 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="PilotMemory",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("ads", models.BinaryField()),
+            ],
+        ),
         migrations.CreateModel(
             name="Result",
             fields=[
@@ -26,6 +34,7 @@ class Migration(migrations.Migration):
                 ),
                 ("format", models.PositiveSmallIntegerField(default=1)),
                 ("summary", models.BinaryField()),
+                ("away", models.BinaryField()),
                 ("detail", models.BinaryField()),
                 ("supply", models.BinaryField()),
             ],

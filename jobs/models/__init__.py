@@ -1,4 +1,5 @@
+from jobs.models.memory import PilotMemory
 from jobs.models.result import Result
 from jobs.models.view import View
 
-__all__ = ["Result", "View"]
+__all__ = ["PilotMemory", "Result", "View"]

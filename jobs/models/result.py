@@ -12,6 +12,8 @@ class Result(models.Model):
     snapshot = models.OneToOneField(Snapshot, models.CASCADE, primary_key=True)
     format = models.PositiveSmallIntegerField(default=FORMAT)
     summary = models.BinaryField()
+    # Remembered pilots that stood in for absent ones.
+    away = models.BinaryField()
     # What only one job's or slot's page needs.
     detail = models.BinaryField()
     supply = models.BinaryField()

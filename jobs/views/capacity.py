@@ -1,6 +1,7 @@
 """The Capacity page, and saved views."""
 
 from typing import Any
+from urllib.parse import urlencode
 
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
@@ -22,10 +23,20 @@ def capacity_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     context: dict[str, Any] = {"form": form, "view": view, "views": View.objects.all()}
     if form.is_valid():
         try:
-            context |= _figures(selection(latest, **form.cleaned_data))
+            context |= _figures(selection(latest, **form.cleaned_data)) | {"query": urlencode(form.cleaned_data)}
         except ValidationError as error:
             add_errors(form, error)
     return render(request, "jobs/capacity.html", context)
+
+
+def demand_fragment(request: HttpRequest) -> HttpResponse:
+    latest = results.latest()
+    form = CapacityFilter(request.GET, latest.analysis)
+    try:
+        demand = selection(latest, **form.cleaned_data).demand if form.is_valid() else None
+    except ValidationError:
+        demand = None
+    return render(request, "jobs/demand.html", {"demand": demand})
 
 
 def edit_view(request: HttpRequest, pk: int | None = None) -> HttpResponse:

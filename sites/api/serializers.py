@@ -12,7 +12,7 @@ from sites.fields import NamesApiField, NamesField
 from sites.models import Group, Pool, Site, Tier
 from sites.models.group import all_groups
 from sites.published import published_pool_policy
-from sites.rollout import STATES
+from sites.rollout import STATES, Rollout
 
 
 class PolicySerializer(DraftSerializer):
@@ -80,6 +80,11 @@ class RolloutSerializer(serializers.Serializer):
     nodes_need_restart = serializers.IntegerField()
     counts = serializers.DictField(child=serializers.IntegerField(), help_text="Nodes in each state.")
     nodes = NodeSerializer(many=True)
+    pilots = serializers.SerializerMethodField(help_text="How many run each revision; 0 is no file of ours.")
+    last_old_pilot_retires = serializers.DateTimeField(allow_null=True)
+
+    def get_pilots(self, rollout: Rollout) -> dict[str, int]:
+        return {str(revision or 0): pilots for revision, pilots in rollout.pilots.items()}
 
 
 class SlotQuery(ListQuery):

@@ -1,0 +1,99 @@
+"""What a provisioner should start: the unplaced jobs, the sites that would take them, and the pilots that they need."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from jobs.analysis import Analysis
+from jobs.away import pilot_rows
+from jobs.placement import rounded
+from jobs.supply import STANDARD_RESOURCES
+from jobs.verdicts import Judge
+from poolpolicy.condor.matching import bitsets
+from poolpolicy.condor.table import Mask, Rows
+
+
+@dataclass(frozen=True)
+class Request:
+    cpus: int
+    memory_mb: int
+    disk_mb: int
+    gpus: int
+    runtime_seconds: int
+    sites: tuple[str, ...]
+    jobs: int
+
+
+@dataclass(frozen=True)
+class SiteDemand:
+    """`jobs` would run here. `pilots` is for this site's even share of each, so that the sites' figures add up."""
+
+    site: str
+    jobs: int
+    pilots: int
+
+
+@dataclass(frozen=True)
+class Demand:
+    requests: list[Request]
+    sites: list[SiteDemand]
+    pilots: int
+    jobs_without_site: int
+
+
+def demand_of(analysis: Analysis, judge: Judge, unplaced: Rows, slots: Mask | None) -> Demand:
+    """`unplaced` has each unplaced job's shape. `slots` says which of the pool's slots count."""
+    supply = analysis.supply
+    next_pilots = bitsets.of(_like_the_next_pilots(analysis, slots)[supply.rows]) & supply.potential
+    lasts = {seconds: bitsets.of(supply.time_left >= seconds) for seconds in set(analysis.fit.runtimes.tolist())}
+    sizes = np.array([supply.amount(name) for name in STANDARD_RESOURCES])
+    divisible = supply.slots.partitionable[supply.rows]
+
+    alike: Counter[tuple[int, float, tuple[float, ...]]] = Counter()
+    for shape, jobs in Counter(unplaced.tolist()).items():
+        seconds, asked = analysis.fit.runtimes[shape], analysis.fit.requests[shape, : len(STANDARD_RESOURCES)]
+        alike[judge.matches(shape) & next_pilots & lasts[seconds], seconds, tuple(asked.tolist())] += jobs
+
+    requests: Counter[tuple[float, tuple[float, ...], tuple[str, ...]]] = Counter()
+    names, site_of = list(supply.sites), np.zeros(len(supply.rows), np.intp)
+    for number, positions in enumerate(supply.sites.values()):
+        site_of[bitsets.positions(positions)] = number
+    waiting, pilots = np.zeros(len(names), np.intp), np.zeros(len(names))
+    for (fitting, seconds, amounts), jobs in alike.items():
+        positions = bitsets.positions(fitting)
+        sites, first = np.unique(site_of[positions], return_index=True)
+        requests[seconds, amounts, tuple(map(names.__getitem__, sites.tolist()))] += jobs
+        taken = rounded(np.array(amounts), STANDARD_RESOURCES)
+        room = (sizes[:, positions[first]][taken > 0] // taken[taken > 0, None]).min(axis=0)
+        waiting[sites] += jobs
+        pilots[sites] += jobs / max(len(sites), 1) / np.where(divisible[positions[first]], np.maximum(room, 1), 1)
+
+    shares = _whole_pilots(pilots)
+    listed = [
+        Request(int(cpus), math.ceil(memory), math.ceil(disk / 1024), int(gpus), int(seconds), sites_taking, jobs)
+        for (seconds, (memory, disk, gpus, cpus), sites_taking), jobs in requests.most_common()
+    ]
+    by_site = [SiteDemand(*site) for site in zip(names, waiting.tolist(), shares, strict=True) if site[1]]
+    return Demand(listed, by_site, sum(shares), sum(request.jobs for request in listed if not request.sites))
+
+
+def _like_the_next_pilots(analysis: Analysis, among: Mask | None) -> Mask:
+    """A new pilot gets the newest policy, so those with an older one say nothing of whom it will take."""
+    slots = analysis.supply.slots
+    chosen = np.zeros(len(slots), bool)
+    chosen[pilot_rows(slots)] = True
+    for rows in slots.by_site.values():
+        chosen[rows] &= slots.revision[rows] == slots.revision[rows[chosen[rows]]].max(initial=0)
+    return chosen if among is None else chosen & among
+
+
+def _whole_pilots(shares: np.ndarray) -> list[int]:
+    """Rounds the sum up rather than each share, or one job that fits fifty sites would call for fifty pilots."""
+    whole = np.floor(shares + 1e-9)
+    missing = max(math.ceil(shares.sum() - 1e-6) - int(whole.sum()), 0)
+    whole[np.argsort(whole - shares, kind="stable")[:missing]] += 1
+    return whole.astype(int).tolist()

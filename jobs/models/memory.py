@@ -1,0 +1,12 @@
+"""The pilots that sites have had lately."""
+
+from django.db import models
+
+
+class PilotMemory(models.Model):
+    """One row, holding a table with an ad for each shape of pilot."""
+
+    ads = models.BinaryField()
+
+    def __str__(self) -> str:
+        return "remembered pilots"

@@ -1,0 +1,57 @@
+from datetime import timedelta
+
+from django.utils import timezone
+
+from tests.analysis.ads import jobs, pilot
+from tests.stored import add, change, publish, read, store_poll
+
+HOUR = 3600
+
+
+def poll(hours_ago, sites, queue=(), **attributes):
+    at = timezone.now() - timedelta(hours=hours_ago)
+    memory = {"Big": 64000, "Small": 8000}
+    now = int(at.timestamp())
+    store_poll([pilot(s, 10 * HOUR, now=now, site=s, memory=memory[s], **attributes) for s in sites], queue, at=at)
+
+
+def verdict(api):
+    [job] = read(api, "jobs")["results"]
+    return job["verdict"], job["reason"]
+
+
+def test_a_job_that_fits_only_a_site_whose_pilots_are_away_waits_for_the_stated_time(api):
+    poll(80, ["Big", "Small"])
+    poll(60, ["Small"], jobs(1, 32000))
+    assert verdict(api) == ("waiting", "no_pilots")
+    message = read(api, "jobs")["results"][0]["message"]
+    assert "at Big" in message
+    assert "20 h ago" in message
+    assert read(api, "capacity")["idle_cores"] == 8
+    poll(0, ["Small"], jobs(1, 32000))
+    assert verdict(api) == ("never", "memory")
+
+
+def test_previews_and_verdicts_give_absent_pilots_the_published_policy(api):
+    site = add(api, "sites", name="Big")
+    publish(api, site)
+    poll(2, ["Big"])
+    poll(1, ["Small"], jobs(1, 32000))
+    change(api, f"sites/{site['id']}", tier="restricted")
+    assert read(api, f"sites/{site['id']}/preview")["jobs_stranded"] == 1
+    publish(api, site)
+    poll(0, ["Small"], jobs(1, 32000))
+    assert verdict(api)[0] == "never"
+
+
+def test_rollout_counts_pilots_by_revision_and_says_when_the_last_old_one_retires(api, client, viewer):
+    site = add(api, "sites", name="A")
+    publish(api, site), publish(api, site)
+    client.force_login(viewer)
+    assert "no pilots or nodes just now" in client.get(f"/sites/{site['id']}/rollout/").text
+
+    stamps = [{"PoolPolicySiteKey": f'"{site["key"]}"', "PoolPolicyRevision": number} for number in (1, 1, 2)]
+    store_poll([pilot(f"p{n}", 600 + HOUR * (n + 1), **stamp) for n, stamp in enumerate(stamps)])
+    rollout = read(api, f"sites/{site['id']}/rollout")
+    assert (rollout["pilots"], rollout["nodes_current"]) == ({"2": 1, "1": 2}, 1)
+    assert rollout["last_old_pilot_retires"] == "2027-01-15T10:00:00Z"
