@@ -26,7 +26,7 @@ def render_site(policy: SitePolicy, revision: int, earlier: Sequence[SitePolicy]
         "# Stamps, by which the dashboard sees what this node runs.\n" + advertise(stamps_of(policy, revision)),
         *(f"# Rule: {rule.refusal}.\n" + advertise(rule_attributes(rule)) for rule in rules),
         start_section(rules),
-        preference_section(policy.tier),
+        preference_section(policy.tier) or former_preference_section(earlier),
         suspension_section(pairs.paired_layout(layouts_in_use(policy, earlier))),
         *layout_sections(policy.layout),
     ]
@@ -37,7 +37,9 @@ def checked_macros(policy: SitePolicy, earlier: Sequence[SitePolicy] = ()) -> li
     """The macros of the site's file that must each expand to one expression."""
     macros = ["START"]
     if policy.tier.mode == "preferred":
-        macros += ["RANK", "MAXJOBRETIREMENTTIME"]
+        macros.append("RANK")
+    if policy.tier.reserves or (policy.tier.mode != "preferred" and former_preference_section(earlier)):
+        macros.append("MAXJOBRETIREMENTTIME")
     if pairs.paired_layout(layouts_in_use(policy, earlier)):
         macros += ["IS_OWNER", "WANT_SUSPEND", "SUSPEND", "CONTINUE"]
     if policy.layout.kind != "keep":
@@ -93,7 +95,7 @@ def suspension_section(layout: LayoutPolicy | None) -> str:
 
 def preference_section(tier: TierPolicy) -> str:
     if tier.mode != "preferred":
-        return former_preference_section()
+        return ""
     # A bare $(RANK) kills a startd that has none, and an undefined one would erase the sum.
     own_rank = "ifThenElse(isReal(real($(RANK:0))), real($(RANK:0)), 0)"
     rank = f"{own_rank} + ifThenElse(MY.{stamps.PREFERRED}, {RANK_BONUS}, 0)"
@@ -109,11 +111,12 @@ def preference_section(tier: TierPolicy) -> str:
     return "\n".join(lines)
 
 
-def former_preference_section() -> str:
-    # The waiting claim is known by our bonus. It outlives the RANK that let it in, and evicts once retirement ends.
-    lowest, highest = RANK_BONUS // 2, RANK_BONUS * 3 // 2
-    preferred_job_waits = f"(MY.PreemptingRank > {lowest} && MY.PreemptingRank < {highest}) =?= true"
+def former_preference_section(earlier: Sequence[SitePolicy]) -> str:
+    if not any(policy.tier.reserves for policy in earlier):
+        return ""
+    # A waiting claim outlives the RANK that let it in, ours or the node's own, and evicts once retirement ends.
+    claim_waits = "MY.PreemptingRank =!= undefined && (MY.JobStart <= MY.DaemonLastReconfigTime) =!= false"
     return (
-        "# If this site was preferred and a job still waits for a slot here, the running job may finish.\n"
-        f"MAXJOBRETIREMENTTIME = ifThenElse({preferred_job_waits}, {RETIREMENT_SECONDS}, $(MAXJOBRETIREMENTTIME:0))"
+        "# This site was preferred. If a job still waits for a slot here, the running job may finish.\n"
+        f"MAXJOBRETIREMENTTIME = ifThenElse({claim_waits}, {RETIREMENT_SECONDS}, $(MAXJOBRETIREMENTTIME:0))"
     )

@@ -11,7 +11,9 @@ PRODUCTION = "+IsProduction = true"
 
 
 def site_file(revision=1, **fields):
-    return render_site(SitePolicy(key="k1", name="Lake Side", **fields), revision)
+    """Revisions after the first follow one that was preferred, which is the hardest tier to leave."""
+    earlier = [SitePolicy(key="k1", name="Lake Side", tier=PREFERRED)] * (revision > 1)
+    return render_site(SitePolicy(key="k1", name="Lake Side", **fields), revision, earlier)
 
 
 def republish(pool, node, revision, **fields):

@@ -31,3 +31,18 @@ def test_no_way_of_leaving_the_preferred_tier_evicts_the_job_that_a_claim_waits_
     assert pool.pid("cove", "startd") == startd
     pool.remove(running)
     pool.wait_until_running(waiting)
+
+
+def test_a_rollback_evicts_nothing_when_the_waiting_claim_came_by_the_nodes_own_rank(pool, make_site):
+    site = make_site("reef", f"NUM_CPUS = 1\n{RANKS_BY_MEMORY}")
+    first = site.publish()
+    site.publish(tier="preferred")
+    running = site.run("alice")
+    site.submit("bob", "request_memory = 64")
+    pool.wait_for_negotiation(3)
+    assert_still_on_first_run(pool, running)
+
+    site.apply("rollback", revision=first)
+
+    pool.wait_for_negotiation(3)
+    assert_still_on_first_run(pool, running)

@@ -44,7 +44,7 @@ def test_a_new_layout_needs_a_restart_until_the_slots_have_changed_and_the_job_s
 
     wait_for(lambda: "Retiring" in site.advertised("Activity"), "the job to be retiring")
     # A publish while the node waits must not cut the wait short.
-    site.publish()
+    site.publish(denied_users=["mallory"])
     pool.wait_for_negotiation()
     assert_still_on_first_run(pool, running)
     assert site.advertised("SlotType") == {"Partitionable", "Dynamic"}
