@@ -114,10 +114,33 @@ class SitePolicy:
 
 
 @dataclass(frozen=True)
+class QosPolicy:
+    """A class takes times above `min_minutes`, up to and including `max_minutes`."""
+
+    name: str
+    kind: str
+    min_minutes: int
+    max_minutes: int
+    users: UserList | None = None
+    automatic: bool = False
+    unlimited: bool = False
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> QosPolicy:
+        return replace(cls(**data), users=users_from_data(data["users"]))
+
+    def takes_kind(self, gpu: bool) -> bool:
+        return self.kind in ("any", "gpu" if gpu else "cpu")
+
+
+@dataclass(frozen=True)
 class PoolPolicy:
     early_preemption: bool = False
     reservation_minutes: int = 30
+    default_minutes: int = 60
+    qos_mode: str = "report"
+    classes: tuple[QosPolicy, ...] = ()
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> PoolPolicy:
-        return cls(**data)
+        return replace(cls(**data), classes=tuple(map(QosPolicy.from_data, data["classes"])))

@@ -12,6 +12,7 @@ def _name(variable: str, default: str) -> str:
 
 
 HIGH_PRIORITY = _name("POOLPOLICY_HIGH_PRIORITY_ATTRIBUTE", "IsHighPriorityJob")
+QOS = _name("POOLPOLICY_QOS_ATTRIBUTE", "QoS")
 RUNTIME = _name("POOLPOLICY_RUNTIME_ATTRIBUTE", "MaxRuntime")
 
 # A job's run time is the first of these that it has. Each comes with its unit, in seconds.

@@ -1,0 +1,88 @@
+"""Which QoS class a job gets, and whether the class accepts it."""
+
+from dataclasses import dataclass
+
+from poolpolicy.condor.units import duration
+from sites.policy import PoolPolicy, QosPolicy
+
+REASONS = ("no_qos", "no_user", "unknown_qos", "not_authorized", "wrong_kind", "time_out_of_range")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    qos: str | None
+    reason: str | None
+    message: str
+
+    @property
+    def accepted(self) -> bool:
+        return self.reason is None
+
+
+def judge(pool: PoolPolicy, *, user: str | None, gpu: bool | None, minutes: float | None, qos: str | None) -> Verdict:
+    if not pool.classes:
+        return Verdict(None, None, "No class is defined, so every job is accepted.")
+    gpu, minutes = bool(gpu), pool.default_minutes if minutes is None else minutes
+    job = f"{'GPU' if gpu else 'CPU'} job of {span(minutes)}"
+    name = qos or automatic_class(pool, gpu, minutes)
+
+    def refusal(reason: str, cause: str) -> Verdict:
+        return Verdict(name, reason, f"{cause} {_way_out(pool, user, gpu, minutes)}")
+
+    if name is None:
+        return refusal("no_qos", f"No automatic class takes a {job}.")
+    if not user:
+        return Verdict(name, "no_user", "The job has no user. Give one.")
+    if (chosen := next((each for each in pool.classes if each.name == name), None)) is None:
+        return refusal("unknown_qos", f"There is no class {name}.")
+    if reason := objection(chosen, user, gpu, minutes):
+        causes = {
+            "not_authorized": f"{user} is not on the list of class {name}.",
+            "wrong_kind": f"Class {name} takes only {chosen.kind.upper()} jobs, and this is a {job}.",
+            "time_out_of_range": f"Class {name} takes {time_range(chosen)}, and this is a {job}.",
+        }
+        return refusal(reason, causes[reason])
+    return Verdict(name, None, f"Class {name} accepts this {job}.")
+
+
+def automatic_classes(pool: PoolPolicy, gpu: bool) -> list[QosPolicy]:
+    """In the order in which they are tried."""
+    fitting = (each for each in pool.classes if each.automatic and each.takes_kind(gpu))
+    return sorted(fitting, key=lambda each: (each.max_minutes, each.name))
+
+
+def automatic_class(pool: PoolPolicy, gpu: bool, minutes: float) -> str | None:
+    return next((each.name for each in automatic_classes(pool, gpu) if minutes <= each.max_minutes), None)
+
+
+def objection(qos: QosPolicy, user: str, gpu: bool, minutes: float) -> str | None:
+    if qos.users is not None and not qos.users.holds(user):
+        return "not_authorized"
+    if qos.unlimited:
+        return None
+    if not qos.takes_kind(gpu):
+        return "wrong_kind"
+    return None if qos.min_minutes < minutes <= qos.max_minutes else "time_out_of_range"
+
+
+def span(minutes: float) -> str:
+    """Exact, since a job one minute over a limit must not read as equal to it."""
+    days, rest = divmod(round(minutes * 60), 86400)
+    if days >= 2 and rest % 3600:
+        return f"{days} d {duration(rest)}"
+    return duration(minutes * 60) if minutes else "0 min"
+
+
+def time_range(qos: QosPolicy) -> str:
+    if qos.unlimited:
+        return "any time"
+    return f"{f'over {span(qos.min_minutes)} and ' if qos.min_minutes else ''}up to {span(qos.max_minutes)}"
+
+
+def _way_out(pool: PoolPolicy, user: str | None, gpu: bool, minutes: float) -> str:
+    if accepting := [each.name for each in pool.classes if not objection(each, user or "", gpu, minutes)]:
+        return f"It would be accepted in {', '.join(accepting)}."
+    usable = [each for each in pool.classes if objection(each, user or "", gpu, each.max_minutes) is None]
+    if not usable:
+        return "No class takes such a job from this user; ask a coordinator for access."
+    return f"Such a job may use {', '.join(f'{each.name} ({time_range(each)})' for each in usable)}."
