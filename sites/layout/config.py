@@ -4,6 +4,8 @@ from sites.layout import plan
 from sites.layout.resources import GPUS, ResourceSlot
 from sites.policy import LayoutPolicy
 
+DEFAULT_SLOT_TYPES = range(1, 11)
+
 HIDE_GPUS = """\
 # No GPUs were asked for. An inventory, as from "use feature:GPUs", would override the 0.
 MACHINE_RESOURCE_GPUs = 0
@@ -20,7 +22,7 @@ endif"""
 
 def layout_sections(layout: LayoutPolicy) -> list[str]:
     if layout.kind == "keep":
-        return [HIDE_GPUS] if layout.hide_gpus else []
+        return [HIDE_GPUS, _own_types_without_gpus_section()] if layout.hide_gpus else []
     specs = plan.wanted_resources(layout)
     return [
         _size_section(layout, specs),
@@ -99,6 +101,13 @@ def _own_types_section() -> str:
     last = max(plan.OUR_SLOT_TYPES)
     lines = ["# The node's own slot types make no slots.", f"MAX_SLOT_TYPES = {last}"]
     return "\n".join(lines + [f"NUM_SLOTS_TYPE_{type_id} = 0" for type_id in range(1, min(plan.OUR_SLOT_TYPES))])
+
+
+def _own_types_without_gpus_section() -> str:
+    lines = ["# A slot type that still asked for a GPU would stop the startd. The last term wins."]
+    for name in (f"SLOT_TYPE_{type_id}" for type_id in DEFAULT_SLOT_TYPES):
+        lines += [f"if defined {name}", f"  {name} = $({name}), GPUs=0", "endif"]
+    return "\n".join(lines)
 
 
 def _main_section(layout: LayoutPolicy, specs: list[ResourceSlot]) -> str:
