@@ -1,0 +1,107 @@
+-- The two functions that slurmctld calls.
+
+local NO_VAL16 = 65534
+local GPU_FIELDS = {"tres_per_job", "tres_per_node", "tres_per_socket", "tres_per_task"}
+-- mps and shard are parts of a GPU.
+local GPU_RESOURCES = {gpu = true, mps = true, shard = true}
+-- Without an accounting database Slurm forgets a job's QoS, so the class is noted where users cannot write.
+local NOTE = "poolpolicy_qos="
+
+-- A request reads gres:gpu:2, gres/gpu:a100:2 or gres/gpu=2, by version.
+local function asks_for_gpus(fields)
+    for _, field in ipairs(GPU_FIELDS) do
+        for request in (fields[field] or ""):gmatch("[^,]+") do
+            local resource = request:gsub("gres[:/]", ""):match("^[^:=]*")
+            if GPU_RESOURCES[resource:lower()] and not request:find("[:=]0+$") then return true end
+        end
+    end
+    return (fields.ntasks_per_tres or NO_VAL16) ~= NO_VAL16
+end
+
+local function minutes_of(time_limit)
+    return time_limit == 0 and INFINITE or minutes_or_default(time_limit)
+end
+
+local function with_note(comment, name)
+    local others = (comment or ""):gsub(" ?" .. NOTE .. "%S*", "")
+    return (others == "" and "" or others .. " ") .. NOTE .. name
+end
+
+local function class_for(job, name)
+    if name == nil or name == "" then return automatic_class(job) end
+    return name
+end
+
+-- Slurm names the owner of a queued job by number only, and the request's user may be someone else.
+local function owner_of(job_desc, job_rec)
+    if job_desc.user_id == job_rec.user_id then return job_desc.user_name end
+    if job_rec.user_name then return job_rec.user_name end
+    local lookup = assert(io.popen(string.format("/usr/bin/id -nu %.0f 2>/dev/null", job_rec.user_id)))
+    local name = lookup:read("*l")
+    lookup:close()
+    return name
+end
+
+local function report_class(job, name)
+    slurm.log_info("%s", "PoolPolicy would put a job of " .. job.user .. " in class " .. class_named(name).name .. ".")
+end
+
+local function check_submission(job_desc)
+    local job = {user = job_desc.user_name, gpu = asks_for_gpus(job_desc), minutes = minutes_of(job_desc.time_limit)}
+    local name = class_for(job, job_desc.qos)
+    local reason, message = refusal(job, name)
+    if reason then return reason, message end
+    if not policy.enforce then return report_class(job, name) end
+    job_desc.qos = name:lower()
+    job_desc.time_limit = job.minutes
+    job_desc.admin_comment = with_note(job_desc.admin_comment, class_named(name).name)
+end
+
+local function check_change(job_desc, job_rec)
+    if (job_desc.end_time or 0) ~= 0 then return "end_time", "EndTime is not checked against a class. Set TimeLimit." end
+    local new_time, new_gpus = job_desc.time_limit ~= NO_VAL, asks_for_gpus(job_desc)
+    if not (new_time or new_gpus or job_desc.qos) then return nil end
+
+    local job = {
+        user = owner_of(job_desc, job_rec),
+        -- Slurm may apply only part of an update, so a request to drop the GPUs is not believed.
+        gpu = new_gpus or asks_for_gpus(job_rec),
+        minutes = minutes_of(new_time and job_desc.time_limit or job_rec.time_limit),
+    }
+    local name = class_for(job, job_desc.qos or job_rec.qos or (job_rec.admin_comment or ""):match(NOTE .. "(%S+)"))
+    local reason, message = refusal(job, name)
+    if reason then return reason, message end
+    if not policy.enforce then return report_class(job, name) end
+    if job_desc.qos then job_desc.qos = name:lower() end
+    job_rec.admin_comment = with_note(job_rec.admin_comment, class_named(name).name)
+end
+
+local function error_code(reason)
+    if reason == "time_out_of_range" or reason == "end_time" then return slurm.ESLURM_INVALID_TIME_LIMIT end
+    return reason == "not_authorized" and slurm.ESLURM_ACCESS_DENIED or slurm.ESLURM_ACCOUNTING_POLICY
+end
+
+-- Slurm accepts a job whose script raises, hence the pcall.
+local function decide(what, uid, check, ...)
+    if #policy.classes == 0 then return slurm.SUCCESS end
+    local ran, reason, message = pcall(check, ...)
+    if not ran then
+        reason, message = "error", "The QoS check failed; tell the cluster's administrators: " .. tostring(reason)
+    end
+    if reason == nil then return slurm.SUCCESS end
+    local verb = policy.enforce and "refused" or "would refuse"
+    slurm.log_info("PoolPolicy %s %s from uid %.0f (%s): %s", verb, what, uid, reason, message)
+    if not policy.enforce then return slurm.SUCCESS end
+    slurm.log_user("%s", message)
+    return error_code(reason)
+end
+
+function slurm_job_submit(job_desc, part_list, submit_uid)
+    return decide("a job", submit_uid, check_submission, job_desc)
+end
+
+function slurm_job_modify(job_desc, job_rec, part_list, modify_uid)
+    return decide("an update", modify_uid, check_change, job_desc, job_rec)
+end
+
+return slurm.SUCCESS

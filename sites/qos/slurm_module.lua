@@ -1,0 +1,37 @@
+-- The functions that a site's own job_submit.lua calls.
+
+local module = {enforcing = policy.enforce and #policy.classes > 0, default_minutes = policy.default_minutes}
+local parameters = nil
+
+local function current_job()
+    local given = assert(parameters, "call setup_parameters first")
+    return {
+        user = given.user_netid,
+        -- 0 is true in Lua, and a script may well pass a count of GPUs.
+        gpu = given.gpu_job ~= 0 and given.gpu_job,
+        minutes = assert(tonumber(minutes_or_default(given.time_limit)), "time_limit is not a number of minutes"),
+    }
+end
+
+function module.setup_parameters(given)
+    parameters = given
+end
+
+-- The name of the job's automatic class, or nil.
+function module.assign_qos()
+    local ran, name = pcall(function() return automatic_class(current_job()) end)
+    return ran and name or nil
+end
+
+-- true; or false, a message and a reason. It never raises, since Slurm accepts a job whose script does.
+function module.qos_is_valid(name)
+    if #policy.classes == 0 then return true end
+    local ran, reason, message = pcall(function() return refusal(current_job(), name) end)
+    if not ran then reason, message = "error", "The QoS check failed: " .. tostring(reason) end
+    if reason == nil then return true end
+    if policy.enforce then return false, message, reason end
+    if slurm then slurm.log_info("%s", "PoolPolicy would refuse a job (" .. reason .. "): " .. message) end
+    return true
+end
+
+return module
