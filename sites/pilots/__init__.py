@@ -1,0 +1,1 @@
+"""Site policy in the forms that pilots and their provisioners read. No Django."""

@@ -1,0 +1,57 @@
+"""The rules that read the job alone, as the Python that a GlideinWMS frontend matches jobs to entries with."""
+
+import json
+from collections.abc import Sequence
+
+from sites.policy import SitePolicy, TierPolicy, UserList
+
+# For each job attribute in lower case, its one spelling and its type: Python minds case, and ClassAds do not.
+JobAttributes = dict[str, tuple[str, str]]
+
+
+def job_attributes(policies: Sequence[SitePolicy]) -> JobAttributes:
+    attributes = {"owner": ("Owner", "string"), "user": ("User", "string")}
+    for tier in (policy.tier for policy in policies):
+        if tier.mode == "restricted" and tier.job_attribute:
+            kind = "string" if tier.job_values else "bool"
+            attributes.setdefault(tier.job_attribute.lower(), (tier.job_attribute, kind))
+    return attributes
+
+
+def match_expr(policies: Sequence[SitePolicy], site_attributes: Sequence[str]) -> str:
+    attributes = job_attributes(policies)
+    site = " or ".join(f'glidein["attrs"].get("{attribute}")' for attribute in site_attributes) or "None"
+    guarded = [
+        f"(({site}) != {json.dumps(policy.name)} or {' and '.join(tests)})"
+        for policy in policies
+        if (tests := _tests(policy, attributes))
+    ]
+    return " and ".join(guarded) or "True"
+
+
+def _tests(policy: SitePolicy, attributes: JobAttributes) -> list[str]:
+    tests = _qualifies(policy.tier, attributes) if policy.tier.mode == "restricted" else []
+    if policy.allowed_users is not None:
+        tests.append(_user_is_in(policy.allowed_users))
+    if policy.denied_users.members:
+        tests.append(f"not {_user_is_in(policy.denied_users)}")
+    return tests
+
+
+def _qualifies(tier: TierPolicy, attributes: JobAttributes) -> list[str]:
+    tests = []
+    if tier.job_attribute:
+        value = f'job.get("{attributes[tier.job_attribute.lower()][0]}")'
+        tests.append(f"{value} in {json.dumps(tier.job_values)}" if tier.job_values else f"{value} is True")
+    if tier.users is not None:
+        tests.append(_user_is_in(tier.users))
+    return tests or ["False"]
+
+
+def _user_is_in(users: UserList) -> str:
+    lists = {
+        "Owner": [name for name in users.members if "@" not in name],
+        "User": [name for name in users.members if "@" in name],
+    }
+    tests = [f'job.get("{attribute}") in {json.dumps(names)}' for attribute, names in lists.items() if names]
+    return f"({' or '.join(tests) or 'False'})"
