@@ -1,5 +1,6 @@
 """Bringing each target up to its channel's newest revision, with retries."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -10,14 +11,20 @@ from django.utils import timezone
 
 from poolpolicy.publishing.models import Delivery, Revision, Target
 from poolpolicy.publishing.revisions import latest
-from poolpolicy.publishing.transports import folder
+from poolpolicy.publishing.transports import folder, git, ssh
 from poolpolicy.publishing.transports.outcome import DeliveryError
 from poolpolicy.web.leases import lease
 
-TRANSPORTS: dict[str, Callable[[Target, Revision], None]] = {Target.Kind.FOLDER: folder.send}
+TRANSPORTS: dict[str, Callable[[Target, Revision], None]] = {
+    Target.Kind.FOLDER: folder.send,
+    Target.Kind.SSH: ssh.send,
+    Target.Kind.GIT: git.send,
+}
 
 FIRST_RETRY_SECONDS = 5
 LONGEST_RETRY_SECONDS = 600
+# About 20 minutes, which outlasts a collector's restart. A node that has left the pool would fail for ever.
+RECONFIG_TRIES = 9
 
 # Tells the daemons that read a target's file, and returns what went wrong.
 Reconfigure = Callable[[Target], list[str]]
@@ -30,6 +37,8 @@ class Progress:
 
     @property
     def tone(self) -> str:
+        if self.state == "delivered" and self.delivery.error:
+            return "warn"
         return {"delivered": "good", "failing": "bad", "pending": "info"}.get(self.state, "plain")
 
 
@@ -48,7 +57,7 @@ def progress(target: Target) -> Progress:
     if not target.channel.number:
         return Progress("nothing published", delivery)
     if delivery.tried == target.channel.number:
-        return Progress("failing" if delivery.error else "delivered", delivery)
+        return Progress("failing" if delivery.retry_at else "delivered", delivery)
     return Progress("held back" if is_held_back() else "pending", delivery)
 
 
@@ -74,23 +83,45 @@ def _attempt(target: Target, reconfigure: Reconfigure) -> None:
     assert revision is not None
     delivery = progress(target).delivery
     if delivery.tried != revision.number:
-        delivery.tried, delivery.failures = revision.number, 0
-    problems = []
-    arrived = True
-    if delivery.delivered != revision.number:
-        try:
-            if target.file not in revision.files:
-                raise DeliveryError(f"Revision {revision.number} has no {target.file} file. Publish again.")
-            TRANSPORTS[target.kind](target, revision)
-            delivery.delivered, delivery.delivered_at = revision.number, timezone.now()
-        except DeliveryError as error:
-            problems.append(str(error))
-            arrived = error.partly_delivered
-    if arrived and target.reconfig:
-        problems += reconfigure(target)
+        delivery.tried, delivery.failures, delivery.hosts_left = revision.number, 0, []
+    problems = _send(target, revision, delivery) if delivery.delivered != revision.number else []
+    if delivery.reconfig_tries_left:
+        problems += _tell_daemons(target, delivery, reconfigure)
+    unfinished = delivery.delivered != revision.number or delivery.reconfig_tries_left
     delivery.error = "\n".join(problems)
-    delivery.failures = delivery.failures + 1 if problems else 0
+    delivery.failures = delivery.failures + 1 if unfinished else 0
     wait = min(FIRST_RETRY_SECONDS * 2 ** min(delivery.failures - 1, 10), LONGEST_RETRY_SECONDS)
-    delivery.retry_at = timezone.now() + timedelta(seconds=wait) if problems else None
+    delivery.retry_at = timezone.now() + timedelta(seconds=wait) if unfinished else None
     if Target.objects.filter(pk=target.pk).exists():
         delivery.save()
+
+
+def _send(target: Target, revision: Revision, delivery: Delivery) -> list[str]:
+    if target.file not in revision.files:
+        return [f"Revision {revision.number} has no {target.file} file. Publish again."]
+    remaining = copy.copy(target)
+    remaining.hosts = delivery.hosts_left or target.hosts
+    problems = []
+    try:
+        TRANSPORTS[target.kind](remaining, revision)
+    except DeliveryError as error:
+        problems = [str(error)]
+        if not error.reached:
+            return problems
+        delivery.hosts_left = [host for host in remaining.hosts if host not in error.reached]
+    else:
+        delivery.delivered, delivery.delivered_at, delivery.hosts_left = revision.number, timezone.now(), []
+    delivery.reconfig_tries_left = RECONFIG_TRIES if target.reconfig else 0
+    return problems
+
+
+def _tell_daemons(target: Target, delivery: Delivery, reconfigure: Reconfigure) -> list[str]:
+    problems = reconfigure(target)
+    delivery.reconfig_tries_left = delivery.reconfig_tries_left - 1 if problems else 0
+    if problems and not delivery.reconfig_tries_left:
+        return [
+            *problems,
+            f"Stopped telling the daemons after {RECONFIG_TRIES} tries. They read the file when they next start; "
+            "on a node that is still running, run condor_reconfig.",
+        ]
+    return problems

@@ -1,4 +1,4 @@
-"""Channels, their immutable revisions, and the targets that revisions go to."""
+"""Channels, their immutable revisions, the targets that revisions go to, and the tokens that pull them."""
 
 from pathlib import PurePosixPath
 from typing import Any
@@ -10,8 +10,10 @@ from django.utils import timezone
 
 from poolpolicy.accounts.access import require
 from poolpolicy.accounts.models import Role, User
+from poolpolicy.publishing import addresses
 from poolpolicy.publishing.drafts import Draft
 from poolpolicy.publishing.files import FILE_NAMES
+from poolpolicy.web.background import start_on_commit
 
 SCHEMA_VERSION = 1
 
@@ -54,19 +56,28 @@ class Revision(models.Model):
 class Target(Draft):
     class Kind(models.TextChoices):
         FOLDER = "folder", "A folder on the worker"
+        SSH = "ssh", "A folder on other hosts, by ssh"
+        GIT = "git", "A git repository"
 
     noun = "target"
-    data_fields = ("channel", "kind", "file", "path", "reconfig")
+    data_fields = ("channel", "kind", "file", "hosts", "url", "branch", "path", "reconfig")
+    # The fields that one kind alone has.
+    kind_of_field = {"hosts": Kind.SSH, "url": Kind.GIT, "branch": Kind.GIT}
 
     channel = models.ForeignKey(Channel, models.PROTECT, related_name="targets")
     kind = models.CharField(max_length=16, choices=Kind.choices, default=Kind.FOLDER)
     file = models.CharField(max_length=32, choices=[(name, name) for name in FILE_NAMES], default="condor")
+    hosts = models.JSONField(default=list, blank=True, help_text="Each as [user@]host[:port].")
+    url = models.CharField(
+        "repository", max_length=500, blank=True, help_text="Such as git@git.example.org:ops/puppet.git. No password."
+    )
+    branch = models.CharField(max_length=200, blank=True, help_text="Created if need be. Empty means main.")
     path = models.CharField(
         "folder",
         max_length=500,
         blank=True,
         validators=[RegexValidator(r"\A[^\x00-\x1f\x7f$\"'`\\]*\Z", "A path may hold no quote, $, \\ or line break.")],
-        help_text="Such as /etc/condor/config.d. It must exist.",
+        help_text="One that exists, such as /etc/condor/config.d. For git, one inside the repository, or empty.",
     )
     reconfig = models.BooleanField("After delivery, tell the daemons to read it", default=True)
 
@@ -74,7 +85,16 @@ class Target(Draft):
         ordering = ["id"]
 
     def __str__(self) -> str:
-        return str(PurePosixPath(self.path, self.file_name))
+        if self.kind == self.Kind.GIT:
+            return f"{self.file_path} on {self.branch} of {self.url}"
+        if self.kind == self.Kind.SSH and self.hosts:
+            more = len(self.hosts) - 1
+            return f"{self.file_path} on {self.hosts[0]}" + (f" and {more:,} more" if more else "")
+        return str(self.file_path)
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        super().save(*args, **kwargs)
+        start_on_commit("sweep")
 
     def get_absolute_url(self) -> str:
         return f"/policy/targets/{self.pk}/"
@@ -83,17 +103,49 @@ class Target(Draft):
     def file_name(self) -> str:
         return FILE_NAMES[self.file]
 
+    @property
+    def file_path(self) -> PurePosixPath:
+        return PurePosixPath(self.path, self.file_name)
+
     def authorize(self, actor: User) -> None:
         require(actor, Role.ADMIN)
 
     def clean(self) -> None:
-        folder = PurePosixPath(self.path)
+        cleaners: dict[str, Any] = {
+            "hosts": addresses.clean_hosts,
+            "url": addresses.clean_url,
+            "branch": addresses.clean_branch,
+            "path": self._clean_path,
+        }
+        errors = {}
+        for name, cleaner in cleaners.items():
+            kind = self.kind_of_field.get(name, self.kind)
+            try:
+                if kind == self.kind:
+                    setattr(self, name, cleaner(getattr(self, name)))
+                elif getattr(self, name):
+                    errors[name] = f"This is for {kind} targets. Empty it, or change the kind from {self.kind}."
+            except ValueError as error:
+                errors[name] = str(error)
+        if errors:
+            raise ValidationError(errors)
+        for other in Target.objects.exclude(pk=self.pk).filter(kind=self.kind, path=self.path, branch=self.branch):
+            if other.file_name == self.file_name and other._places() & self._places():
+                raise ValidationError({"path": f"Another target writes {other}; each would overwrite the other."})
+
+    def _clean_path(self, path: str) -> str:
+        folder = PurePosixPath(path)
+        if self.kind == self.Kind.GIT:
+            if {"..", ".git"} & {part.lower() for part in folder.parts}:
+                raise ValueError("Give a folder inside the repository, such as files/condor, without “..” or “.git”.")
+            return "/".join(part for part in folder.parts if "/" not in part)
         if not folder.is_absolute() or ".." in folder.parts:
-            raise ValidationError({"path": "Give the folder's full path, such as /etc/condor/config.d, without “..”."})
-        self.path = str(folder)
-        others = Target.objects.exclude(pk=self.pk).filter(kind=self.kind, path=self.path)
-        if any(other.file_name == self.file_name for other in others):
-            raise ValidationError({"path": f"Another target writes {self}; each would overwrite the other."})
+            raise ValueError("Give the folder's full path, such as /etc/condor/config.d, without “..”.")
+        return str(folder)
+
+    def _places(self) -> set[object]:
+        """Where the path lies: the hosts, else the repository, else the worker."""
+        return {addresses.parse_host(host).endpoint for host in self.hosts} or {self.url.removesuffix(".git")}
 
 
 class Delivery(models.Model):
@@ -104,9 +156,30 @@ class Delivery(models.Model):
     tried = models.PositiveIntegerField(default=0)
     delivered = models.PositiveIntegerField(default=0)
     delivered_at = models.DateTimeField(null=True)
+    # After a partial delivery of the revision tried, the hosts that still lack it.
+    hosts_left = models.JSONField(default=list)
+    reconfig_tries_left = models.PositiveSmallIntegerField(default=0)
     failures = models.PositiveIntegerField(default=0)
     error = models.TextField(blank=True)
     retry_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return f"delivery to {self.target}"
+
+
+class PullToken(models.Model):
+    """Reads one file of one channel, and nothing else. Only a digest of the secret is kept."""
+
+    channel = models.ForeignKey(Channel, models.PROTECT, related_name="pull_tokens")
+    file = models.CharField(max_length=32)
+    name = models.CharField(max_length=100, help_text="Who holds it, such as “rack 12”.")
+    prefix = models.CharField(max_length=16)
+    digest = models.CharField(max_length=64, unique=True)
+    created = models.DateTimeField(default=timezone.now)
+    last_used = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.prefix}…)"

@@ -1,18 +1,24 @@
-"""REST routes for targets."""
+"""REST routes for targets and pull tokens."""
 
 from functools import cached_property
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from drf_spectacular.utils import extend_schema_field
-from rest_framework import serializers
+from django.urls import reverse
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import mixins, serializers, viewsets
+from rest_framework.request import Request
+from rest_framework.response import Response
 
-from poolpolicy.publishing import delivery
+from poolpolicy.accounts.access import require, signed_in_user
+from poolpolicy.accounts.models import Role
+from poolpolicy.publishing import delivery, pull_tokens
 from poolpolicy.publishing.api import DraftSerializer, DraftViewSet
 from poolpolicy.publishing.files import FILE_NAMES
-from poolpolicy.publishing.models import Target
+from poolpolicy.publishing.models import PullToken, Target
+from poolpolicy.web.api import StrictSerializer, validated
 from sites.models import Site
-from sites.targets import channel_for
+from sites.targets import channel_for, issue_pull_token
 
 
 class DeliverySerializer(serializers.Serializer):
@@ -29,11 +35,28 @@ class TargetSiteField(serializers.IntegerField):
     def site_ids(self) -> dict[str, int]:
         return dict(Site.objects.values_list("key", "id"))
 
-    def get_attribute(self, target: Target) -> int | None:
+    def get_attribute(self, target: Target | PullToken) -> int | None:
         return self.site_ids.get(target.channel_id)
 
 
+class HostsField(serializers.ListField):
+    """A list, or one string as a person would paste it."""
+
+    child = serializers.CharField(allow_blank=True)
+
+    def to_internal_value(self, data: Any) -> list[str]:
+        return super().to_internal_value(data.split() if isinstance(data, str) else data)
+
+
+def _site_numbered(number: int | None) -> Site | None:
+    site = None if number is None else Site.objects.filter(pk=number).first()
+    if site is None and number is not None:
+        raise ValidationError({"site": f"There is no site {number}."})
+    return site
+
+
 class TargetSerializer(DraftSerializer):
+    hosts = HostsField(required=False, help_text="For ssh: each as [user@]host[:port].")
     site = TargetSiteField(allow_null=True, required=False, help_text="A site's id, or null for the pool.")
     delivery = serializers.SerializerMethodField()
 
@@ -52,10 +75,8 @@ class TargetSerializer(DraftSerializer):
         target = self.instance or Target()
         if "site" not in values:
             site = Site.objects.filter(key=target.channel_id).first()
-        elif (number := values.pop("site")) is None:
-            site = None
-        elif (site := Site.objects.filter(pk=number).first()) is None:
-            raise ValidationError({"site": f"There is no site {number}."})
+        else:
+            site = _site_numbered(values.pop("site"))
         return values | {"channel": channel_for(site, values.get("file", target.file), "for")}
 
 
@@ -65,3 +86,43 @@ class TargetViewSet(DraftViewSet):
 
     def get_queryset(self) -> Any:
         return delivery.all_targets()
+
+
+class PullTokenSerializer(StrictSerializer):
+    id = serializers.IntegerField(read_only=True)
+    site = TargetSiteField(allow_null=True, help_text="A site's id, or null for the pool.")
+    name = serializers.CharField(max_length=100)
+    prefix = serializers.CharField(read_only=True)
+    path = serializers.SerializerMethodField(help_text="Where the token reads its file.")
+    created = serializers.DateTimeField(read_only=True)
+    last_used = serializers.DateTimeField(read_only=True, allow_null=True)
+
+    def get_fields(self) -> dict[str, Any]:
+        return super().get_fields() | {"for": serializers.CharField(source="file", default="condor")}
+
+    def get_path(self, token: PullToken) -> str:
+        return reverse("pull", args=[token.channel_id, token.file])
+
+
+class NewPullTokenSerializer(PullTokenSerializer):
+    token = serializers.CharField(read_only=True, help_text="Shown only in this reply.")
+
+
+class PullTokenViewSet(
+    mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.DestroyModelMixin, viewsets.GenericViewSet
+):
+    queryset = PullToken.objects.all()
+    serializer_class = PullTokenSerializer
+    lookup_value_regex = "[0-9]{1,18}"
+
+    @extend_schema(responses={201: NewPullTokenSerializer})
+    def create(self, request: Request) -> Response:
+        actor = signed_in_user(request)
+        require(actor, Role.ADMIN)
+        values = validated(PullTokenSerializer, request.data)
+        token, secret = issue_pull_token(actor=actor, site=_site_numbered(values.pop("site")), **values)
+        shown = {**PullTokenSerializer(token).data, "token": secret}
+        return Response(shown, status=201, headers={"Cache-Control": "no-store"})
+
+    def perform_destroy(self, instance: Any) -> None:
+        pull_tokens.revoke(actor=signed_in_user(self.request), token=instance)

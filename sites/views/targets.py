@@ -10,12 +10,18 @@ from poolpolicy.publishing import delivery
 from poolpolicy.publishing.forms import DraftForm
 from poolpolicy.publishing.models import Target
 from poolpolicy.publishing.pages import edit_page
+from sites.fields import NamesWidget
 from sites.models import Site
 from sites.targets import channel_for
 
 
 class TargetForm(DraftForm):
     site = forms.ModelChoiceField(Site.objects.all(), required=False, empty_label="The pool", label="Policy of")
+    hosts = forms.CharField(
+        required=False,
+        widget=NamesWidget,
+        help_text="Each as [user@]host[:port], with commas, spaces or line breaks between.",
+    )
     field_order = ["site", "file"]
 
     class Meta:
@@ -28,6 +34,9 @@ class TargetForm(DraftForm):
 
     def values(self) -> dict[str, Any]:
         values = super().values()
+        # The page hides the other kinds' fields, and still sends what was typed in them.
+        values |= {name: "" for name, kind in Target.kind_of_field.items() if kind != values["kind"]}
+        values["hosts"] = values["hosts"].split()
         return {"channel": channel_for(values.pop("site"), values["file"], "file")} | values
 
 
@@ -41,4 +50,12 @@ def target_index(request: HttpRequest) -> HttpResponse:
 def target_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     target = get_object_or_404(Target, pk=pk) if pk else Target()
     initial = {"site": request.GET["site"]} if "site" in request.GET else None
-    return edit_page(request, TargetForm, target, back="/policy/targets/", initial=initial)
+    return edit_page(
+        request,
+        TargetForm,
+        target,
+        template="policy/target.html",
+        back="/policy/targets/",
+        initial=initial,
+        context={"target": target, "progress": delivery.progress(target) if pk else None},
+    )

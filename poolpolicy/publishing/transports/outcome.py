@@ -5,9 +5,11 @@ from poolpolicy.publishing.models import Revision
 
 
 class DeliveryError(Exception):
-    def __init__(self, message: str, *, partly_delivered: bool = False) -> None:
+    """`reached` is the hosts that got the file all the same."""
+
+    def __init__(self, message: str, *, reached: frozenset[str] = frozenset()) -> None:
         super().__init__(message)
-        self.partly_delivered = partly_delivered
+        self.reached = reached
 
 
 def refuse_older(revision: Revision, present: str, place: str) -> None:

@@ -1,0 +1,89 @@
+#!/bin/sh
+# Prints this node's policy for HTCondor's `include command`, from the last good copy that PoolPolicy gave it.
+#
+#   poolpolicy-pull [-r] [-t TOKEN_FILE] [-d FOLDER] URL
+#
+# With -r, for cron: fetch now, run condor_reconfig if the copy has changed, and report any problem.
+# Needs curl, sha256sum and flock.
+
+PATH=${PATH:+$PATH:}/usr/sbin:/usr/bin:/sbin:/bin
+token_file=/etc/condor/poolpolicy-pull.token
+folder=/var/lib/poolpolicy-pull
+refresh=
+
+usage() { echo "Usage: poolpolicy-pull [-r] [-t TOKEN_FILE] [-d FOLDER] URL" >&2; exit 2; }
+while getopts rt:d: option; do
+    case $option in
+        r) refresh=yes ;;
+        t) token_file=$OPTARG ;;
+        d) folder=$OPTARG ;;
+        *) usage ;;
+    esac
+done
+shift $((OPTIND - 1))
+[ $# -eq 1 ] || usage
+
+url=${1%/}
+channel=$(basename "${url%/*}")
+copy=$folder/$channel-${url##*/}
+
+fail() { printf 'poolpolicy-pull: %s\n' "$1" >&2; exit 1; }
+
+revision_of() { sed -n "1s/^# PoolPolicy channel $channel revision \([0-9]\{1,10\}\)\$/\1/p" "$1"; }
+
+is_whole() { [ -f "$1" ] && [ "$(tail -n 1 "$1")" = "# sha256 $(sed '$d' "$1" | sha256sum | cut -c 1-64)" ]; }
+
+# Every job's start and every tool reads the config too, so most reads must not wait on the network.
+tried_lately() {
+    age=$(($(date +%s) - $(cat "$copy.tried" || echo 0) + 0))
+    [ "$age" -ge 0 ] && [ "$age" -lt 60 ]
+}
+
+fetch() (
+    [ -r "$token_file" ] || fail "Cannot read the token in $token_file. Run this as root."
+    [ -z "$(find -H "$token_file" -perm -004)" ] || fail "Every job can read $token_file. Run chmod 600 on it."
+    umask 022
+    mkdir -p "$folder" || exit
+    date +%s >"$copy.tried"
+    # Private, so that no job can hold the lock.
+    umask 077
+    exec 9>>"$copy.lock"
+    flock -w 10 9 || fail "Another fetch holds $copy.lock."
+
+    new=$copy.new
+    trap 'rm -f "$new"' EXIT
+    # Through a pipe, since any user can see a command line.
+    status=$(printf 'header = "Authorization: Bearer %s"\n' "$(tr -cd 'A-Za-z0-9_' <"$token_file")" |
+        curl -q --config - --silent --show-error --max-time 8 --max-filesize 16777216 \
+            --output "$new" --write-out '%{http_code}' --url "$url") || fail "No whole reply from $url."
+    [ "$status" = 200 ] || fail "$url answered $status: $(head -n 1 "$new" | cut -c 1-200)"
+    is_whole "$new" || fail "The reply from $url is cut short, or is not a policy."
+    offered=$(revision_of "$new")
+    [ -n "$offered" ] || fail "The reply from $url is another site's policy."
+    if is_whole "$copy" && held=$(revision_of "$copy") && [ "$held" -gt "$offered" ]; then
+        fail "The server offers revision $offered, older than $held. If it was restored from a backup, remove $copy."
+    fi
+    chmod 644 "$new" && sync "$new" && mv -f "$new" "$copy"
+)
+
+if [ -n "$refresh" ]; then
+    fetch
+    fetched=$?
+    # Against what the daemons were last told of, since any read of the config may have fetched the change.
+    if is_whole "$copy" && seal=$(tail -n 1 "$copy") && [ "$seal" != "$(cat "$copy.told" 2>/dev/null)" ]; then
+        condor_reconfig >/dev/null || fail "The policy has changed, but condor_reconfig failed."
+        echo "$seal" >"$copy.told"
+    fi
+    exit $fetched
+fi
+
+# HTCondor takes a failure or a stray line for a broken config, and stops.
+(tried_lately || fetch) >/dev/null 2>&1
+if is_whole "$copy" 2>/dev/null; then
+    cat "$copy"
+else
+    echo 'PoolPolicyPullRule = false'
+    echo 'PoolPolicyPullRuleText = "This node has never fetched its policy; poolpolicy-pull -r there says why"'
+    echo 'STARTD_ATTRS = $(STARTD_ATTRS) PoolPolicyPullRule PoolPolicyPullRuleText'
+    echo 'START = MY.PoolPolicyPullRule'
+fi

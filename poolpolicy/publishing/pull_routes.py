@@ -1,0 +1,52 @@
+"""What pulling nodes ask for. These routes know no session and no API token."""
+
+import hashlib
+from importlib import resources
+
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_safe
+
+from poolpolicy.publishing import pull_tokens
+from poolpolicy.publishing.delivery import is_held_back
+from poolpolicy.publishing.revisions import latest
+
+
+@login_not_required
+@csrf_exempt
+@never_cache
+@require_safe
+def pull(request: HttpRequest, channel: str, file: str) -> HttpResponse:
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    token = pull_tokens.find(secret.strip()) if scheme.lower() == "bearer" else None
+    if token is None:
+        refusal = _text("The pull token is missing, unknown or revoked. An admin can create another.\n", 401)
+        refusal["WWW-Authenticate"] = "Bearer"
+        return refusal
+    if (token.channel_id, token.file) != (channel, file):
+        return _text("This token is for another file. Use the address that was shown with it.\n", 403)
+    pull_tokens.note_use(token)
+    if is_held_back():
+        return _text("This server is read-only, and delivers nothing.\n", 503)
+    revision = latest(channel)
+    if revision is None or file not in revision.files:
+        return _text("This file has not been published yet.\n", 404)
+    return _text(seal(revision.files[file]))
+
+
+@login_not_required
+@require_safe
+def script(request: HttpRequest) -> HttpResponse:
+    return _text(resources.files("poolpolicy.publishing").joinpath("poolpolicy-pull.sh").read_text())
+
+
+def seal(text: str) -> str:
+    """Adds a last line by which a node knows a whole file, whatever a proxy did to the reply."""
+    body = text.removesuffix("\n") + "\n"
+    return f"{body}# sha256 {hashlib.sha256(body.encode()).hexdigest()}\n"
+
+
+def _text(text: str, status: int = 200) -> HttpResponse:
+    return HttpResponse(text, status=status, content_type="text/plain; charset=utf-8")
