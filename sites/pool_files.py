@@ -6,6 +6,7 @@ from poolpolicy.publishing.header import POOL, header
 from sites import stamps
 from sites.block_rules import Blocked, negotiator_section
 from sites.policy import PoolPolicy
+from sites.qos.schedd import qos_macros, qos_section
 
 NEGOTIATOR_STAMP = f"{stamps.REVISION}OfNegotiator"
 
@@ -13,7 +14,7 @@ NEGOTIATOR_STAMP = f"{stamps.REVISION}OfNegotiator"
 def checked_pool_macros(policy: PoolPolicy, blocks: Sequence[Blocked]) -> dict[str, list[str]]:
     return {
         "negotiator": ["NEGOTIATOR_SLOT_CONSTRAINT"] if blocks else [],
-        "schedd": ["REQUEST_CLAIM_TIMEOUT"] if policy.early_preemption else [],
+        "schedd": (["REQUEST_CLAIM_TIMEOUT"] if policy.early_preemption else []) + qos_macros(policy),
     }
 
 
@@ -35,7 +36,7 @@ def render_schedd(policy: PoolPolicy, revision: int) -> str:
             "# How long a preferred job waits for the slot that it reserved, before it looks again.\n"
             f"REQUEST_CLAIM_TIMEOUT = {policy.reservation_minutes * 60}"
         )
-    return "\n\n".join(sections) + "\n"
+    return "\n\n".join(filter(None, [*sections, qos_section(policy)])) + "\n"
 
 
 def stamp_section(daemon: str, revision: int) -> str:
