@@ -44,6 +44,10 @@ class JobName:
     schedd: str
     owner: str
 
+    @classmethod
+    def at(cls, queue: Queue, row: int) -> JobName:
+        return cls(queue.job_id(row), queue.schedd[row], queue.owner[row])
+
 
 @dataclass(frozen=True)
 class Jobs:
@@ -53,7 +57,7 @@ class Jobs:
 
     @classmethod
     def of(cls, queue: Queue, rows: Rows) -> Jobs:
-        first = [JobName(queue.job_id(row), queue.schedd[row], queue.owner[row]) for row in rows[:JOBS_LISTED].tolist()]
+        first = [JobName.at(queue, row) for row in rows[:JOBS_LISTED].tolist()]
         return cls(len(rows), dict(Counter(queue.owner[rows].tolist()).most_common()), first)
 
 

@@ -4,8 +4,8 @@ from django.urls import path
 from rest_framework.routers import SimpleRouter
 
 from jobs.api import queue as queue_api
-from jobs.api.preview import PreviewView
-from jobs.views import capacity, preview, queue
+from jobs.api.preview import PoolPreviewView, PreviewView
+from jobs.views import capacity, preview, qos, queue
 from sites.forms import GroupForm, SiteForm, TierForm
 from sites.models import Group, Site, Tier
 
@@ -16,6 +16,8 @@ urlpatterns = [
     path("sites/<int:pk>/impact/", preview.impact_fragment, {"form_class": SiteForm}),
     path("policy/tiers/<int:pk>/impact/", preview.impact_fragment, {"form_class": TierForm}),
     path("policy/groups/<int:pk>/impact/", preview.impact_fragment, {"form_class": GroupForm}),
+    path("policy/pool/impact/", qos.pool_impact),
+    path("jobs/qos/", qos.qos_jobs, name="qos-jobs"),
     path("slots/one/", queue.slot_page, name="slot"),
     path("capacity/", capacity.capacity_page, name="capacity"),
     path("capacity/demand/", capacity.demand_fragment, name="demand"),
@@ -32,6 +34,7 @@ api_urlpatterns = [
     path("sites/<int:pk>/preview/", PreviewView.as_view(model=Site)),
     path("tiers/<int:pk>/preview/", PreviewView.as_view(model=Tier)),
     path("groups/<int:pk>/preview/", PreviewView.as_view(model=Group)),
+    path("pool/preview/", PoolPreviewView.as_view()),
     path("jobs/", queue_api.JobList.as_view()),
     path("demand/", queue_api.DemandView.as_view()),
     path("capacity/", queue_api.CapacityView.as_view()),

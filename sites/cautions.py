@@ -8,6 +8,7 @@ from poolpolicy.condor.literals import number_of
 from poolpolicy.condor.units import count
 from sites import stamps
 from sites.names import MANY_USERS
+from sites.pilots.forms import not_carried
 from sites.policy import PoolPolicy, SitePolicy, TierPolicy, UserList
 from sites.slots import Slots
 
@@ -50,6 +51,8 @@ def node_cautions(site: SitePolicy, slots: Slots) -> list[str]:
     rows, layout = slots.of_site(site.name), site.layout
     rows = rows[~slots.dynamic[rows]]
     gpus = slots.amount("TotalSlotGPUs")[rows]
+    if slots.pilot[rows].any() and (left_out := not_carried(site)["pilots"]):
+        return [f"Pilots do not get this: {sentence}" for sentence in left_out]
     if layout.kind == "keep" and not layout.hide_gpus and not site.gpu_jobs_only and gpus.any():
         nodes = count(len(set(slots.node[rows[gpus > 0]].tolist())), "node")
         return [

@@ -2,10 +2,12 @@
 
 import difflib
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from poolpolicy.condor.units import size
-from sites.policy import LayoutPolicy, PoolPolicy, SitePolicy, TierPolicy, UserList
+from sites.policy import LayoutPolicy, PoolPolicy, QosPolicy, SitePolicy, TierPolicy, UserList
+from sites.qos.verdict import span, time_range
 
 _LAYOUT_WORDS: dict[str, tuple[str, Callable[[Any], object]]] = {
     "kind": ("The layout changes", str),
@@ -71,7 +73,24 @@ def pool_changes(old: PoolPolicy, new: PoolPolicy) -> list[str]:
         words.append(f"Preferred jobs {'may' if new.early_preemption else 'no longer'} reserve busy slots.")
     if old.reservation_minutes != new.reservation_minutes:
         words.append(f"A job waits up to {new.reservation_minutes:,} minutes for a reserved slot.")
+    if old.qos_mode != new.qos_mode:
+        words.append(f"QoS classes are {'enforced' if new.qos_mode == 'enforce' else 'only reported'}.")
+    if old.default_minutes != new.default_minutes:
+        words.append(f"A job without a time gets {span(new.default_minutes)}, not {span(old.default_minutes)}.")
+    before, after = ({qos.name: qos for qos in pool.classes} for pool in (old, new))
+    words += [f"Class {name} is removed." for name in before if name not in after]
+    for name, qos in after.items():
+        if name not in before:
+            words.append(f"Class {name} is added: {_qos_words(qos)}, for {qos.users or 'everyone'}.")
+            continue
+        if replace(before[name], users=qos.users) != qos:
+            words.append(f"Class {name} changes from {_qos_words(before[name])} to {_qos_words(qos)}.")
+        words += users_changes(f"The users of class {name}", before[name].users, qos.users)
     return words
+
+
+def _qos_words(qos: QosPolicy) -> str:
+    return f"{qos.kind} jobs of {time_range(qos)}{' (automatic)' if qos.automatic else ''}"
 
 
 def users_changes(title: str, old: UserList | None, new: UserList | None) -> list[str]:

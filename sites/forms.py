@@ -65,7 +65,7 @@ class PoolForm(DraftForm):
     class Meta:
         model = Pool
         fields = Pool.data_fields
-        field_classes = {"reservation_minutes": MinutesField}
+        field_classes = {"reservation_minutes": MinutesField, "default_minutes": MinutesField}
 
 
 class SiteFilter(forms.Form):

@@ -49,7 +49,12 @@ def node_size(slots: Slots, row: int, gpus: int | None) -> NodeSize:
         return next((int(value) for name in attributes if (value := slots.amount(name)[row]) > 0), 0)
 
     disk_mb = first("TotalDisk") // 1024
-    return NodeSize(first("DetectedCpus", "TotalCpus"), first("DetectedMemory", "TotalMemory"), disk_mb or None, gpus)
+    return NodeSize(
+        first(stamps.CPUS, "DetectedCpus", "TotalCpus"),
+        first(stamps.MEMORY, "DetectedMemory", "TotalMemory"),
+        disk_mb or None,
+        gpus,
+    )
 
 
 def node_sizes(slots: Slots, site: str, remembered_gpus: Mapping[str, int]) -> dict[str, NodeSize]:

@@ -114,6 +114,13 @@ class SitePolicy:
 
 
 @dataclass(frozen=True)
+class PilotsPolicy:
+    """The revision of each site that the pilots' file holds, by the site's key."""
+
+    sites: dict[str, int]
+
+
+@dataclass(frozen=True)
 class QosPolicy:
     """A class takes times above `min_minutes`, up to and including `max_minutes`."""
 

@@ -13,10 +13,7 @@ from sites.inventory import refuse_impossible
 from sites.models import Group, Pool, Site, Tier
 from sites.models.group import all_groups
 from sites.policy import PoolPolicy, SitePolicy
-from sites.revise import revise_pool, revise_site
-
-SITE_FILES = ("condor",)
-POOL_FILES = ("schedd", "negotiator")
+from sites.revise import revise_pool, revise_site, revise_sites
 
 
 def publish_site(*, actor: User, site: Site, reason: str, digest: str | None = None) -> Revision:
@@ -35,7 +32,10 @@ def publish_together(*, actor: User, shared: Tier | Group, reason: str, digest: 
         shared.authorize(actor)
         affected = affected_by(shared)
         revisions.check_digest(digest_of_all(affected), digest, f"{shared.noun} {shared}, or a site that uses it,")
-        return [publish_site(actor=actor, site=site, reason=reason) for site, _ in affected]
+        for site, policy in affected:
+            site.authorize(actor)
+            refuse_impossible(site, policy.layout)
+        return revise_sites(actor=actor, policies=affected, action="publish", reason=reason)
 
 
 def publish_pool(*, actor: User, reason: str, digest: str | None = None) -> Revision:

@@ -38,9 +38,9 @@ def all_published(keys: Iterable[str]) -> dict[str, Published]:
 
 
 def earlier_policies(key: str) -> list[SitePolicy]:
-    """The distinct policies of all of a site's revisions, oldest first. Some node may still run any of them."""
-    stored = Revision.objects.filter(channel=key).order_by("number").values_list("digest", "policy")
-    return [SitePolicy.from_data(policy) for policy in dict(stored).values()]
+    """The distinct policies of all of a site's revisions, by their last use. Some node may still run any of them."""
+    stored = Revision.objects.filter(channel=key).order_by("-number").values_list("digest", "policy")
+    return [SitePolicy.from_data(policy) for policy in reversed(dict(stored).values())]
 
 
 def published_pool_policy() -> PoolPolicy:

@@ -7,7 +7,7 @@ from poolpolicy.publishing.models import Target
 from sites import stamps
 from sites.current import directory
 from sites.models import Site
-from sites.slots import Slots
+from sites.slots import PILOT_ATTRIBUTES, Slots
 
 _ROLES: dict[str, daemons.Role] = {"schedd": "schedd", "negotiator": "negotiator"}
 _PROBLEMS_SHOWN = 10
@@ -21,8 +21,10 @@ def reconfigure(target: Target) -> list[str]:
     elif target.file == "condor" and (site := Site.objects.filter(key=target.channel_id).first()):
         # Asked now, since a node may have started after the last poll.
         placing = ["Name", "Machine", stamps.SITE_KEY, stamps.SITE, *settings.SITE_ATTRIBUTES]
-        ads, failures = daemons.read_slots(settings.COLLECTORS, placing, timeout=timeout)
-        machines = set(ads.strings("Machine")[Slots(ads, directory()).of_site(site.name)])
+        ads, failures = daemons.read_slots(settings.COLLECTORS, [*placing, *PILOT_ATTRIBUTES], timeout=timeout)
+        # A pilot reads its config once, as it starts.
+        nodes = Slots(ads, directory()).fixed_nodes(site.name)
+        machines = {ads.strings("Machine")[rows[0]] for rows in nodes.values()}
         failures += daemons.reconfigure(settings.COLLECTORS, machines=sorted(machines), timeout=timeout)
     more = len(failures) - _PROBLEMS_SHOWN
     return [failure.message for failure in failures[:_PROBLEMS_SHOWN]] + [f"And {more:,} more."] * (more > 0)

@@ -12,7 +12,8 @@ from poolpolicy.publishing.drafts import policy_lock
 from poolpolicy.publishing.models import Revision, Target
 from poolpolicy.web.errors import ConflictError
 from sites.current import current_slots
-from sites.models import Pool, Site, Tier
+from sites.models import Pool, Qos, Site, Tier
+from sites.models.group import all_groups
 from sites.models.tier import default_tier
 from sites.policy import SitePolicy, UserList
 from sites.publish import locked_site
@@ -30,11 +31,18 @@ def discard_draft(*, actor: User, site: Site) -> Site:
         return drafts.save(actor=actor, draft=site, values=_fields_of(published.policy), reason="Discarded the draft")
 
 
-def discard_pool_draft(*, actor: User) -> None:
+def discard_pool_draft(*, actor: User) -> Pool:
     with policy_lock():
-        published = published_pool_policy()
+        published, groups, reason = published_pool_policy(), all_groups(), "Discarded the draft"
+        # All that differ go first, or one that is put back could overlap one that is yet to go.
+        for qos in Qos.objects.all():
+            if qos.policy(groups) not in published.classes:
+                drafts.delete(actor=actor, draft=qos, reason=reason)
+        for old in published.classes:
+            if not Qos.objects.filter(name=old.name).exists():
+                drafts.save(actor=actor, draft=Qos(), values=vars(old) | {"users": _entries(old.users)}, reason=reason)
         values = {name: getattr(published, name) for name in Pool.data_fields}
-        drafts.save(actor=actor, draft=Pool.load(), values=values, reason="Discarded the draft")
+        return drafts.save(actor=actor, draft=Pool.load(), values=values, reason=reason)
 
 
 def release_site(*, actor: User, site: Site, reason: str) -> Revision:
@@ -83,10 +91,11 @@ def why_not_archived(site: Site) -> str:
     return ""
 
 
-def _fields_of(policy: SitePolicy) -> dict[str, Any]:
-    def entries(users: UserList | None) -> list[str] | None:
-        return None if users is None else list(users.entries)
+def _entries(users: UserList | None) -> list[str] | None:
+    return None if users is None else list(users.entries)
 
+
+def _fields_of(policy: SitePolicy) -> dict[str, Any]:
     if (tier := Tier.objects.filter(name=policy.tier.name).first()) is None:
         raise ValidationError({"tier": f"The published tier, {policy.tier.name}, has been renamed or deleted."})
     layout = policy.layout
@@ -96,8 +105,8 @@ def _fields_of(policy: SitePolicy) -> dict[str, Any]:
         "hosts": list(policy.hosts),
         "gpu_jobs_only": policy.gpu_jobs_only,
         "layout": layout.kind,
-        **{name: entries(getattr(policy, name)) for name in ("allowed_users", "denied_users")},
-        **{name: entries(getattr(layout, name)) for name in ("high_priority_users", "never_suspend")},
+        **{name: _entries(getattr(policy, name)) for name in ("allowed_users", "denied_users")},
+        **{name: _entries(getattr(layout, name)) for name in ("high_priority_users", "never_suspend")},
         **{
             name: getattr(layout, name)
             for name in ("hide_gpus", "cpus", "memory_mb", "disk_mb", "reserved_cpus", "resource_slots")

@@ -3,22 +3,27 @@
 import time
 from typing import Any
 
+from django.conf import settings
 from django.core.exceptions import ValidationError
 
 from poolpolicy.accounts.models import User
 from poolpolicy.condor.config_check import ConfigError, check_config
 from poolpolicy.publishing import revisions
-from poolpolicy.publishing.header import POOL
+from poolpolicy.publishing.header import PILOTS, POOL
 from poolpolicy.publishing.models import Revision
 from sites.block_rules import block_section
 from sites.current import current_slots
 from sites.hardware import shows_all_gpus
 from sites.models import Site
 from sites.models.block import blocks_of
-from sites.policy import PoolPolicy, SitePolicy
+from sites.pilots.forms import pool_forms, site_forms
+from sites.policy import PilotsPolicy, PoolPolicy, SitePolicy
 from sites.pool_files import checked_pool_macros, render_negotiator, render_schedd
-from sites.published import earlier_policies, published_of
+from sites.published import all_published, earlier_policies, published_of
+from sites.qos.slurm import check_slurm_files, slurm_files
 from sites.site_file import checked_macros, render_site
+
+PILOT_REVISIONS_KEPT = 20
 
 
 def site_files(policy: SitePolicy, number: int) -> dict[str, str]:
@@ -27,16 +32,45 @@ def site_files(policy: SitePolicy, number: int) -> dict[str, str]:
 
 
 def pool_files(policy: PoolPolicy, number: int) -> dict[str, str]:
-    return {"negotiator": render_negotiator(policy, number, blocks_of()), "schedd": render_schedd(policy, number)}
+    condor = {"negotiator": render_negotiator(policy, number, blocks_of()), "schedd": render_schedd(policy, number)}
+    return condor | slurm_files(policy, number)
 
 
 def revise_site(*, actor: User, site: Site, policy: SitePolicy, action: str, reason: str) -> Revision:
+    return revise_sites(actor=actor, policies=[(site, policy)], action=action, reason=reason)[0]
+
+
+def revise_sites(*, actor: User, policies: list[tuple[Site, SitePolicy]], action: str, reason: str) -> list[Revision]:
+    made = [_revise_one(actor, site, policy, action, reason) for site, policy in policies]
+    if made:
+        _revise_pilots(actor, reason)
+    return made
+
+
+def _revise_pilots(actor: User, reason: str) -> None:
+    """Derived from the sites' revisions, whose audit entries stand for it."""
+    published = all_published(Site.objects.values_list("key", flat=True))
+    sites = [(each.policy, each.number) for each in published.values() if not each.policy.released]
+    revisions.append(
+        actor=actor,
+        key=PILOTS,
+        policy=PilotsPolicy({policy.key: number for policy, number in sites}),
+        render=lambda number: checked(pool_forms(sites, number, settings.SITE_ATTRIBUTES), {"pilots": ["START"]}),
+        reason=reason,
+    )
+    # These hold every site, and can be rendered again from the sites' own, so old ones only take room.
+    Revision.objects.filter(
+        pk__in=list(revisions.history_of(PILOTS).values_list("pk", flat=True)[PILOT_REVISIONS_KEPT:])
+    ).delete()
+
+
+def _revise_one(actor: User, site: Site, policy: SitePolicy, action: str, reason: str) -> Revision:
     macros = {"condor": checked_macros(policy, earlier_policies(policy.key))}
     revision = revisions.append(
         actor=actor,
         key=site.key,
         policy=policy,
-        render=lambda number: checked(site_files(policy, number), macros),
+        render=lambda number: checked(site_files(policy, number) | site_forms(policy, number), macros),
         reason=reason,
         facts=_facts(site, policy),
     )
@@ -61,6 +95,11 @@ def revise_pool(*, actor: User, policy: PoolPolicy, action: str, reason: str) ->
 
 def checked(files: dict[str, str], macros: dict[str, list[str]]) -> dict[str, str]:
     """`macros` names the HTCondor files, and in each the macros that must be expressions."""
+    try:
+        if "slurm" in files:
+            check_slurm_files(files)
+    except ValueError as error:
+        raise ValidationError(f"Nothing was published: a file for Slurm failed its check. {error}") from error
     for name, expressions in macros.items():
         try:
             check_config(files[name], expressions=expressions)

@@ -145,10 +145,10 @@ def _drift(slots: Slots, policy: SitePolicy) -> list[tuple[str, Mask]]:
         # A pilot gets no layout, and its rules may be wrapped in a test of its site.
         # A startd that is shutting down advertises no START at all.
         applies = ads.has("Start") & (~slots.pilot | (rule in access_rules(policy)))
-        drift += [
-            (f"Its START lacks the rule “{rule.refusal}”.", applies & _fails(ads, "Start", _requires, name)),
-            (f"Its {rule.attribute} is not ours.", ~slots.pilot & _fails(ads, name, _has_shape, expected)),
-        ]
+        drift.append((f"Its START lacks the rule “{rule.refusal}”.", applies & _fails(ads, "Start", _requires, name)))
+        # A layout's rules also depend on the layouts before it.
+        if rule in access_rules(policy):
+            drift.append((f"Its {rule.attribute} is not ours.", ~slots.pilot & _fails(ads, name, _has_shape, expected)))
     if policy.tier.mode == "preferred":
         drift.append(("Its RANK lacks our preference.", _fails(ads, "Rank", _mentions, stamps.PREFERRED.lower())))
     return drift

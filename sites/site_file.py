@@ -29,6 +29,7 @@ def render_site(policy: SitePolicy, revision: int, earlier: Sequence[SitePolicy]
         preference_section(policy.tier) or former_preference_section(earlier),
         suspension_section(pairs.paired_layout(layouts_in_use(policy, earlier))),
         *layout_sections(policy.layout),
+        size_section(policy.layout),
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
 
@@ -73,6 +74,13 @@ def start_section(rules: list[Rule]) -> str:
     if not rules:
         return "# No rule refuses a job here: the node's own START stands."
     return f"# A job must pass the node's own START, and every rule.\nSTART = {start_with('$(START)', rules)}"
+
+
+def size_section(layout: LayoutPolicy) -> str:
+    if layout.kind == "keep":
+        return ""
+    sizes = {stamps.CPUS: "$(DETECTED_CPUS_LIMIT)", stamps.MEMORY: "($(DETECTED_MEMORY)) - ($(RESERVED_MEMORY:0))"}
+    return "# The size that this node finds, against which the dashboard checks its slots.\n" + advertise(sizes)
 
 
 def suspension_section(layout: LayoutPolicy | None) -> str:

@@ -18,7 +18,7 @@ from poolpolicy.condor.table import AdTable, Mask, Numbers, Rows, Strings
 from sites import stamps
 from sites.membership import Directory
 
-_PILOT_ATTRIBUTES = ("GLIDEIN_ToRetire", "GLIDEIN_ToDie", "PYGLIDEIN_TIME_TO_LIVE")
+PILOT_ATTRIBUTES = ("GLIDEIN_ToRetire", "GLIDEIN_ToDie", "PYGLIDEIN_TIME_TO_LIVE")
 _SLOT_NAME = re.compile(r"\D*([0-9]{1,6})(?:_([0-9]{1,6}))?@")
 
 
@@ -61,6 +61,7 @@ class Slots:
     def __init__(self, ads: AdTable, directory: Directory | None = None, *, site: Strings | None = None) -> None:
         self.ads = ads
         self.site = (directory or Directory()).site_names(ads) if site is None else site
+        self._side = Side(ads, 0)
         self._amounts: dict[str, Numbers] = {}
 
     def __len__(self) -> int:
@@ -68,7 +69,7 @@ class Slots:
 
     def amount(self, attribute: str) -> Numbers:
         if attribute not in self._amounts:
-            self._amounts[attribute] = np.nan_to_num(self.ads.numbers(attribute), posinf=0, neginf=0)
+            self._amounts[attribute] = np.nan_to_num(numbers_of(self._side, attribute))
         return self._amounts[attribute]
 
     @cached_property
@@ -92,7 +93,7 @@ class Slots:
 
     @cached_property
     def pilot(self) -> Mask:
-        return np.logical_or.reduce([self.ads.has(name) for name in _PILOT_ATTRIBUTES])
+        return np.logical_or.reduce([self.ads.has(name) for name in PILOT_ATTRIBUTES])
 
     @cached_property
     def away(self) -> Mask:
@@ -101,7 +102,7 @@ class Slots:
     @cached_property
     def revision(self) -> Numbers:
         """Of the stamp, or 0."""
-        return np.nan_to_num(numbers_of(Side(self.ads, 0), stamps.REVISION))
+        return self.amount(stamps.REVISION)
 
     @cached_property
     def claimed(self) -> Mask:

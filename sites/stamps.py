@@ -7,6 +7,9 @@ SITE = "PoolPolicySite"
 TIER = "PoolPolicyTier"
 REVISION = "PoolPolicyRevision"
 PREFERRED = "PoolPolicyPreferred"
+# What a layout of detected size is worked out from, which can be less than DetectedCpus and DetectedMemory.
+CPUS = "PoolPolicyDetectedCpus"
+MEMORY = "PoolPolicyDetectedMemory"
 # The State of a remembered pilot, which is not in the pool.
 AWAY = "Away"
 # Added to a rule's attribute, it names the attribute with the rule's sentence.

@@ -5,8 +5,9 @@ from rest_framework.routers import SimpleRouter
 
 from sites.api import changes as changes_api
 from sites.api import policy as policy_api
+from sites.api import qos as qos_api
 from sites.api import slots as slots_api
-from sites.views import changes, history, policy, rollout, sites, slots
+from sites.views import changes, history, pilots, policy, qos, rollout, sites, slots
 
 urlpatterns = [
     path("sites/", sites.site_index, name="sites"),
@@ -32,6 +33,11 @@ urlpatterns = [
     path("policy/groups/", policy.group_index, name="groups"),
     path("policy/groups/new/", policy.new_group, name="new-group"),
     path("policy/groups/<int:pk>/", policy.group_page, name="group"),
+    path("policy/qos/", qos.qos_index, name="qos"),
+    path("policy/qos/new/", qos.qos_page, name="new-qos"),
+    path("policy/qos/<int:pk>/", qos.qos_page),
+    path("policy/pilots/", pilots.pilots_page, name="pilots"),
+    path("policy/pilots/tokens/<int:pk>/revoke/", pilots.revoke, name="revoke-pilot-token"),
     path("policy/pool/", policy.pool_page, name="pool"),
 ]
 
@@ -39,6 +45,7 @@ router = SimpleRouter()
 router.register("groups", policy_api.GroupViewSet, basename="api-group")
 router.register("tiers", policy_api.TierViewSet, basename="api-tier")
 router.register("sites", policy_api.SiteViewSet, basename="api-site")
+router.register("qos", qos_api.QosViewSet, basename="api-qos")
 router.register("blocks", changes_api.BlockViewSet, basename="api-block")
 
 api_urlpatterns = [
@@ -46,7 +53,9 @@ api_urlpatterns = [
     path("pool/", policy_api.PoolView.as_view()),
     path("pool/publish/", policy_api.PoolPublishView.as_view()),
     path("pool/rollback/", policy_api.PoolRollbackView.as_view()),
+    path("pool/discard/", policy_api.PoolDiscardView.as_view()),
     path("pool/revisions/", policy_api.PoolRevisionList.as_view()),
+    path("pilots/config/", policy_api.PilotsConfigView.as_view()),
     path("pending/", changes_api.PendingList.as_view()),
     path("pool/config/", policy_api.PoolConfigView.as_view()),
     path("pairs/", slots_api.PairList.as_view()),

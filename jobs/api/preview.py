@@ -13,9 +13,10 @@ from jobs import results
 from jobs.api.queue import freshness
 from jobs.api.serializers import FreshnessSerializer
 from jobs.preview import impact_on_queue
+from jobs.qos import classify
 from sites.affected import affected_by
-from sites.models import Site
-from sites.pending import pending_site, pending_together
+from sites.models import Pool, Site
+from sites.pending import pending_pool, pending_site, pending_together
 
 
 class JobNameSerializer(serializers.Serializer):
@@ -36,11 +37,14 @@ def _jobs(source: str) -> serializers.Field:
     return JobNameSerializer(source=f"impact.{source}.first", many=True, default=list, help_text="The oldest 100.")
 
 
-class PreviewSerializer(FreshnessSerializer):
+class ChangeSerializer(FreshnessSerializer):
     digest = serializers.CharField(source="pending.digest")
     changed = serializers.BooleanField(source="pending.changed")
     changes = serializers.ListField(source="pending.words", child=serializers.CharField())
     diff = serializers.CharField(source="pending.diff", allow_blank=True)
+
+
+class PreviewSerializer(ChangeSerializer):
     needs_restart = serializers.BooleanField(source="pending.needs_restart")
     sites = serializers.ListField(child=serializers.CharField())
     jobs_gained = _count("gained.count")
@@ -70,3 +74,22 @@ class PreviewView(APIView):
             "sites": [site.name for site, _ in affected],
         }
         return Response(PreviewSerializer(data | freshness(results.latest())).data)
+
+
+class PoolPreviewSerializer(ChangeSerializer):
+    jobs_refused = _count("refused.count")
+    jobs_held = _count("held.count")
+    users_refused = _users("refused")
+    users_held = _users("held")
+    refused = _jobs("refused")
+    held = _jobs("held")
+
+
+class PoolPreviewView(APIView):
+    @extend_schema(responses=PoolPreviewSerializer)
+    def get(self, request: Request) -> Response:
+        """The draft against what is published, and which of today's jobs its classes would refuse or hold."""
+        policy, latest = Pool.load().policy(), results.latest()
+        classified = classify(latest.pool, policy)
+        data = {"pending": pending_pool(policy), "impact": {"refused": classified.refused, "held": classified.held}}
+        return Response(PoolPreviewSerializer(data | freshness(latest)).data)

@@ -29,7 +29,8 @@ class BearerAuthentication(BaseAuthentication):
         if not token.user.is_active:
             raise AuthenticationFailed("This token's account is deactivated. An admin can reactivate it.")
         # Checked here, since a view that sets its own permission classes would drop a check made there.
-        if token.read_only and request.method not in SAFE_METHODS:
+        view = (request.parser_context or {}).get("view")
+        if token.read_only and request.method not in SAFE_METHODS and not getattr(view, "changes_nothing", False):
             raise PermissionDenied("This token is read-only. To make changes, create one that is not.")
         note_use(token)
         return token.user, token

@@ -1,5 +1,7 @@
 """The policy that the demo starts with."""
 
+import json
+from pathlib import Path
 from typing import Any
 
 from django.db import transaction
@@ -10,8 +12,8 @@ from poolpolicy.demo.slots import ANALYSTS, DOMAIN, PRODUCTION
 from poolpolicy.publishing import drafts
 from poolpolicy.publishing.drafts import D
 from poolpolicy.tasks import poll
-from sites.models import Group, Site, Tier
-from sites.publish import publish_site
+from sites.models import Group, Qos, Site, Tier
+from sites.publish import publish_pool, publish_site
 
 ACTOR = system_actor("demo")
 
@@ -29,6 +31,9 @@ def _add_policy() -> None:
     production = _add(Tier(), name="production only", mode="restricted", users=["group:production"])
     _add(View(), name="Production", job_constraint="IsProduction")
     _add(View(), name="Analysis on pilots", job_constraint="IsProduction =!= true", slot_constraint="GLIDEIN_ToDie > 0")
+    for qos in json.loads(Path(__file__).with_name("qos-classes.json").read_text()):
+        _add(Qos(), **qos)
+    publish_pool(actor=ACTOR, reason="QoS classes, in report mode")
     sites: dict[str, dict[str, Any]] = {
         "Campus": {"hosts": [f"*.campus.{DOMAIN}"]},
         "Summit Ridge": {"hosts": [f"*.summit-ridge.{DOMAIN}"], "tier": production},

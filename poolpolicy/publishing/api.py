@@ -1,6 +1,6 @@
 """The REST behaviour that every editable object shares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 from django.core.exceptions import ValidationError
@@ -69,12 +69,15 @@ def revise(request: Request, service: Callable[..., Revision], serializer: type[
     return Response(RevisionSerializer(service(actor=actor, **validated(serializer, request.data))).data, status=201)
 
 
-def file_response(request: Request, revision: Revision | None, offered: tuple[str, ...]) -> HttpResponse:
+def file_response(
+    request: Request, revision: Revision | None, offered: tuple[str, ...], stored_as: Mapping[str, str] = {}
+) -> HttpResponse:
     """The file that `?for=` names. The first of `offered` is the default."""
     query = type("FileQuery", (StrictSerializer,), {"for": serializers.CharField(default=offered[0])})
     file = validated(query, request.query_params)["for"]
     if file not in offered:
         raise ValidationError({"for": f"Use one of: {', '.join(offered)}."})
+    file = stored_as.get(file, file)
     if revision is None or file not in revision.files:
         raise NotPublishedError("This file has not been published yet.")
     return HttpResponse(revision.files[file], content_type="text/plain; charset=utf-8")

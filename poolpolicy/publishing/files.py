@@ -3,6 +3,20 @@
 # HTCondor reads a folder in name order, and ours must come last.
 FILE_NAMES = {
     "condor": "zz-poolpolicy.conf",
+    "glideinwms-entry": "poolpolicy-entry.xml",
+    "pyglidein": "poolpolicy-hook.sh",
+    "pyglidein-constraint": "poolpolicy-constraint.txt",
     "schedd": "zz-poolpolicy-schedd.conf",
     "negotiator": "zz-poolpolicy-negotiator.conf",
+    "slurm": "job_submit.lua",
+    "slurm-module": "poolpolicy_qos.lua",
+    "sacctmgr": "poolpolicy-sacctmgr.sh",
+    "pilots": "zz-poolpolicy-pilots.conf",
+    "pilots-pyglidein": "poolpolicy-pilots-hook.sh",
+    "glideinwms-frontend": "poolpolicy-frontend.xml",
 }
+
+# The first of each is the default.
+SITE_FILES = ("condor", "glideinwms-entry", "pyglidein", "pyglidein-constraint")
+POOL_FILES = ("schedd", "negotiator", "slurm", "slurm-module", "sacctmgr")
+PILOT_FILES = ("pilots", "pilots-pyglidein", "glideinwms-frontend")

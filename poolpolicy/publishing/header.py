@@ -3,6 +3,7 @@
 import re
 
 POOL = "pool"
+PILOTS = "pilots"
 
 _FIRST_LINE = re.compile(r"\W*PoolPolicy channel (?P<channel>[\w-]+) revision (?P<revision>[0-9]+)")
 

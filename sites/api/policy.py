@@ -24,22 +24,21 @@ from poolpolicy.publishing.api import (
     revise,
     write,
 )
-from poolpolicy.publishing.header import POOL
+from poolpolicy.publishing.files import POOL_FILES, SITE_FILES
+from poolpolicy.publishing.header import PILOTS, POOL
 from poolpolicy.publishing.revisions import history_of, latest
 from poolpolicy.web.api import validated
 from sites.api import serializers
 from sites.current import current_slots
 from sites.models import Group, Pool, Site, Tier
 from sites.publish import (
-    POOL_FILES,
-    SITE_FILES,
     publish_pool,
     publish_site,
     publish_together,
     roll_back_pool,
     roll_back_site,
 )
-from sites.release import discard_draft, release_site, remove_site
+from sites.release import discard_draft, discard_pool_draft, release_site, remove_site
 from sites.site_list import rollout_of
 
 
@@ -150,6 +149,13 @@ class PoolRollbackView(APIView):
         return revise(request, roll_back_pool, RollbackSerializer)
 
 
+class PoolDiscardView(APIView):
+    @extend_schema(request=None, responses=serializers.PoolSerializer)
+    def post(self, request: Request) -> Response:
+        """Set the pool's settings and QoS classes back to what is published."""
+        return draft_response(discard_pool_draft(actor=signed_in_user(request)), serializers.PoolSerializer)
+
+
 class PoolRevisionList(ListAPIView):
     serializer_class = RevisionSerializer
 
@@ -161,3 +167,14 @@ class PoolConfigView(APIView):
     @file_schema(POOL_FILES)
     def get(self, request: Request) -> HttpResponse:
         return file_response(request, latest(POOL), POOL_FILES)
+
+
+class PilotsConfigView(APIView):
+    # A target names these files apart from a site's own.
+    stored_as = {"condor": "pilots", "pyglidein": "pilots-pyglidein"}
+    offered = ("condor", "glideinwms-frontend", "pyglidein")
+
+    @file_schema(offered)
+    def get(self, request: Request) -> HttpResponse:
+        """Every site's published policy in one file, each guarded by its site's name."""
+        return file_response(request, latest(PILOTS), self.offered, self.stored_as)

@@ -179,9 +179,81 @@ class Migration(migrations.Migration):
                         verbose_name="longest wait for a reserved slot",
                     ),
                 ),
+                (
+                    "qos_mode",
+                    models.CharField(
+                        choices=[
+                            ("report", "Report: classify jobs, and stop nobody"),
+                            ("enforce", "Enforce: refuse jobs at submit, and hold those that overrun"),
+                        ],
+                        default="report",
+                        max_length=16,
+                        verbose_name="QoS mode",
+                    ),
+                ),
+                (
+                    "default_minutes",
+                    models.PositiveIntegerField(
+                        default=60,
+                        help_text="When classes are enforced, such a job is held after this long. Suspended time counts.",
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(10512000),
+                        ],
+                        verbose_name="time of a job that gives none",
+                    ),
+                ),
             ],
             options={
                 "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="Qos",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=64, unique=True, validators=[sites.names.NameCheck("word")])),
+                (
+                    "kind",
+                    models.CharField(choices=[("cpu", "CPU jobs"), ("gpu", "GPU jobs"), ("any", "Both")], max_length=8),
+                ),
+                (
+                    "min_minutes",
+                    models.PositiveIntegerField(
+                        default=0,
+                        validators=[django.core.validators.MaxValueValidator(10512000)],
+                        verbose_name="longer than",
+                    ),
+                ),
+                (
+                    "max_minutes",
+                    models.PositiveIntegerField(
+                        help_text="Such as 90m, 48h or 7d.",
+                        validators=[django.core.validators.MaxValueValidator(10512000)],
+                        verbose_name="up to",
+                    ),
+                ),
+                (
+                    "users",
+                    models.JSONField(
+                        blank=True,
+                        help_text="alice, alice@domain or group:NAME, parted by commas, spaces or lines. Letter case counts.",
+                        null=True,
+                    ),
+                ),
+                (
+                    "automatic",
+                    models.BooleanField(default=False, verbose_name="automatic: given to jobs that name no class"),
+                ),
+                (
+                    "unlimited",
+                    models.BooleanField(
+                        default=False, verbose_name="unlimited: no check of kind or time, and never held"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["name"],
             },
         ),
         migrations.CreateModel(

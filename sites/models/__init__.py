@@ -2,8 +2,9 @@ from sites.models.block import Block
 from sites.models.group import Group
 from sites.models.inventory import Inventory
 from sites.models.pool import Pool
+from sites.models.qos import Qos
 from sites.models.restart import Restart
 from sites.models.site import Site
 from sites.models.tier import Tier
 
-__all__ = ["Block", "Group", "Inventory", "Pool", "Restart", "Site", "Tier"]
+__all__ = ["Block", "Group", "Inventory", "Pool", "Qos", "Restart", "Site", "Tier"]

@@ -4,12 +4,18 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from poolpolicy.publishing.drafts import Draft
+from sites.models.group import all_groups
+from sites.models.qos import MAX_MINUTES, Qos
 from sites.policy import PoolPolicy
 
 
 class Pool(Draft):
+    class QosMode(models.TextChoices):
+        REPORT = "report", "Report: classify jobs, and stop nobody"
+        ENFORCE = "enforce", "Enforce: refuse jobs at submit, and hold those that overrun"
+
     noun = "pool"
-    data_fields = ("early_preemption", "reservation_minutes")
+    data_fields = ("early_preemption", "reservation_minutes", "qos_mode", "default_minutes")
 
     early_preemption = models.BooleanField(
         "let preferred jobs reserve busy slots",
@@ -21,6 +27,13 @@ class Pool(Draft):
         default=30,
         validators=[MinValueValidator(1), MaxValueValidator(7 * 24 * 60)],
         help_text="After this the job looks for another. It waits even if another slot frees up first.",
+    )
+    qos_mode = models.CharField("QoS mode", max_length=16, choices=QosMode.choices, default=QosMode.REPORT)
+    default_minutes = models.PositiveIntegerField(
+        "time of a job that gives none",
+        default=60,
+        validators=[MinValueValidator(1), MaxValueValidator(MAX_MINUTES)],
+        help_text="When classes are enforced, such a job is held after this long. Suspended time counts.",
     )
 
     def __str__(self) -> str:
@@ -34,4 +47,6 @@ class Pool(Draft):
         return cls.objects.get_or_create(pk=1)[0]
 
     def policy(self) -> PoolPolicy:
-        return PoolPolicy(early_preemption=self.early_preemption, reservation_minutes=self.reservation_minutes)
+        groups = all_groups()
+        classes = sorted((qos.policy(groups) for qos in Qos.objects.all()), key=lambda qos: qos.name)
+        return PoolPolicy(**self.as_data(), classes=tuple(classes))

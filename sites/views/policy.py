@@ -19,6 +19,7 @@ from sites.models.group import all_groups
 from sites.pending import pending_pool, pending_together
 from sites.publish import publish_pool, publish_together
 from sites.published import published_pool_policy
+from sites.qos.table import qos_cautions
 from sites.views.editor import editor_page
 
 
@@ -74,7 +75,8 @@ def pool_page(request: HttpRequest) -> HttpResponse:
 
 def _preview_pool(pool: Pool) -> dict[str, Any]:
     own_ranks = ranks_that_could_evict(current_slots()) if pool.early_preemption else []
-    return {"pending": pending_pool(pool.policy()), "own_ranks": own_ranks}
+    policy = pool.policy()
+    return {"pending": pending_pool(policy), "own_ranks": own_ranks, "cautions": qos_cautions(policy)}
 
 
 def _publish_pool(actor: User, pool: Pool, reason: str, digest: str) -> str:

@@ -2,6 +2,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from poolpolicy import tasks
 from tests.analysis.ads import jobs, pilot
 from tests.stored import add, change, publish, read, store_poll
 
@@ -55,3 +56,21 @@ def test_rollout_counts_pilots_by_revision_and_says_when_the_last_old_one_retire
     rollout = read(api, f"sites/{site['id']}/rollout")
     assert (rollout["pilots"], rollout["nodes_current"]) == ({"2": 1, "1": 2}, 1)
     assert rollout["last_old_pilot_retires"] == "2027-01-15T10:00:00Z"
+
+
+def test_the_pilots_file_follows_every_publish_and_release_to_its_target(api, tmp_path):
+    add(api, "targets", site=None, path=str(tmp_path), **{"for": "pilots"})
+    first, second = add(api, "sites", name="First One", tier="restricted"), add(api, "sites", name="Second")
+
+    def delivered():
+        tasks.sweep()
+        text = (tmp_path / "zz-poolpolicy-pilots.conf").read_text()
+        assert text == api.get("/api/v1/pilots/config/").text
+        return [site["name"] for site in (first, second) if site["key"] in text]
+
+    publish(api, first)
+    assert delivered() == ["First One"]
+    publish(api, second)
+    assert delivered() == ["First One", "Second"]
+    add(api, f"sites/{first['id']}/release", reason="leaving")
+    assert delivered() == ["Second"]

@@ -73,8 +73,9 @@ def numbers_of(side: Side, attribute: str) -> Numbers:
     """Each ad's value of an attribute, or NaN where that is no finite number."""
     numbers = side.ads.numbers(attribute).copy()
     computed = np.flatnonzero(np.isnan(numbers) & side.ads.has(attribute))
-    values = values_of(side, attribute, computed)
-    numbers[computed] = [value if type(value) in (bool, int, float) else np.nan for value in values]
+    if len(computed):
+        values = values_of(side, attribute, computed)
+        numbers[computed] = [value if type(value) in (bool, int, float) else np.nan for value in values]
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 

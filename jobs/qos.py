@@ -1,0 +1,80 @@
+"""Today's jobs under a table of QoS classes: which class each would get, and who would be refused or held."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from jobs.impact import Jobs
+from jobs.queue import HELD, IDLE, RUNNING, SUSPENDED, TRANSFERRING, Queue
+from jobs.shapes import runtimes
+from poolpolicy.condor.matching.evaluation import values_of
+from poolpolicy.condor.matching.side import Side, joint
+from poolpolicy.condor.table import Mask, Rows
+from poolpolicy.pool.snapshots import PoolAds
+from sites.policy import PoolPolicy
+from sites.qos.verdict import Verdict, judge
+from sites.submit_names import QOS
+
+_SCHEDULER_UNIVERSE = 7
+_STARTED = (RUNNING, TRANSFERRING, SUSPENDED)
+
+
+@dataclass(frozen=True, eq=False)
+class Classified:
+    """As if each job were submitted now. A schedd does not classify again the jobs that it has."""
+
+    queue: Queue
+    verdicts: list[Verdict]
+    verdict_of: Rows
+    # DAGMan and its like have no class.
+    concerned: Mask
+    overrun: Mask
+
+    def verdict(self, row: int) -> Verdict:
+        return self.verdicts[self.verdict_of[row]]
+
+    def select(self, *, qos: str = "", show: str = "") -> Rows:
+        """`show` is "refused", "held" or "" for those that are accepted."""
+        fits = [qos in ("", found.qos) and found.accepted == (show != "refused") for found in self.verdicts]
+        return np.flatnonzero(
+            np.array(fits, bool)[self.verdict_of] & self.concerned & (self.overrun | (show != "held"))
+        )
+
+    def counts(self) -> dict[str | None, int]:
+        return dict(Counter(self.verdict(row).qos for row in self.select().tolist()).most_common())
+
+    @property
+    def refused(self) -> Jobs:
+        return Jobs.of(self.queue, self.select(show="refused"))
+
+    @property
+    def held(self) -> Jobs:
+        return Jobs.of(self.queue, self.select(show="held"))
+
+
+@lru_cache(maxsize=4)
+def classify(pool: PoolAds, policy: PoolPolicy) -> Classified:
+    queue = Queue(pool.jobs, (IDLE, HELD, *_STARTED))
+    ads, side = queue.ads, Side(queue.ads, pool.now)
+    seconds = np.nan_to_num(runtimes(side), nan=policy.default_minutes * 60)
+    # An expression that is 0 now may be 1 later.
+    gpu = ads.has("RequestGPUs") & (ads.numbers("RequestGPUs") != 0)
+    named = [value if isinstance(value, str) else ads.text(QOS, row) for row, value in enumerate(values_of(side, QOS))]
+    users = np.where(ads.has("User"), ads.strings("User"), queue.owner)
+    labels = (np.unique(values, return_inverse=True)[1] for values in (seconds, gpu, named, users.tolist()))
+    verdict_of, first = joint(*labels)
+    verdicts = [
+        judge(policy, user=users[row], gpu=bool(gpu[row]), minutes=seconds[row] / 60, qos=named[row])
+        for row in first.tolist()
+    ]
+    limited = {qos.name for qos in policy.classes if not qos.unlimited}
+    may_be_held = np.array([found.qos in limited for found in verdicts], bool)[verdict_of]
+    overrun = np.isin(queue.numbers("JobStatus"), _STARTED) & (
+        pool.now - queue.numbers("JobCurrentStartDate") > seconds
+    )
+    concerned = queue.numbers("JobUniverse") != _SCHEDULER_UNIVERSE
+    return Classified(queue, verdicts, verdict_of, concerned, overrun & may_be_held)

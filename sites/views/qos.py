@@ -1,0 +1,48 @@
+"""The QoS pages."""
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from poolpolicy.publishing.forms import DraftForm
+from poolpolicy.publishing.pages import edit_page
+from poolpolicy.web.fields import MinutesField
+from sites.models import Pool, Qos
+from sites.published import published_pool_policy
+from sites.qos.table import axis_of, qos_cautions
+from sites.qos.verdict import judge, time_range
+
+
+class QosForm(DraftForm):
+    class Meta:
+        model = Qos
+        fields = Qos.data_fields
+        field_classes = {"min_minutes": MinutesField, "max_minutes": MinutesField}
+
+
+class CheckForm(forms.Form):
+    user = forms.CharField(max_length=400)
+    minutes = MinutesField(label="Time", required=False)
+    qos = forms.CharField(label="Class", required=False, max_length=400)
+    gpu = forms.BooleanField(label="Asks for a GPU", required=False)
+
+
+def qos_index(request: HttpRequest) -> HttpResponse:
+    draft, published = Pool.load().policy(), published_pool_policy()
+    form, axis, ids = CheckForm(request.GET or None), axis_of(draft), dict(Qos.objects.values_list("name", "id"))
+    classes = sorted(draft.classes, key=lambda qos: (qos.kind == "any", qos.kind, not qos.automatic, qos.max_minutes))
+    context = {
+        "tab": "qos",
+        "lines": [(qos, ids.get(qos.name), time_range(qos), axis.bar(qos)) for qos in classes],
+        "axis": axis,
+        "cautions": qos_cautions(draft),
+        "published": published,
+        "pending": draft != published,
+        "form": form,
+        "verdict": judge(draft, **form.cleaned_data) if form.is_valid() else None,
+    }
+    return render(request, "policy/qos.html", context)
+
+
+def qos_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+    return edit_page(request, QosForm, get_object_or_404(Qos, pk=pk) if pk else Qos(kind="cpu"), back="/policy/qos/")
