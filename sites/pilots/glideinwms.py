@@ -9,13 +9,12 @@ from dataclasses import replace
 from xml.sax.saxutils import escape
 
 from poolpolicy.condor.literals import quote, string_of
-from poolpolicy.publishing.header import header
+from poolpolicy.publishing.header import PILOTS, header
 from sites.layout.plan import wanted_resources
 from sites.layout.resources import ResourceSlot, format_resource_slots
 from sites.pilots import limits
 from sites.pilots.expressions import advertised, all_of, job_constraint, job_rules, named_rules, rank_bonus
 from sites.pilots.match_expr import job_attributes, match_expr
-from sites.pilots.pilot_file import CHANNEL
 from sites.policy import SitePolicy
 from sites.rules import access_rules
 
@@ -38,7 +37,7 @@ def render_entry(policy: SitePolicy, revision: int) -> str:
 
 def render_frontend(policies: Sequence[SitePolicy], revision: int, site_attributes: Sequence[str]) -> str:
     lines = [
-        header(CHANNEL, revision, "a GlideinWMS frontend group", "<!--", " -->"),
+        header(PILOTS, revision, "a GlideinWMS frontend group", "<!--", " -->"),
         *(
             _comment(f"Site {policy.name}. {comment}")
             for policy in policies

@@ -3,17 +3,15 @@
 from collections.abc import Sequence
 
 from poolpolicy.condor.literals import quote
-from poolpolicy.publishing.header import header
+from poolpolicy.publishing.header import PILOTS, header
 from sites.pilots import limits
 from sites.pilots.expressions import advertised, as_number, named_rules, rank_bonus
 from sites.policy import SitePolicy
 from sites.site_file import advertise
 
-CHANNEL = "pilots"
-
 
 def render_pilot_file(sites: Sequence[tuple[SitePolicy, int]], revision: int, site_attributes: Sequence[str]) -> str:
-    sections = [header(CHANNEL, revision, "the pilots of every site"), _name_section(site_attributes)]
+    sections = [header(PILOTS, revision, "the pilots of every site"), _name_section(site_attributes)]
     return "\n\n".join([*sections, *(_site_section(*site) for site in sites)]) + "\n"
 
 

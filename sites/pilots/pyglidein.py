@@ -7,11 +7,10 @@ import shlex
 from collections.abc import Sequence
 
 from poolpolicy.condor.literals import quote
-from poolpolicy.publishing.header import header
+from poolpolicy.publishing.header import PILOTS, header
 from sites import stamps
 from sites.pilots import limits
 from sites.pilots.expressions import advertised, as_number, job_constraint, named_rules, rank_bonus
-from sites.pilots.pilot_file import CHANNEL
 from sites.policy import SitePolicy
 
 _WHERE = (
@@ -25,7 +24,7 @@ def render_site_hook(policy: SitePolicy, revision: int) -> str:
 
 
 def render_pool_hook(sites: Sequence[tuple[SitePolicy, int]], revision: int, site_attributes: Sequence[str]) -> str:
-    lines = [header(CHANNEL, revision, "the pyglidein pilots of every site"), _WHERE, "poolpolicy_site="]
+    lines = [header(PILOTS, revision, "the pyglidein pilots of every site"), _WHERE, "poolpolicy_site="]
     for attribute in site_attributes:
         value = f'"${{_condor_{attribute}:-${{{attribute}:-}}}}"'
         lines.append(f"""[ -n "$poolpolicy_site" ] || poolpolicy_site=$(printf %s {value} | tr -d '"')""")
