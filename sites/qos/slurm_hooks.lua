@@ -4,8 +4,9 @@ local NO_VAL16 = 65534
 local GPU_FIELDS = {"tres_per_job", "tres_per_node", "tres_per_socket", "tres_per_task"}
 -- mps and shard are parts of a GPU.
 local GPU_RESOURCES = {gpu = true, mps = true, shard = true}
--- Without an accounting database Slurm forgets a job's QoS, so the class is noted where users cannot write.
-local NOTE = "poolpolicy_qos="
+-- On an update, Slurm shows the script neither --ntasks-per-gpu nor, without an accounting database, the QoS.
+-- So the class and kind are noted at submission in AdminComment, which neither users nor an update's script can write.
+local NOTE = "poolpolicy_qos=([^%s,]+),(%a+)"
 
 -- A request reads gres:gpu:2, gres/gpu:a100:2 or gres/gpu=2, by version.
 local function asks_for_gpus(fields)
@@ -22,9 +23,10 @@ local function minutes_of(time_limit)
     return time_limit == 0 and INFINITE or minutes_or_default(time_limit)
 end
 
-local function with_note(comment, name)
-    local others = (comment or ""):gsub(" ?" .. NOTE .. "%S*", "")
-    return (others == "" and "" or others .. " ") .. NOTE .. name
+local function with_note(comment, job, name)
+    local others = (comment or ""):gsub(" ?" .. NOTE, "")
+    local note = "poolpolicy_qos=" .. class_named(name).name .. (job.gpu and ",gpu" or ",cpu")
+    return others == "" and note or others .. " " .. note
 end
 
 local function class_for(job, name)
@@ -32,7 +34,7 @@ local function class_for(job, name)
     return name
 end
 
--- Slurm names the owner of a queued job by number only, and the request's user may be someone else.
+-- A queued job's record has no user name. Slurm 22.05 puts the owner in the request; others may not.
 local function owner_of(job_desc, job_rec)
     if job_desc.user_id == job_rec.user_id then return job_desc.user_name end
     if job_rec.user_name then return job_rec.user_name end
@@ -54,26 +56,26 @@ local function check_submission(job_desc)
     if not policy.enforce then return report_class(job, name) end
     job_desc.qos = name:lower()
     job_desc.time_limit = job.minutes
-    job_desc.admin_comment = with_note(job_desc.admin_comment, class_named(name).name)
+    job_desc.admin_comment = with_note(job_desc.admin_comment, job, name)
 end
 
 local function check_change(job_desc, job_rec)
-    if (job_desc.end_time or 0) ~= 0 then return "end_time", "EndTime is not checked against a class. Set TimeLimit." end
+    if (job_desc.end_time or 0) ~= 0 then return "end_time", "EndTime would bypass the class. Set TimeLimit." end
     local new_time, new_gpus = job_desc.time_limit ~= NO_VAL, asks_for_gpus(job_desc)
     if not (new_time or new_gpus or job_desc.qos) then return nil end
 
+    local noted_class, noted_kind = (job_rec.admin_comment or ""):match(NOTE)
     local job = {
         user = owner_of(job_desc, job_rec),
         -- Slurm may apply only part of an update, so a request to drop the GPUs is not believed.
-        gpu = new_gpus or asks_for_gpus(job_rec),
+        gpu = new_gpus or noted_kind == "gpu" or asks_for_gpus(job_rec),
         minutes = minutes_of(new_time and job_desc.time_limit or job_rec.time_limit),
     }
-    local name = class_for(job, job_desc.qos or job_rec.qos or (job_rec.admin_comment or ""):match(NOTE .. "(%S+)"))
+    local name = class_for(job, job_desc.qos or job_rec.qos or noted_class)
     local reason, message = refusal(job, name)
     if reason then return reason, message end
     if not policy.enforce then return report_class(job, name) end
     if job_desc.qos then job_desc.qos = name:lower() end
-    job_rec.admin_comment = with_note(job_rec.admin_comment, class_named(name).name)
 end
 
 local function error_code(reason)

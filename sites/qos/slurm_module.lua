@@ -5,6 +5,7 @@ local parameters = nil
 
 local function current_job()
     local given = assert(parameters, "call setup_parameters first")
+    assert(type(given.user_netid or "") == "string", "user_netid is not a user name")
     return {
         user = given.user_netid,
         -- 0 is true in Lua, and a script may well pass a count of GPUs.
