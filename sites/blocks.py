@@ -105,4 +105,5 @@ def _site_of(machine: str) -> Site | None:
         raise ValidationError(
             {"machine": f"The pool shows no machine {machine[:100]}. Give its name as on the Slots page."}
         )
-    return Site.objects.filter(name__in=names).first()
+    # A machine that runs pilots of several sites is the whole pool's concern.
+    return Site.objects.filter(name__in=names).first() if len(names) == 1 else None

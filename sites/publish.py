@@ -1,12 +1,14 @@
 """Publishing drafts, and rolling back."""
 
+from dataclasses import replace
+
 from django.core.exceptions import ValidationError
 
 from poolpolicy.accounts.models import User
 from poolpolicy.publishing import revisions
 from poolpolicy.publishing.drafts import policy_lock
 from poolpolicy.publishing.header import POOL
-from poolpolicy.publishing.models import Revision
+from poolpolicy.publishing.models import Channel, Revision
 from poolpolicy.web.errors import ConflictError
 from sites.affected import affected_by, digest_of_all
 from sites.inventory import refuse_impossible
@@ -51,7 +53,9 @@ def roll_back_site(*, actor: User, site: Site, revision: int, reason: str) -> Re
     """The old policy as it was resolved then, whatever has become of its tier and groups. The draft stays."""
     with policy_lock():
         site = locked_site(actor, site)
-        policy = SitePolicy.from_data(_stored(site.key, revision).policy)
+        old, present = (SitePolicy.from_data(_stored(site.key, n).policy) for n in (revision, _newest(site.key)))
+        # An old name or host pattern may be another site's by now.
+        policy = replace(old, name=present.name, hosts=present.hosts)
         refuse_impossible(site, policy.layout)
         return revise_site(actor=actor, site=site, policy=policy, action="rollback", reason=reason)
 
@@ -69,6 +73,10 @@ def locked_site(actor: User, site: Site) -> Site:
         raise ConflictError(f"Site {site} was removed meanwhile.")
     current.authorize(actor)
     return current
+
+
+def _newest(key: str) -> int:
+    return Channel.objects.filter(key=key).values_list("number", flat=True).first() or 0
 
 
 def _stored(key: str, number: int) -> Revision:

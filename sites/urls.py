@@ -6,8 +6,9 @@ from rest_framework.routers import SimpleRouter
 from sites.api import changes as changes_api
 from sites.api import policy as policy_api
 from sites.api import qos as qos_api
+from sites.api import remits as remits_api
 from sites.api import slots as slots_api
-from sites.views import changes, history, pilots, policy, qos, rollout, sites, slots
+from sites.views import changes, history, pilots, policy, qos, remits, rollout, sites, slots
 
 urlpatterns = [
     path("sites/", sites.site_index, name="sites"),
@@ -38,6 +39,9 @@ urlpatterns = [
     path("policy/qos/<int:pk>/", qos.qos_page),
     path("policy/pilots/", pilots.pilots_page, name="pilots"),
     path("policy/pilots/tokens/<int:pk>/revoke/", pilots.revoke, name="revoke-pilot-token"),
+    path("policy/remits/", remits.remit_index, name="remits"),
+    path("policy/remits/new/", remits.remit_page, name="new-remit"),
+    path("policy/remits/<int:pk>/", remits.remit_page),
     path("policy/pool/", policy.pool_page, name="pool"),
 ]
 
@@ -46,6 +50,7 @@ router.register("groups", policy_api.GroupViewSet, basename="api-group")
 router.register("tiers", policy_api.TierViewSet, basename="api-tier")
 router.register("sites", policy_api.SiteViewSet, basename="api-site")
 router.register("qos", qos_api.QosViewSet, basename="api-qos")
+router.register("remits", remits_api.RemitViewSet, basename="api-remit")
 router.register("blocks", changes_api.BlockViewSet, basename="api-block")
 
 api_urlpatterns = [

@@ -3,9 +3,11 @@
 from django.core.exceptions import ValidationError
 from django.db import models
 
+from poolpolicy.accounts.models import User
 from poolpolicy.condor.matching.evaluation import MAX_CONSTRAINT_LENGTH, check_constraint
 from poolpolicy.condor.syntax import ExpressionError
 from poolpolicy.publishing.drafts import Draft
+from sites.models.remit import require_whole_pool
 from sites.names import NameCheck
 
 
@@ -42,3 +44,6 @@ class View(Draft):
 
     def get_absolute_url(self) -> str:
         return f"/capacity/views/{self.pk}/"
+
+    def authorize(self, actor: User) -> None:
+        require_whole_pool(actor)

@@ -10,6 +10,7 @@ from django.db import models
 from poolpolicy.accounts.models import User
 from poolpolicy.publishing.drafts import Draft, refuse_in_use
 from sites.fields import NamesField
+from sites.models.remit import remit_of
 from sites.names import MAX_USERS, NameCheck
 from sites.policy import GROUP_PREFIX, UserList
 
@@ -38,6 +39,12 @@ class Group(Draft):
 
     def get_absolute_url(self) -> str:
         return f"/policy/groups/{self.pk}/"
+
+    def authorize(self, actor: User) -> None:
+        super().authorize(actor)
+        if self.pk and remit_of(actor) is not None:
+            for user in users_of_group(self.name):
+                user.authorize(actor)
 
     def check_change(self, actor: User, before: Mapping[str, Any]) -> None:
         users = list(users_of_group(before["name"])) if before else []

@@ -3,9 +3,11 @@
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
+from poolpolicy.accounts.models import User
 from poolpolicy.publishing.drafts import Draft
 from sites.models.group import all_groups
 from sites.models.qos import MAX_MINUTES, Qos
+from sites.models.remit import require_whole_pool
 from sites.policy import PoolPolicy
 
 
@@ -41,6 +43,9 @@ class Pool(Draft):
 
     def get_absolute_url(self) -> str:
         return "/policy/pool/"
+
+    def authorize(self, actor: User) -> None:
+        require_whole_pool(actor)
 
     @classmethod
     def load(cls) -> "Pool":

@@ -4,8 +4,10 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator
 from django.db import models
 
+from poolpolicy.accounts.models import User
 from sites.fields import NamesField
 from sites.models.group import USERS_HELP, Groups, WithUserLists, resolve_or_everyone
+from sites.models.remit import require_whole_pool
 from sites.names import MAX_USERS, NameCheck
 from sites.policy import QosPolicy
 from sites.qos.verdict import span
@@ -43,6 +45,9 @@ class Qos(WithUserLists):
 
     def get_absolute_url(self) -> str:
         return f"/policy/qos/{self.pk}/"
+
+    def authorize(self, actor: User) -> None:
+        require_whole_pool(actor)
 
     def clean(self) -> None:
         super().clean()

@@ -1,18 +1,21 @@
 """Sites: machines under one policy."""
 
 import secrets
+from collections.abc import Mapping
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
+from poolpolicy.accounts.models import User
 from poolpolicy.publishing.drafts import refuse_in_use
 from poolpolicy.publishing.models import Target
 from sites.fields import NamesField
 from sites.layout.plan import check_layout
 from sites.layout.resources import LayoutError, format_resource_slots, parse_resource_slots
 from sites.models.group import USERS_HELP, Groups, WithUserLists, all_groups, resolve, resolve_or_everyone
+from sites.models.remit import require_sites, require_whole_pool
 from sites.models.tier import Tier, default_tier
 from sites.names import MAX_SITE_USERS, NameCheck
 from sites.policy import LayoutPolicy, SitePolicy
@@ -101,6 +104,17 @@ class Site(WithUserLists):
 
     def get_absolute_url(self) -> str:
         return f"/sites/{self.pk}/"
+
+    def authorize(self, actor: User) -> None:
+        if self._state.adding:
+            require_whole_pool(actor)
+        else:
+            require_sites(actor, [self])
+
+    def check_change(self, actor: User, before: Mapping[str, Any]) -> None:
+        # These decide which machines and pilots the site covers.
+        if (before.get("name"), before.get("hosts")) != (self.name, self.hosts):
+            require_whole_pool(actor)
 
     def clean_fields(self, exclude: Any = None) -> None:
         self.tier_id = self.tier_id or default_tier()

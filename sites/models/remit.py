@@ -1,0 +1,61 @@
+"""The sites that a coordinator is limited to."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.apps import apps
+from django.core.exceptions import PermissionDenied
+from django.db import models
+
+from poolpolicy.accounts.access import require
+from poolpolicy.accounts.models import Role, User
+from poolpolicy.publishing.drafts import Draft
+
+
+class Remit(Draft):
+    """A coordinator without one has every site. An empty one is no site, so removing the last opens nothing."""
+
+    noun = "remit"
+    data_fields = ("user", "site_keys")
+
+    user = models.OneToOneField(User, models.CASCADE)
+    site_keys = models.JSONField(default=list, blank=True)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"of {self.user}"
+
+    def get_absolute_url(self) -> str:
+        return f"/policy/remits/{self.pk}/"
+
+    @property
+    def sites(self) -> list[Any]:
+        return list(apps.get_model("supply", "Site").objects.filter(key__in=self.site_keys))
+
+    def as_data(self) -> dict[str, Any]:
+        return {"user": str(self.user) if self.user_id else None, "sites": [site.name for site in self.sites]}
+
+    def authorize(self, actor: User) -> None:
+        require(actor, Role.ADMIN)
+
+
+def remit_of(actor: User) -> frozenset[str] | None:
+    """The keys of the actor's sites, or None for all."""
+    if actor.is_admin:
+        return None
+    keys = Remit.objects.filter(user=actor.pk).values_list("site_keys", flat=True).first()
+    return None if keys is None else frozenset(keys)
+
+
+def require_sites(actor: User, sites: Iterable[Any]) -> None:
+    require(actor, Role.COORDINATOR)
+    if (keys := remit_of(actor)) is not None and (other := next((s for s in sites if s.key not in keys), None)):
+        raise PermissionDenied(f"This reaches site {other}, and {actor} is limited to other sites. Ask an admin.")
+
+
+def require_whole_pool(actor: User) -> None:
+    require(actor, Role.COORDINATOR)
+    if remit_of(actor) is not None:
+        raise PermissionDenied(f"This can reach any site, and {actor} is limited to some. Ask an admin.")
