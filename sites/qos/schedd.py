@@ -225,7 +225,8 @@ def _way_out(pool: PoolPolicy) -> str:
 
 
 def _holding() -> dict[str, str]:
-    executing = "(JobStatus == 2 || JobStatus == 7)"
+    # An owner can edit JobStatus, but a job that has a shadow is running whatever its ad says.
+    executing = '("$(SUBSYSTEM)" == "SHADOW" || JobStatus == 2 || JobStatus == 7)'
     advice = (
         f" (suspended time counts). Submit it again with a larger +{RUNTIME}, in seconds. "
         "If released, it starts again with the same limit."
@@ -244,7 +245,7 @@ def _holding() -> dict[str, str]:
 def _span(attribute: str) -> str:
     """Exact to the second, and in days only past 48 hours, as people state these limits."""
     whole = f"ceiling({attribute})"
-    days = f"ifThenElse({whole} >= {49 * 3600}, {whole} / 86400, 0)"
+    days = f"ifThenElse({whole} > {48 * 3600}, {whole} / 86400, 0)"
     amounts = {"d": days, "h": f"{whole} / 3600 - 24 * {days}", "min": f"{whole} / 60 % 60", "s": f"{whole} % 60"}
     parts = [(f"{amount} != 0", f'strcat({amount}, " {unit}")') for unit, amount in amounts.items()]
     return f'({_joined(" ", parts)} ?: "0 min")'
