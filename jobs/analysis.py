@@ -75,6 +75,10 @@ class Analysis:
             wanted &= self.queue.with_id(job_id)
         return np.flatnonzero(wanted)
 
+    def ranks_by(self, field: str) -> Rows:
+        """Each job's place when the outcomes are sorted by one of their fields."""
+        return np.unique([getattr(found, field) for found in self.outcomes], return_inverse=True)[1][self.outcome_of]
+
     def where(self, test: Any) -> Mask:
         return np.fromiter(map(test, self.outcomes), bool, len(self.outcomes))[self.outcome_of]
 

@@ -64,13 +64,13 @@ def demand_of(analysis: Analysis, judge: Judge, unplaced: Rows, slots: Mask | No
         site_of[bitsets.positions(positions)] = number
     waiting, pilots = np.zeros(len(names), np.intp), np.zeros(len(names))
     for (fitting, seconds, amounts), jobs in alike.items():
-        positions = bitsets.positions(fitting)
-        sites, first = np.unique(site_of[positions], return_index=True)
+        places = bitsets.positions(fitting)
+        sites, first = np.unique(site_of[places], return_index=True)
         requests[seconds, amounts, tuple(map(names.__getitem__, sites.tolist()))] += jobs
         taken = rounded(np.array(amounts), STANDARD_RESOURCES)
-        room = (sizes[:, positions[first]][taken > 0] // taken[taken > 0, None]).min(axis=0)
+        room = (sizes[:, places[first]][taken > 0] // taken[taken > 0, None]).min(axis=0)
         waiting[sites] += jobs
-        pilots[sites] += jobs / max(len(sites), 1) / np.where(divisible[positions[first]], np.maximum(room, 1), 1)
+        pilots[sites] += jobs / max(len(sites), 1) / np.where(divisible[places[first]], np.maximum(room, 1), 1)
 
     shares = _whole_pilots(pilots)
     listed = [

@@ -18,12 +18,13 @@ from jobs.models import PilotMemory
 from jobs.models.result import FORMAT, Result
 from jobs.negotiation import Negotiation
 from jobs.queue import Queue
+from jobs.samples import figures_of, record_sample
 from jobs.shapes import Shapes
 from jobs.supply import Supply
 from jobs.verdicts import Judge
 from poolpolicy.condor.matching.clauses import Matching
 from poolpolicy.condor.table import AdTable
-from poolpolicy.pool import snapshots
+from poolpolicy.pool import polling, snapshots
 from poolpolicy.pool.models import Snapshot
 from poolpolicy.pool.snapshots import PoolAds
 from poolpolicy.pool.status import current_status
@@ -47,6 +48,9 @@ def analyse_snapshot(token: UUID) -> Analysis:
         detail=_packed({"matching": judge.matching.as_data(), "shapes": judge.shapes.rows.tolist()}),
         supply=supply.ads.to_bytes(),
     )
+    polling.note_analysed(pool.taken_at)
+    if not Snapshot.objects.values_list("problems", flat=True).get(token=token) and pool.taken_at:
+        record_sample(figures_of(analysis), pool.taken_at)
     return analysis
 
 
@@ -56,7 +60,7 @@ def _absent_pilots(slots: Slots, known: Directory, now: int) -> AdTable:
     data = remember(slots, Slots(earlier, known), now, settings.REMEMBER_PILOTS_SECONDS).to_bytes()
     PilotMemory.objects.update_or_create(pk=1, defaults={"ads": data})
     revisions = all_published(site.key for site in known.sites)
-    published = {site.name: (r.policy, r.number) for site in known.sites if (r := revisions.get(site.key))}
+    published = {site.name: (r.policy, r.pilots_since) for site in known.sites if (r := revisions.get(site.key))}
     return away(Slots(AdTable.from_bytes(data), known), published, now)
 
 

@@ -5,11 +5,15 @@ from rest_framework.routers import SimpleRouter
 
 from jobs.api import queue as queue_api
 from jobs.api.preview import PoolPreviewView, PreviewView
-from jobs.views import capacity, preview, qos, queue
+from jobs.views import capacity, overview, preview, qos, queue
 from sites.forms import GroupForm, SiteForm, TierForm
 from sites.models import Group, Site, Tier
 
 urlpatterns = [
+    path("", overview.overview, name="overview"),
+    path("search/", overview.search_page, name="search"),
+    path("users/", overview.user_page, name="user"),
+    path("slots/map/", overview.slot_map, name="map"),
     path("jobs/", queue.job_index, name="jobs"),
     path("jobs/one/", queue.job_page, name="job"),
     path("jobs/try/", queue.trial_page, name="try"),
@@ -36,6 +40,7 @@ api_urlpatterns = [
     path("groups/<int:pk>/preview/", PreviewView.as_view(model=Group)),
     path("pool/preview/", PoolPreviewView.as_view()),
     path("jobs/", queue_api.JobList.as_view()),
+    path("samples/", queue_api.SampleView.as_view()),
     path("demand/", queue_api.DemandView.as_view()),
     path("capacity/", queue_api.CapacityView.as_view()),
 ]

@@ -9,6 +9,7 @@ from typing import Any
 from django.db import close_old_connections
 
 from jobs import results
+from jobs.core_states import core_states
 from sites import site_list
 from sites.current import current_slots
 from sites.models import Site
@@ -37,6 +38,7 @@ def _keep_warm() -> None:
                 site_list.managed_lines(list(Site.objects.select_related("tier")), slots)
                 slots.select()
                 latest.analysis.groups()
+                core_states(latest.analysis)
                 warmed = latest
         except Exception as error:
             # A page that needs the same data meets the same error, and reports it.

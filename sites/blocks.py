@@ -18,7 +18,7 @@ from sites.current import current_slots
 from sites.models import Block, Pool, Site
 from sites.pool_files import NEGOTIATOR_STAMP
 from sites.published import published_of, published_pool_policy
-from sites.revise import revise_pool, revise_site
+from sites.revise import REPUBLISH, revise_pool, revise_site
 from sites.site_file import start_with
 from sites.slots import Slots
 
@@ -81,8 +81,8 @@ def with_blocks(slots: Slots, pool: PoolAds) -> Slots:
 def _publish_again(actor: User, block: Block, reason: str) -> int:
     reason = reason[:500]
     if block.site and (published := published_of(block.site.key)) and not published.policy.released:
-        revise_site(actor=actor, site=block.site, policy=published.policy, action="publish", reason=reason)
-    return revise_pool(actor=actor, policy=published_pool_policy(), action="publish", reason=reason).number
+        revise_site(actor=actor, site=block.site, policy=published.policy, action=REPUBLISH, reason=reason)
+    return revise_pool(actor=actor, policy=published_pool_policy(), action=REPUBLISH, reason=reason).number
 
 
 def _expiry(expires: datetime | None, minutes: int | None) -> datetime:

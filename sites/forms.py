@@ -61,6 +61,11 @@ class SiteTierForm(DraftForm):
         fields = ("tier",)
 
 
+class BulkTierForm(forms.Form):
+    sites = forms.ModelMultipleChoiceField(Site.objects.all())
+    tier = forms.ModelChoiceField(Tier.objects.all())
+
+
 class PoolForm(DraftForm):
     class Meta:
         model = Pool

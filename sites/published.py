@@ -20,12 +20,19 @@ class Published:
     gpus_shown_at: float
     # Those that the site had when this was published, pilots apart.
     nodes: tuple[str, ...]
+    # A pilot gets no block, so it is current from this revision on.
+    pilots_since: int
 
     @classmethod
     def of(cls, revision: Revision) -> Published:
         policy, facts = SitePolicy.from_data(revision.policy), revision.facts
         return cls(
-            revision.number, policy, revision.time.timestamp(), facts.get("gpus_shown_at", 0), tuple(facts["nodes"])
+            number=revision.number,
+            policy=policy,
+            time=revision.time.timestamp(),
+            gpus_shown_at=facts.get("gpus_shown_at", 0),
+            nodes=tuple(facts["nodes"]),
+            pilots_since=facts.get("pilots_since", revision.number),
         )
 
 

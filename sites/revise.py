@@ -24,6 +24,8 @@ from sites.qos.slurm import check_slurm_files, slurm_files
 from sites.site_file import checked_macros, render_site
 
 PILOT_REVISIONS_KEPT = 20
+# The same policy again, with other blocks.
+REPUBLISH = "republish"
 
 
 def site_files(policy: SitePolicy, number: int) -> dict[str, str]:
@@ -42,7 +44,7 @@ def revise_site(*, actor: User, site: Site, policy: SitePolicy, action: str, rea
 
 def revise_sites(*, actor: User, policies: list[tuple[Site, SitePolicy]], action: str, reason: str) -> list[Revision]:
     made = [_revise_one(actor, site, policy, action, reason) for site, policy in policies]
-    if made:
+    if made and action != REPUBLISH:
         _revise_pilots(actor, reason)
     return made
 
@@ -72,7 +74,7 @@ def _revise_one(actor: User, site: Site, policy: SitePolicy, action: str, reason
         policy=policy,
         render=lambda number: checked(site_files(policy, number) | site_forms(policy, number), macros),
         reason=reason,
-        facts=_facts(site, policy),
+        facts=_facts(site, policy, action),
     )
     link = f"{site.get_absolute_url()}history/?to={revision.number}"
     revisions.audit(actor=actor, revision=revision, action=action, kind="site", name=site.name, link=link)
@@ -108,9 +110,11 @@ def checked(files: dict[str, str], macros: dict[str, list[str]]) -> dict[str, st
     return files
 
 
-def _facts(site: Site, policy: SitePolicy) -> dict[str, Any]:
+def _facts(site: Site, policy: SitePolicy, action: str) -> dict[str, Any]:
     facts: dict[str, Any] = {"nodes": list(current_slots().fixed_nodes(site.name))}
     if old := published_of(policy.key):
         unhidden = shows_all_gpus(policy.layout) and not shows_all_gpus(old.policy.layout)
         facts["gpus_shown_at"] = time.time() if unhidden else old.gpus_shown_at
+        if action == REPUBLISH:
+            facts["pilots_since"] = old.pilots_since
     return facts

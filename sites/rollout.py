@@ -91,7 +91,7 @@ def rollout(slots: Slots, site: str, published: Published | None) -> Rollout:
         runs = int(stamped[members].min()) or None
         if (silence := newest - heard[members].max()) > SILENT_SECONDS:
             state, detail = "gone", f"It has been silent for {duration(silence)}."
-        elif published is None or runs != published.number:
+        elif published is None or not _has_revision(published, runs, is_pilot=slots.pilot[members[0]]):
             state, detail = "behind", "" if runs else "It has no file of this site's."
         elif slots.pilot[members[0]] and not any(slots.ads.has(rule.attribute)[members[0]] for rule in rules):
             # In those forms the rules are not attributes, so only the stamp can be checked.
@@ -114,6 +114,10 @@ def rollout(slots: Slots, site: str, published: Published | None) -> Rollout:
     ]
     nodes.sort(key=lambda node: STATES.index(node.state))
     return Rollout(published.number if published else None, tuple(nodes))
+
+
+def _has_revision(published: Published, runs: int | None, *, is_pilot: bool) -> bool:
+    return (published.pilots_since if is_pilot else published.number) <= (runs or 0) <= published.number
 
 
 def _layout_state(slots: Slots, rows: Rows, published: Published) -> tuple[str, str]:

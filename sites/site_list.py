@@ -61,4 +61,5 @@ def present_expressions(slots: Slots, site: str) -> dict[str, list[tuple[str, in
 
 def _load(slots: Slots, name: str) -> tuple[int, int]:
     rows = slots.of_site(name)
-    return len(rows), int(slots.amount("Cpus")[rows[slots.claimed[rows]]].sum())
+    busy = slots.claimed[rows] & (slots.ads.strings("Activity")[rows] != "Suspended")
+    return len(rows), int(slots.amount("Cpus")[rows[busy]].sum())

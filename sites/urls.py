@@ -12,6 +12,7 @@ from sites.views import changes, history, pilots, policy, qos, remits, rollout, 
 
 urlpatterns = [
     path("sites/", sites.site_index, name="sites"),
+    path("sites/tiers/", sites.change_tiers, name="bulk-tier"),
     path("sites/new/", sites.new_site, name="new-site"),
     path("sites/<int:pk>/", sites.site_policy, name="site"),
     path("sites/<int:pk>/tier/", sites.change_tier, name="site-tier"),

@@ -19,8 +19,8 @@
       if (document.hidden) event.preventDefault();
       return;
     }
-    document.body.classList.toggle("busy", ++busy > 0);
-    event.detail.xhr.addEventListener("loadend", () => document.body.classList.toggle("busy", --busy > 0));
+    document.body.classList.toggle("loading", ++busy > 0);
+    event.detail.xhr.addEventListener("loadend", () => document.body.classList.toggle("loading", --busy > 0));
   });
   document.addEventListener("htmx:afterRequest", (event) => {
     // A good refresh must not wipe the news that the user's own change failed.
@@ -41,7 +41,7 @@
   document.addEventListener("submit", (event) => {
     const question = event.submitter?.dataset.confirm;
     if (question && !confirm(question)) event.preventDefault();
-    if (!event.defaultPrevented) document.body.classList.add("busy");
+    if (!event.defaultPrevented) document.body.classList.add("loading");
   });
-  addEventListener("pageshow", () => document.body.classList.remove("busy"));
+  addEventListener("pageshow", () => document.body.classList.remove("loading"));
 })();

@@ -12,6 +12,7 @@ from rest_framework.views import APIView
 from jobs import results
 from jobs.api import serializers
 from jobs.models import View
+from jobs.samples import samples_over
 from jobs.selection import Selection, selection
 from poolpolicy.publishing.api import DraftViewSet
 from poolpolicy.web.api import list_filters, query_schema, validated
@@ -37,6 +38,13 @@ class DemandView(APIView):
     @extend_schema(parameters=[serializers.CapacityQuery], responses=serializers.DemandSerializer)
     def get(self, request: Request) -> Response:
         return _demand(selection(results.latest(), **validated(serializers.CapacityQuery, request.query_params)))
+
+
+class SampleView(APIView):
+    @extend_schema(parameters=[serializers.SampleQuery], responses=serializers.SamplesSerializer)
+    def get(self, request: Request) -> Response:
+        """The pool's figures over time."""
+        return Response({"samples": samples_over(**validated(serializers.SampleQuery, request.query_params))})
 
 
 class ViewViewSet(DraftViewSet):

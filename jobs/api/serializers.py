@@ -3,6 +3,7 @@
 from rest_framework import serializers
 
 from jobs.models import View
+from jobs.samples import SPANS
 from jobs.verdicts import VERDICTS
 from poolpolicy.publishing.api import DraftSerializer
 from poolpolicy.web.api import ListQuery, StrictSerializer
@@ -83,3 +84,14 @@ class DemandSerializer(FreshnessSerializer):
     pilots = serializers.IntegerField()
     sites = SiteDemandSerializer(many=True)
     requests = RequestSerializer(many=True)
+
+
+class SampleQuery(StrictSerializer):
+    span = serializers.ChoiceField(list(SPANS), default="day")
+
+
+class SamplesSerializer(serializers.Serializer):
+    samples = serializers.ListField(
+        child=serializers.DictField(child=serializers.IntegerField()),
+        help_text="Each has `time` (epoch seconds), `busy`, `usable` and `stranded` cores, and jobs by verdict.",
+    )

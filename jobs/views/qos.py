@@ -1,21 +1,26 @@
 """Today's jobs by QoS class."""
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
 from jobs.impact import JobName
 from jobs.qos import classify
 from poolpolicy.pool import snapshots
+from poolpolicy.web.csv_export import csv_response
 from poolpolicy.web.paging import LazyRows, page_of
+from poolpolicy.web.tables import wants_csv
 from sites.forms import PoolForm
 from sites.models import Pool
 
 
-def qos_jobs(request: HttpRequest) -> HttpResponse:
+def qos_jobs(request: HttpRequest) -> HttpResponseBase:
     """By the draft. The QoS page shows this page's figures."""
     classified = classify(snapshots.latest(), Pool.load().policy())
     rows = classified.select(qos=request.GET.get("qos", ""), show=request.GET.get("show", ""))
     lines = LazyRows(rows, lambda row: (JobName.at(classified.queue, row), classified.verdict(row)))
+    if wants_csv(request):
+        cells = ((*vars(job).values(), verdict.qos, verdict.reason, verdict.message) for job, verdict in lines)
+        return csv_response("qos-jobs.csv", ("job_id", "schedd", "owner", "qos", "reason", "message"), cells)
     return render(request, "jobs/qos.html", {"classified": classified, "page": page_of(request, lines)})
 
 

@@ -1,24 +1,35 @@
 """The Jobs pages: the queue by cause, one job, one slot, and a job to try."""
 
-from django.http import Http404, HttpRequest, HttpResponse
+from collections.abc import Callable
+from dataclasses import fields
+from functools import partial
+from typing import Any
+
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
 from jobs import results
+from jobs.analysis import Analysis
 from jobs.answers import answer_for, try_job
 from jobs.details import RULE_TITLES, slot_answer
 from jobs.forms import JobFilter, TrialForm
+from jobs.verdicts import Job
 from poolpolicy.web.paging import LazyRows, page_of
+from poolpolicy.web.tables import export, sorted_rows, wants_csv
 
 GROUPS_SHOWN = 50
 _SHOWN_OF_JOB = ("RequestCpus", "RequestMemory", "RequestDisk", "RequestGPUs", "Requirements")
 _SHOWN_OF_SLOT = ("Start", "Rank", "Requirements", "WithinResourceLimits")
 
 
-def job_index(request: HttpRequest) -> HttpResponse:
+def job_index(request: HttpRequest) -> HttpResponseBase:
     analysis = results.latest().analysis
     form = JobFilter(request.GET, analysis)
     rows = analysis.select(**form.cleaned_data)
     groups = analysis.groups(rows)
+    rows = sorted_rows(request, rows, _sort_columns(analysis))
+    if wants_csv(request):
+        return export("jobs", map(analysis.job, rows), (field.name for field in fields(Job)))
     context = {
         "form": form,
         "counts": analysis.verdict_counts(analysis.select(**form.cleaned_data | {"verdict": "", "cause": ""})),
@@ -64,3 +75,13 @@ def trial_page(request: HttpRequest) -> HttpResponse:
     form = TrialForm(request.GET or None)
     answer = try_job(results.latest(), **form.cleaned_data) if form.is_valid() else None
     return render(request, "jobs/trial.html", {"form": form, "answer": answer, "rules": RULE_TITLES.values()})
+
+
+def _sort_columns(analysis: Analysis) -> dict[str, Callable[[], Any]]:
+    queue = analysis.queue
+    return {
+        "job": lambda: queue.numbers("ClusterId") * 2**24 + queue.numbers("ProcId"),
+        "schedd": lambda: queue.schedd,
+        "owner": lambda: queue.owner,
+        **{name: partial(analysis.ranks_by, name) for name in ("verdict", "headline", "free_slots")},
+    }

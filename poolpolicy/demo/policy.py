@@ -1,27 +1,44 @@
 """The policy that the demo starts with."""
 
 import json
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 from django.db import transaction
+from django.utils import timezone
 
 from jobs.models import View
+from jobs.results import analyse_snapshot
+from jobs.samples import figures_of
 from poolpolicy.accounts.access import system_actor
-from poolpolicy.demo.slots import ANALYSTS, DOMAIN, PRODUCTION
+from poolpolicy.demo.history import invent_history
+from poolpolicy.demo.pool import read_sample_pool
+from poolpolicy.demo.slots import ANALYSTS, AWAY_SITES, DOMAIN, PRODUCTION, SITES
+from poolpolicy.pool import polling
 from poolpolicy.publishing import drafts
 from poolpolicy.publishing.drafts import D
+from poolpolicy.publishing.models import Target
 from poolpolicy.tasks import poll
+from sites.blocks import add_block
 from sites.models import Group, Qos, Site, Tier
 from sites.publish import publish_pool, publish_site
+from sites.targets import channel_for
 
 ACTOR = system_actor("demo")
 
 
 def seed() -> None:
+    if Site.objects.exists():
+        return poll()
     with transaction.atomic():
-        if not Site.objects.exists():
-            _add_policy()
+        _add_policy()
+    # Some hours ago the pool still had the site that is now away.
+    earlier = timezone.now() - timedelta(hours=5)
+    if snapshot := polling.store(read_sample_pool(earlier, SITES + AWAY_SITES), earlier):
+        invent_history(figures_of(analyse_snapshot(snapshot.token)))
+    add_block(actor=ACTOR, machine=f"wn003.campus.{DOMAIN}", minutes=3 * 24 * 60, reason="A disk is being replaced")
+    drafts.save(actor=ACTOR, draft=Site.objects.get(name="Harbour GPU"), values={"denied_users": ["analysis03"]})
     poll()
 
 
@@ -44,6 +61,8 @@ def _add_policy() -> None:
     }
     for name, values in sites.items():
         publish_site(actor=ACTOR, site=_add(Site(), name=name, **values), reason="First policy of the sample pool")
+    campus = channel_for(Site.objects.get(name="Campus"), "condor", "file")
+    _add(Target(), channel=campus, kind="git", url=f"git@git.{DOMAIN}:ops/puppet.git", path="files/condor")
 
 
 def _add(draft: D, **values: Any) -> D:

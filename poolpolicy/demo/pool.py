@@ -7,17 +7,19 @@ from poolpolicy.condor.literals import quote
 from poolpolicy.condor.table import AdTable
 from poolpolicy.demo.paired import paired_slots
 from poolpolicy.demo.queue import sample_jobs
-from poolpolicy.demo.slots import SCHEDDS, sample_slots
+from poolpolicy.demo.slots import SCHEDDS, SITES, SampleSite, sample_slots
 from poolpolicy.publishing import revisions
+from poolpolicy.publishing.header import POOL
 from sites.current import directory
 from sites.policy import SitePolicy
+from sites.pool_files import NEGOTIATOR_STAMP
 from sites.projection import under_policy
 from sites.slots import Slots
 
 
-def read_sample_pool(moment: datetime) -> PoolReading:
+def read_sample_pool(moment: datetime, sites: tuple[SampleSite, ...] = SITES) -> PoolReading:
     now, known = int(moment.timestamp()), directory()
-    ads = sample_slots(now) + paired_slots(now)
+    ads = sample_slots(now, sites) + paired_slots(now)
     table = AdTable.from_ads(ads)
     slots = Slots(table, known)
     published = revisions.latest_of(site.key for site in known.sites)
@@ -30,5 +32,6 @@ def read_sample_pool(moment: datetime) -> PoolReading:
         slots=table,
         jobs=AdTable.from_ads(sample_jobs(ads, now)),
         schedds=AdTable.from_ads({"Name": quote(name)} for name in SCHEDDS),
+        negotiators=AdTable.from_ads([{NEGOTIATOR_STAMP: str(pool.number if (pool := revisions.latest(POOL)) else 0)}]),
         collector="sample",
     )

@@ -21,6 +21,7 @@ _WAITING: tuple[tuple[str, int, Ad], ...] = (
     ("analysis06", 12, {"RequestMemory": "4000000"}),
     ("analysis07", 25, {"JobStatus": "5", "HoldReason": '"Transfer input files failure: no such file run7.cfg"'}),
     ("analysis08", 150, {"RequestCpus": "8", "RequestMemory": "24576", "MaxRuntime": str(240 * HOUR)}),
+    ("analysis10", 8, {"RequestCpus": "48", "RequestMemory": "40960", "MaxRuntime": str(12 * HOUR)}),
     ("analysis09", 1, {"JobUniverse": "7"}),
 )
 

@@ -52,11 +52,12 @@ SITES = (
     SampleSite("Riverbend", nodes=45, cpus=16, memory_mb=40000, pilot_hours=12),
     SampleSite("Old Mill", nodes=30, cpus=4, memory_mb=12000, pilot_hours=24, start='TARGET.ProjectName == "reco"'),
 )
+AWAY_SITES = (SampleSite("Highland", nodes=3, cpus=64, memory_mb=131072 - 4096, pilot_hours=48),)
 
 
-def sample_slots(now: int) -> list[Ad]:
+def sample_slots(now: int, sites: tuple[SampleSite, ...]) -> list[Ad]:
     ads = []
-    for site in SITES:
+    for site in sites:
         for number in range(1, site.nodes + 1):
             # Each node changes its jobs every few hours, at its own moment.
             era = (now + number * 977) // (3 * HOUR)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ClassVar, TypeVar
 
@@ -83,6 +83,13 @@ def save(*, actor: User, draft: D, values: Mapping[str, Any], version: str | Non
             link=draft.get_absolute_url(),
         )
     return draft
+
+
+def save_all(*, actor: User, drafts: Iterable[Draft], values: Mapping[str, Any]) -> None:
+    """All or none."""
+    with policy_lock():
+        for draft in drafts:
+            save(actor=actor, draft=draft, values=values)
 
 
 def apply(draft: Draft, values: Mapping[str, Any]) -> None:

@@ -6,6 +6,7 @@ from django.conf import settings
 from django.http import HttpRequest
 
 NAVIGATION = (
+    ("Overview", "/"),
     ("Sites", "/sites/"),
     ("Slots", "/slots/"),
     ("Jobs", "/jobs/"),

@@ -1,23 +1,36 @@
 """A site's Rollout tab."""
 
-from django.http import HttpRequest, HttpResponse
+from functools import partial
+
+import numpy as np
+from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 
 from poolpolicy.accounts.access import signed_in_user
 from poolpolicy.publishing import delivery
 from poolpolicy.publishing.drafts import may_edit
 from poolpolicy.web.paging import page_of
+from poolpolicy.web.tables import export, sorted_rows, wants_csv
 from sites.current import current_slots
 from sites.models import Site
 from sites.release import why_not_archived
+from sites.rollout import NodeState
 from sites.site_list import rollout_of
 
 
-def site_rollout(request: HttpRequest, pk: int) -> HttpResponse:
+def site_rollout(request: HttpRequest, pk: int) -> HttpResponseBase:
     site = get_object_or_404(Site, pk=pk)
     rollout = rollout_of(site, current_slots())
     targets = [(target, delivery.progress(target)) for target in delivery.all_targets().filter(channel=site.key)]
     context = {"site": site, "tab": "rollout", "rollout": rollout, "targets": targets}
     context |= {"obstacle": why_not_archived(site), "may_edit": may_edit(signed_in_user(request), site)}
     nodes = [node for node in rollout.nodes if request.GET.get("state", "") in ("", node.state)]
+    columns = {name: partial(_column, nodes, name) for name in ("name", "state", "revision")}
+    nodes = [nodes[row] for row in sorted_rows(request, np.arange(len(nodes)), columns)]
+    if wants_csv(request):
+        return export("rollout", nodes, ("name", "machine", "state", "revision", "detail", "retires"))
     return render(request, "sites/rollout.html", context | {"page": page_of(request, nodes)})
+
+
+def _column(nodes: list[NodeState], name: str) -> np.ndarray:
+    return np.array([getattr(node, name) or 0 for node in nodes])

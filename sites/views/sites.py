@@ -2,17 +2,20 @@
 
 from typing import Any
 
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from poolpolicy.accounts.access import signed_in_user
-from poolpolicy.accounts.models import User
-from poolpolicy.publishing.pages import edit_page
+from poolpolicy.accounts.access import require, signed_in_user
+from poolpolicy.accounts.models import Role, User
+from poolpolicy.condor.units import count
+from poolpolicy.publishing import drafts
+from poolpolicy.publishing.pages import attempt, edit_page
 from sites import site_list
 from sites.cautions import node_cautions, site_cautions
 from sites.current import current_slots
-from sites.forms import NewSiteForm, SiteForm, SiteTierForm
+from sites.forms import BulkTierForm, NewSiteForm, SiteForm, SiteTierForm
 from sites.inventory import drawings_for
 from sites.membership import NO_SITE
 from sites.models import Site, Tier
@@ -43,6 +46,19 @@ def change_tier(request: HttpRequest, pk: int) -> HttpResponse:
         return redirect("sites")
     [line] = site_list.managed_lines([site], current_slots())
     return render(request, "sites/line.html", {"line": line, "tiers": Tier.objects.all(), "errors": form.errors})
+
+
+@require_POST
+def change_tiers(request: HttpRequest) -> HttpResponse:
+    actor, form = signed_in_user(request), BulkTierForm(request.POST)
+    require(actor, Role.COORDINATOR)
+    if not form.is_valid():
+        messages.error(request, "Tick at least one site, and choose a tier.")
+        return redirect("sites")
+    sites, tier = form.cleaned_data["sites"], form.cleaned_data["tier"]
+    done = f"Put {count(len(sites), 'site')} in tier {tier}. No machine changes until they are published."
+    attempt(request, lambda: drafts.save_all(actor=actor, drafts=sites, values={"tier": tier}), done)
+    return redirect(tier.get_absolute_url())
 
 
 def new_site(request: HttpRequest) -> HttpResponse:

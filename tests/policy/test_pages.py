@@ -80,7 +80,7 @@ def test_a_tier_change_shows_its_preview_and_is_undone_in_one_click(demo, page):
     site = site_named(demo, "Campus")
     demo.sign_in(page, "coordinator")
     page.goto(f"{demo.url}/sites/{site['id']}/")
-    page.get_by_label("Tier").select_option(label="production only")
+    page.get_by_label("Tier", exact=True).select_option(label="production only")
     expect(page.get_by_role("row", name="Idle jobs that lose it")).to_contain_text("analysis01 (640)")
     expect(page.locator("#preview")).to_contain_text("The tier changes from open")
     page.get_by_label("Reason").fill("a mistake")

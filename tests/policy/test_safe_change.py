@@ -4,7 +4,7 @@ from poolpolicy.condor.table import AdTable
 from sites.projection import under_policy
 from sites.published import published_of
 from sites.slots import Slots
-from tests.analysis.ads import jobs, slot
+from tests.analysis.ads import jobs, pilot, slot
 from tests.stored import add, change, publish, read, store_poll
 
 
@@ -118,6 +118,13 @@ def test_a_block_publishes_no_draft_and_why_idle_names_it(api, site):
     assert (job["verdict"], job["reason"], "bad disk" in job["message"]) == ("waiting", "blocked", True)
     assert api.delete(f"/api/v1/blocks/{block['id']}/").status_code == 204
     assert "Block" not in config(api, site)
+
+
+def test_a_block_does_not_put_a_sites_pilots_behind(api, site):
+    store_poll([running(site, pilot("a", 9000))])
+    add(api, "blocks", site=site["id"], reason="upgrade", minutes=60)
+    rollout = read(api, f"sites/{site['id']}/rollout")
+    assert (rollout["revision"], rollout["nodes_current"]) == (2, 1)
 
 
 def test_a_site_is_archived_only_once_its_release_is_confirmed(api, site):

@@ -81,14 +81,14 @@ def control(field: forms.BoundField) -> str:
 
 
 @register.simple_tag(takes_context=True)
-def live(context: dict[str, Any]) -> str:
+def live(context: dict[str, Any], seconds: int = REFRESH_SECONDS) -> str:
     """Attributes for the one region of a page that refreshes by itself."""
     request: HttpRequest = context["request"]
     return format_html(
         'id="live" hx-get="{}" hx-trigger="every {}s" hx-select="#live" hx-select-oob="#pool-status"'
         ' hx-swap="morph" hx-disinherit="*"',
         request.get_full_path(),
-        REFRESH_SECONDS,
+        seconds,
     )
 
 
@@ -101,3 +101,13 @@ def filters(context: dict[str, Any]) -> str:
         ' hx-swap="outerHTML" hx-replace-url="true" hx-sync="#live:replace" role="search"',
         request.path,
     )
+
+
+@register.inclusion_tag("parts/sort.html", takes_context=True)
+def sortable(context: dict[str, Any], column: str, title: str, numeric: bool = False) -> dict[str, Any]:
+    """The heading of a column that the server sorts."""
+    query = context["request"].GET.copy()
+    direction = {column: "ascending", f"-{column}": "descending"}.get(query.get("sort", ""))
+    query["sort"] = f"-{column}" if direction == "ascending" else column
+    query.pop("page", None)
+    return {"title": title, "numeric": numeric, "direction": direction, "url": f"?{query.urlencode()}"}

@@ -1,0 +1,107 @@
+"""What needs a coordinator's attention, the most pressing first, each with the page of its remedy."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from django.utils import timezone
+
+from jobs.analysis import Analysis
+from jobs.causes import CAUSE_TITLES, NO_DEMAND
+from jobs.wording import listed
+from poolpolicy.condor.units import count
+from poolpolicy.pool.status import current_status
+from poolpolicy.publishing import delivery
+from sites.current import current_slots
+from sites.models import Block, Site
+from sites.pending import pending_drafts
+from sites.published import all_published
+from sites.rollout import rollout
+
+# Longer than a delivery, a reconfig and a poll take, and than a pulling node's timer.
+STUCK_SECONDS = 15 * 60
+_SHOWN_OF_A_KIND = 3
+_TONES = ("bad", "warn", "info")
+
+
+@dataclass(frozen=True)
+class Concern:
+    tone: str
+    text: str
+    remedy: str
+    url: str
+
+    @property
+    def urgency(self) -> str:
+        return {"bad": "urgent", "warn": "look", "info": "note"}[self.tone]
+
+
+def concerns(analysis: Analysis) -> list[Concern]:
+    found = [
+        *_silent_daemons(),
+        *_deliveries(),
+        *_rollouts(),
+        *_hopeless_jobs(analysis),
+        *_stranding(analysis),
+        *_drafts(),
+    ]
+    return sorted(found, key=lambda concern: _TONES.index(concern.tone))
+
+
+def _silent_daemons() -> Iterator[Concern]:
+    for problem in current_status().problems[:_SHOWN_OF_A_KIND]:
+        yield Concern("bad", problem, "See which jobs are known", "/jobs/")
+
+
+def _deliveries() -> Iterator[Concern]:
+    failing = [str(target) for target in delivery.all_targets() if delivery.progress(target).state == "failing"]
+    if failing:
+        yield Concern("bad", f"Delivery fails to {listed(failing)}.", "See the errors", "/policy/targets/")
+
+
+def _rollouts() -> Iterator[Concern]:
+    sites, slots = list(Site.objects.all()), current_slots()
+    published = all_published(site.key for site in sites)
+    for site in sites:
+        if (revision := published.get(site.key)) is None:
+            continue
+        state, url = rollout(slots, site.name, revision), f"{site.get_absolute_url()}rollout/"
+        late = timezone.now().timestamp() - revision.time > STUCK_SECONDS
+        # An old pilot is not stuck: it keeps its policy until it retires.
+        behind = sum(node.state == "behind" and not (node.retires and node.revision) for node in state.nodes)
+        troubles = (
+            ("bad", state.counts["drifted"], "drifted from", "See how"),
+            ("bad", state.counts["gone"], "gone since", "See which"),
+            ("warn", behind * late, "still without", "Check the delivery"),
+            ("info", state.counts["needs restart"], "awaiting a restart for", "Restart peacefully"),
+        )
+        for tone, nodes, words, remedy in troubles:
+            if nodes:
+                yield Concern(tone, f"{site}: {count(nodes, 'node')} {words} revision {revision.number}.", remedy, url)
+
+
+def _hopeless_jobs(analysis: Analysis) -> Iterator[Concern]:
+    for group in analysis.groups(analysis.select(verdict="never"))[:_SHOWN_OF_A_KIND]:
+        owners, cause = listed([owner for owner, _ in group.users]), group.outcome.headline
+        text = f"{count(group.jobs, 'job')} of {owners} can never run. {cause}."
+        yield Concern("warn", text, "See what to change", f"/jobs/?{urlencode({'verdict': 'never', 'cause': cause})}")
+
+
+def _stranding(analysis: Analysis) -> Iterator[Concern]:
+    def wasted(stranded: dict[str, int]) -> dict[str, int]:
+        return {cause: cores for cause, cores in stranded.items() if cause != NO_DEMAND}
+
+    sites = sorted(analysis.capacity().sites, key=lambda site: -sum(wasted(site.stranded).values()))
+    for site in sites[:_SHOWN_OF_A_KIND]:
+        causes = wasted(site.stranded)
+        cores, most = sum(causes.values()), max(causes, key=causes.__getitem__)
+        if cores >= 8 and cores * 2 > site.idle_cores:
+            text = f"{site.name} strands {count(cores, 'core')} while jobs wait. Mostly: {CAUSE_TITLES[most].lower()}."
+            yield Concern("warn", text, "See where", f"/slots/map/?{urlencode({'site': site.name})}")
+
+
+def _drafts() -> Iterator[Concern]:
+    if names := [str(draft) if isinstance(draft, Site) else "the pool" for draft, _ in pending_drafts()]:
+        yield Concern("info", f"Unpublished changes to {listed(names)}.", "Review them", "/sites/pending/")
+    if blocks := Block.active().count():
+        yield Concern("info", f"{count(blocks, 'block')} in force.", "See or lift", "/sites/blocks/")

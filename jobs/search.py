@@ -1,0 +1,58 @@
+"""Finding a site, machine, user or job id from one search box."""
+
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from jobs.results import Results
+from poolpolicy.condor.literals import string_of
+from poolpolicy.condor.table import AdTable
+from sites.models import Group, Site
+from sites.names import is_name
+
+MAX_OF_A_KIND = 20
+
+
+@dataclass(frozen=True)
+class Found:
+    kind: str
+    name: str
+    url: str
+
+
+def search(results: Results, text: str) -> list[Found]:
+    """Exact matches alone, if there are any."""
+    analysis, wanted = results.analysis, text.strip().casefold()
+    slots, jobs = results.pool.slots, results.pool.jobs
+    sites = {name: _url("/slots/", site=name) for name in analysis.supply.slots.by_site}
+    sites |= {site.name: site.get_absolute_url() for site in Site.objects.all()}
+    users = _values(jobs, "Owner") | {user.partition("@")[0] for user in _values(slots, "RemoteUser")}
+    users.update(*Group.objects.values_list("members", flat=True))
+
+    def some(names: set[str]) -> list[str]:
+        return sorted((name for name in names if wanted in name.casefold()), key=lambda name: (len(name), name))[
+            :MAX_OF_A_KIND
+        ]
+
+    found = [Found("site", name, sites[name]) for name in some(set(sites))]
+    found += [Found("machine", name, _url("/slots/", machine=name)) for name in some(_values(slots, "Machine"))]
+    found += [Found("user", name, _url("/users/", name=name)) for name in some(users)]
+    if len(rows := analysis.select(job_id=wanted)) == 1:
+        job = analysis.job(rows[0])
+        found.append(Found("job", job.job_id, _url("/jobs/one/", schedd=job.schedd, job_id=job.job_id)))
+    elif len(rows):
+        found.append(Found("idle or held jobs", wanted, _url("/jobs/", job_id=wanted)))
+    if wanted in _values(slots, "JobId"):
+        found.append(Found("running job", wanted, _url("/slots/", text=wanted)))
+    return [each for each in found if each.name.casefold() == wanted] or found
+
+
+def could_be_user(text: str) -> bool:
+    return is_name("account", text) and not text.replace(".", "").isdecimal()
+
+
+def _values(ads: AdTable, attribute: str) -> set[str]:
+    return set(map(string_of, ads.column(attribute).texts)) - {""}
+
+
+def _url(path: str, **query: str) -> str:
+    return f"{path}?{urlencode(query)}"

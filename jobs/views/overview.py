@@ -1,0 +1,71 @@
+"""The Overview, the slot map, a user's page and the search box."""
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from jobs import results
+from jobs.answers import domain_of
+from jobs.attention import concerns
+from jobs.core_states import STATE_TITLES, core_states
+from jobs.samples import SPANS, figures_of
+from jobs.search import could_be_user, search
+from sites.forms import SiteFilter
+from sites.models import Site
+from sites.published import all_published, published_pool_policy
+from sites.qos.verdict import time_range
+from sites.standing import standing
+
+
+def overview(request: HttpRequest) -> HttpResponse:
+    analysis = results.latest().analysis
+    context = {
+        "figures": figures_of(analysis),
+        "concerns": concerns(analysis),
+        "has_sites": Site.objects.exists(),
+        "spans": SPANS,
+        "span": request.GET["span"] if request.GET.get("span") in SPANS else "day",
+        # They are in the list of concerns.
+        "hide_pool_problems": True,
+    }
+    return render(request, "jobs/overview.html", context)
+
+
+def slot_map(request: HttpRequest) -> HttpResponse:
+    states = core_states(results.latest().analysis)
+    form = SiteFilter(request.GET, states.slots)
+    names = [name for name in states.slots.by_site if form.cleaned_data.get("site") in ("", name)]
+    sites = [(name, _key(states.totals(states.slots.of_site(name)))) for name in names]
+    data = {"states": list(STATE_TITLES.items()), "sites": {name: states.machines(name) for name in names}}
+    return render(request, "jobs/map.html", {"tab": "map", "form": form, "sites": sites, "data": data})
+
+
+def user_page(request: HttpRequest) -> HttpResponse:
+    name, latest = request.GET.get("name", "").strip(), results.latest()
+    if not name:
+        raise Http404
+    analysis, user = latest.analysis, name if "@" in name else f"{name}@{domain_of(latest, name)}"
+    sites = list(Site.objects.all())
+    published = all_published(site.key for site in sites)
+    groups = analysis.groups(analysis.select(owner=name))
+    context = {
+        "name": name,
+        "sites": [(site, standing(published[site.key].policy, user)) for site in sites if site.key in published],
+        "classes": [
+            (q, time_range(q)) for q in published_pool_policy().classes if q.users is None or q.users.holds(user)
+        ],
+        "groups": [(group, analysis.job(group.example)) for group in groups[:20]],
+        "claimed": len(analysis.supply.slots.select(user=name)),
+    }
+    return render(request, "jobs/user.html", context)
+
+
+def search_page(request: HttpRequest) -> HttpResponse:
+    text = request.GET.get("q", "").strip()[:300]
+    found = search(results.latest(), text) if text else []
+    if len(found) == 1:
+        return redirect(found[0].url)
+    return render(request, "jobs/search.html", {"text": text, "found": found, "could_be_user": could_be_user(text)})
+
+
+def _key(totals: dict[str, int]) -> list[tuple[str, str, int]]:
+    return [(state, STATE_TITLES[state], cores) for state, cores in totals.items() if cores]
