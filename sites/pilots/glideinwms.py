@@ -22,7 +22,7 @@ from sites.rules import access_rules
 def render_entry(policy: SitePolicy, revision: int) -> str:
     lines = [
         header(policy.key, revision, _comment_text(f"site {policy.name}"), "<!--", " -->"),
-        _comment("Put these in the attrs of each of the site's entries, in place of any of the same name."),
+        _comment("Put these in each of the site's entries. Join an entry's own start with &&, and its rank with +."),
         *map(_comment, limits.comments(limits.ENTRY, policy)),
         _attr("GLIDEIN_Entry_Start", "expr", named_rules(policy) or "True"),
         _attr("GLIDEIN_Entry_Rank", "expr", rank_bonus(policy.tier) or "1"),

@@ -44,7 +44,7 @@ def _preference(form: str, policy: SitePolicy) -> list[str]:
     return [
         "The long retirement time, which would keep a pilot from ending its jobs. A preferred job reserves a busy slot "
         f"only if the pilot itself gives the running job {LONG_RETIREMENT_DAYS} days more, "
-        "as GlideinWMS does by default and pyglidein does not. It never evicts."
+        "as GlideinWMS does by default and pyglidein 1.x does not. It never evicts."
     ]
 
 
