@@ -59,21 +59,31 @@ local function check_submission(job_desc)
     job_desc.admin_comment = with_note(job_desc.admin_comment, job, name)
 end
 
-local function check_change(job_desc, job_rec)
+local function check_change(job_desc, job_rec, modify_uid)
     if (job_desc.end_time or 0) ~= 0 then return "end_time", "EndTime would bypass the class. Set TimeLimit." end
     local new_time, new_gpus = job_desc.time_limit ~= NO_VAL, asks_for_gpus(job_desc)
     if not (new_time or new_gpus or job_desc.qos) then return nil end
 
     local noted_class, noted_kind = (job_rec.admin_comment or ""):match(NOTE)
-    local job = {
+    local queued = {
         user = owner_of(job_desc, job_rec),
+        gpu = noted_kind == "gpu" or asks_for_gpus(job_rec),
+        minutes = minutes_of(job_rec.time_limit),
+    }
+    local job = {
+        user = queued.user,
         -- Slurm may apply only part of an update, so a request to drop the GPUs is not believed.
-        gpu = new_gpus or noted_kind == "gpu" or asks_for_gpus(job_rec),
-        minutes = minutes_of(new_time and job_desc.time_limit or job_rec.time_limit),
+        gpu = new_gpus or queued.gpu,
+        minutes = new_time and minutes_of(job_desc.time_limit) or queued.minutes,
     }
     local name = class_for(job, job_desc.qos or job_rec.qos or noted_class)
     local reason, message = refusal(job, name)
     if reason then return reason, message end
+    -- Slurm stores the new QoS first, and keeps it when the rest of the update fails.
+    if job_rec.qos and job_rec.qos:lower() ~= name:lower() and modify_uid ~= 0 then
+        reason, message = refusal(queued, name)
+        if reason then return reason, "The new class must fit the job as it is; or submit it again. " .. message end
+    end
     if not policy.enforce then return report_class(job, name) end
     if job_desc.qos then job_desc.qos = name:lower() end
 end
@@ -103,7 +113,7 @@ function slurm_job_submit(job_desc, part_list, submit_uid)
 end
 
 function slurm_job_modify(job_desc, job_rec, part_list, modify_uid)
-    return decide("an update", modify_uid, check_change, job_desc, job_rec)
+    return decide("an update", modify_uid, check_change, job_desc, job_rec, modify_uid)
 end
 
 return slurm.SUCCESS

@@ -227,6 +227,18 @@ def test_an_update_is_judged_as_the_owner_even_if_the_request_names_another_user
     assert lua(program) == ["root is not on the list of class sysadm. It would be accepted in cpu48.", "1"]
 
 
+def test_only_root_moves_a_job_from_a_stored_qos_to_a_class_that_does_not_fit_it_yet(lua):
+    program = """
+        slurm = {SUCCESS = 0, ESLURM_INVALID_TIME_LIMIT = 1, log_info = function() end, log_user = function() end}
+        dofile("job_submit.lua")
+        for _, editor in ipairs{5, 0} do
+            local request = {user_id = 5, user_name = "someone", qos = "cpu48", time_limit = 60}
+            print(slurm_job_modify(request, {user_id = 5, qos = "cpu168", time_limit = 4320}, {}, editor))
+        end
+    """
+    assert lua(program) == ["1", "0"]
+
+
 def test_report_mode_logs_and_changes_nothing(cluster):
     cluster.install(script(qos_mode="report"))
     logged = len(cluster.log())
