@@ -1,13 +1,18 @@
 """Django and Celery settings, read from the environment."""
 
+import os
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import environ
 from csp.constants import NONE, SELF
 from django.core.exceptions import ImproperlyConfigured
+from django.http.request import split_domain_port
 
+from poolpolicy.accounts.provider import provider_from
 from poolpolicy.management import home
+from poolpolicy.web.public_address import https_origin
 
 env = environ.Env()
 
@@ -38,6 +43,19 @@ SITE_ATTRIBUTES = _words("POOLPOLICY_SITE_ATTRIBUTES") or ["GLIDEIN_Site"]
 
 SECRET_KEY = env.str("SECRET_KEY", "") or home.secret_key(HOME)
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *_words("POOLPOLICY_ALLOWED_HOSTS")]
+PUBLIC_URL = "" if DEMO else https_origin("POOLPOLICY_URL", env.str("POOLPOLICY_URL", ""))
+if PUBLIC_URL:
+    SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
+    ALLOWED_HOSTS.append(split_domain_port(SECURE_SSL_HOST)[0])
+    CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
+    SECURE_HSTS_SECONDS = 365 * 86400
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = True
+    # Joining the browsers' preload list is nearly irreversible, and for the domain's owner to decide.
+    SILENCED_SYSTEM_CHECKS = ["security.W021"]
+DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024
 ROOT_URLCONF = "poolpolicy.urls"
 TIME_ZONE = "UTC"
 USE_I18N = False
@@ -69,6 +87,7 @@ MIDDLEWARE = [
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
     "poolpolicy.audit.request_id.request_id_middleware",
+    "poolpolicy.web.limits.limits_middleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -122,6 +141,7 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
     {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
 ]
+OIDC_PROVIDER = None if DEMO else provider_from(os.environ)
 LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = "/"
 LOGOUT_REDIRECT_URL = "sign-in"
@@ -135,7 +155,7 @@ REST_FRAMEWORK = {
     ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_PARSER_CLASSES": ["poolpolicy.web.limits.JSONObjectParser"],
     "DEFAULT_PAGINATION_CLASS": "poolpolicy.web.api.Pagination",
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "poolpolicy.web.api.handle_exception",

@@ -31,6 +31,10 @@ class User(AbstractUser):
     def is_admin(self) -> bool:
         return self.has_role(Role.ADMIN)
 
+    @property
+    def uses_sign_on(self) -> bool:
+        return hasattr(self, "identity")
+
 
 class Token(models.Model):
     """Only a digest of the secret is kept. The prefix lets people tell their tokens apart."""
@@ -53,3 +57,28 @@ class Token(models.Model):
     @property
     def expired(self) -> bool:
         return self.expires is not None and self.expires <= timezone.now()
+
+
+class Identity(models.Model):
+    """Whom an account stands for at the sign-on provider."""
+
+    user = models.OneToOneField(User, on_delete=models.CASCADE, related_name="identity")
+    issuer = models.TextField()
+    subject = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="identity_has_one_account")]
+
+    def __str__(self) -> str:
+        return f"{self.subject} at {self.issuer}"
+
+
+class Guess(models.Model):
+    """A recent try at a password that has not proved right."""
+
+    name = models.CharField(max_length=64, db_index=True)
+    source = models.CharField(max_length=64, db_index=True)
+    time = models.DateTimeField(default=timezone.now, db_index=True)
+
+    def __str__(self) -> str:
+        return f"guess from {self.source}"

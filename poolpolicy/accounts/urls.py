@@ -8,6 +8,8 @@ from poolpolicy.accounts import views
 
 urlpatterns = [
     path("sign-in/", views.SignIn.as_view(), name="sign-in"),
+    path("sign-on/", views.StartSignOn.as_view(), name="sign-on"),
+    path("sign-on/return/", views.finish_sign_on, name="sign-on-return"),
     path("sign-out/", login_not_required(LogoutView.as_view()), name="sign-out"),
     path("account/", views.account, name="account"),
     path("account/tokens/<int:pk>/revoke/", views.revoke_token, name="token-revoke"),

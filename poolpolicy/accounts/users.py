@@ -9,6 +9,7 @@ from django.db import transaction
 
 from poolpolicy.accounts.access import require
 from poolpolicy.accounts.models import Role, User
+from poolpolicy.accounts.throttle import forgive_account
 from poolpolicy.audit.log import record
 
 
@@ -33,6 +34,8 @@ def update_user(*, actor: User, user: User, role: str | None = None, active: boo
     admins = list(User.objects.select_for_update().filter(role=Role.ADMIN, is_active=True))
     user = User.objects.select_for_update().get(pk=user.pk)
     before = _audited(user)
+    if role not in (None, user.role) and user.uses_sign_on:
+        raise ValidationError(f"{user.username} uses single sign-on. Change the groups at the provider instead.")
     if role is not None:
         user.role = role
     if active is not None:
@@ -63,9 +66,13 @@ def change_password(*, user: User, old_password: str, new_password: str) -> None
 def reset_password(*, actor: User, user: User) -> str:
     """Return a new random password. The user's sessions end."""
     require(actor, Role.ADMIN)
+    if user.uses_sign_on:
+        # A password would still work after the provider had shut the person out.
+        raise ValidationError(f"{user.username} uses single sign-on, and cannot have a password.")
     password = "-".join(secrets.token_hex(3) for _ in range(4))
     user.set_password(password)
     user.save(update_fields=["password"])
+    forgive_account(user)
     record(actor=actor, action="reset-password", kind="user", name=user.username)
     return password
 

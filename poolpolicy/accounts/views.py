@@ -5,24 +5,27 @@ from contextlib import contextmanager
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import RedirectURLMixin
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.decorators import method_decorator
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_POST
-from django.views.generic import FormView
+from django.views.decorators.http import require_GET, require_POST
+from django.views.generic import FormView, View
 
-from poolpolicy.accounts import tokens, users
+from poolpolicy.accounts import oidc, throttle, tokens, users
 from poolpolicy.accounts.access import require, signed_in_user
 from poolpolicy.accounts.forms import NewUserForm, PasswordForm, SignInForm, TokenForm
 from poolpolicy.accounts.models import Role, Token, User
+from poolpolicy.accounts.provider import Provider
 from poolpolicy.accounts.sign_in import sign_in
+from poolpolicy.accounts.sign_on import sign_on
 
 
 @contextmanager
@@ -33,17 +36,61 @@ def _errors_shown_on(form: forms.Form) -> Iterator[None]:
         form.add_error(None, error)
 
 
+@contextmanager
+def _errors_as_messages(request: HttpRequest) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        messages.error(request, " ".join(error.messages))
+
+
 @method_decorator([login_not_required, never_cache], name="dispatch")
 class SignIn(RedirectURLMixin, FormView):
     form_class = SignInForm
     template_name = "accounts/sign_in.html"
     next_page = "/"
 
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        return super().get_context_data(**context, offers_sign_on=bool(settings.OIDC_PROVIDER))
+
     def form_valid(self, form: SignInForm) -> HttpResponse:
         with _errors_shown_on(form):
-            sign_in(request=self.request, **form.cleaned_data)
-            return super().form_valid(form)
+            user = sign_in(request=self.request, **form.cleaned_data)
+            response = super().form_valid(form)
+            throttle.remember_browser(response, user)
+            return response
         return self.form_invalid(form)
+
+
+@method_decorator([login_not_required, never_cache], name="dispatch")
+class StartSignOn(RedirectURLMixin, View):
+    """A link, not a form: the content security policy lets no form lead to another host."""
+
+    next_page = "/"
+
+    def get(self, request: HttpRequest) -> HttpResponse:
+        provider = _provider()
+        request.session["after_sign_on"] = self.get_success_url()
+        with _errors_as_messages(request):
+            return oidc.redirect_to(provider, request)
+        return redirect("sign-in")
+
+
+@login_not_required
+@never_cache
+@require_GET
+def finish_sign_on(request: HttpRequest) -> HttpResponse:
+    provider, destination = _provider(), request.session.pop("after_sign_on", "/")
+    with _errors_as_messages(request):
+        sign_on(request=request, provider=provider, claims=oidc.verified_claims(provider, request))
+        return HttpResponseRedirect(destination)
+    return redirect("sign-in")
+
+
+def _provider() -> Provider:
+    if settings.OIDC_PROVIDER is None:
+        raise Http404
+    return settings.OIDC_PROVIDER
 
 
 @never_cache
@@ -108,13 +155,15 @@ def update_account(request: HttpRequest, pk: int) -> HttpResponse:
 def reset_password(request: HttpRequest, pk: int) -> HttpResponse:
     actor = signed_in_user(request)
     user = get_object_or_404(User, pk=pk)
-    return _accounts_page(request, owner=user, password=users.reset_password(actor=actor, user=user))
+    with _errors_as_messages(request):
+        return _accounts_page(request, owner=user, password=users.reset_password(actor=actor, user=user))
+    return redirect("accounts")
 
 
 def _accounts_page(request: HttpRequest, **context: Any) -> HttpResponse:
     defaults = {
         "form": NewUserForm(),
-        "accounts": User.objects.all(),
+        "accounts": User.objects.select_related("identity"),
         "roles": Role.choices,
         "tokens": Token.objects.select_related("user"),
     }

@@ -1,5 +1,8 @@
 """Finding audit entries, for the page and the API alike."""
 
+import json
+from datetime import datetime
+
 from django.db.models import Q, QuerySet, TextField, Value
 from django.db.models.functions import Cast, Concat, Trim
 
@@ -9,17 +12,30 @@ MAX_FILTER_LENGTH = 400
 
 
 def find_entries(
-    *, actor: str = "", action: str = "", object: str = "", request_id: str = "", search: str = ""
+    *,
+    actor: str = "",
+    action: str = "",
+    object: str = "",
+    since: datetime | None = None,
+    before: datetime | None = None,
+    request_id: str = "",
+    search: str = "",
 ) -> QuerySet[Entry]:
-    """Newest first. `search` looks for any part of the object, the reason or the changes; the others are exact."""
-    exact = {"actor": actor, "action": action, "label": object, "request_id": request_id}
+    """Newest first. `search` looks for any part of the object, the reason or the changes."""
+    exact = {"actor": actor, "action": action, "request_id": request_id, "time__gte": since, "time__lt": before}
     entries = Entry.objects.alias(
         label=Trim(Concat("kind", Value(" "), "name", output_field=TextField())),
         changes_text=Cast("changes", TextField()),
     ).filter(**{field: value for field, value in exact.items() if value})
-    if not search:
-        return entries
-    return entries.filter(Q(label__icontains=search) | Q(reason__icontains=search) | Q(changes_text__icontains=search))
+    if object:
+        entries = entries.filter(Q(label__iexact=object) | Q(kind__iexact=object))
+    if search:
+        found = Q(label__icontains=search) | Q(reason__icontains=search)
+        # The changes are JSON, in which SQLite keeps letters beyond ASCII escaped and PostgreSQL does not.
+        for spelling in {json.dumps(search, ensure_ascii=escaped)[1:-1] for escaped in (True, False)}:
+            found |= Q(changes_text__icontains=spelling)
+        entries = entries.filter(found)
+    return entries
 
 
 def values_seen(field: str) -> list[str]:

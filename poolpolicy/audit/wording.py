@@ -1,12 +1,14 @@
 """An entry's changes, worded for people."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from poolpolicy.audit.models import Entry
 
 LONGEST_LIST_SHOWN_WHOLE = 8
+MOST_ITEMS_SHOWN = 100
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,15 @@ class Change:
     summary: str
 
 
-def changes_of(entry: Entry) -> list[Change]:
+def by_request(entries: Iterable[Entry]) -> list[list[tuple[Entry, list[Change]]]]:
+    """One request's entries stay together, even where another's came between them."""
+    requests: dict[str | int, list[tuple[Entry, list[Change]]]] = {}
+    for entry in entries:
+        requests.setdefault(entry.request_id or entry.pk, []).append((entry, _changes_of(entry)))
+    return list(requests.values())
+
+
+def _changes_of(entry: Entry) -> list[Change]:
     """What is created has no before, and what is deleted has no after."""
     return [
         Change(
@@ -39,7 +49,9 @@ def _words(value: Any) -> str:
         case "" | []:
             return "(empty)"
         case list():
-            return ", ".join(map(_words, value))
+            more = len(value) - MOST_ITEMS_SHOWN
+            shown = ", ".join(map(_words, value[:MOST_ITEMS_SHOWN]))
+            return f"{shown} and {more:,} more (in the export)" if more > 0 else shown
         case dict():
             return json.dumps(value, ensure_ascii=False)
     return str(value)
@@ -53,4 +65,4 @@ def _summary(before: Any, after: Any) -> str:
         return ""
     old, new = set(map(_words, before)), set(map(_words, after))
     parts = {"added": new - old, "removed": old - new}
-    return "; ".join(f"{verb} {', '.join(sorted(items))}" for verb, items in parts.items() if items) or "reordered"
+    return "; ".join(f"{verb} {_words(sorted(items))}" for verb, items in parts.items() if items) or "reordered"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from django.core.exceptions import NON_FIELD_ERRORS, RequestDataTooBig, ValidationError
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.pagination import LimitOffsetPagination
@@ -56,8 +56,6 @@ def query_schema(query: type[ListQuery]) -> Any:
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, RefusalError):
         return Response({"detail": str(error)}, status=error.status)
-    if isinstance(error, RequestDataTooBig):
-        return Response({"detail": "The request is larger than this server accepts."}, status=413)
     if isinstance(error, ValidationError):
         messages = error.message_dict if hasattr(error, "error_dict") else {NON_FIELD_ERRORS: error.messages}
         named = {"non_field_errors" if name == NON_FIELD_ERRORS else name: text for name, text in messages.items()}

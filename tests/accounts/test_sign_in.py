@@ -1,8 +1,16 @@
 """Signing in, and what stays closed without it."""
 
-import pytest
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import timedelta
 
-from poolpolicy.accounts.sign_in import MAX_FAILURES
+import pytest
+from django.db import connection
+from django.db.models import F
+from django.test import Client
+
+from poolpolicy.accounts.models import Guess
+from poolpolicy.accounts.throttle import MAX_FAILURES, MAX_FAILURES_OF_ACCOUNT, MAX_FAILURES_OF_ADDRESS
 from poolpolicy.accounts.users import reset_password
 from poolpolicy.audit.models import Entry
 
@@ -61,3 +69,40 @@ def test_guessing_locks_the_account_until_it_gets_a_new_password(client, admin, 
 
     assert "Try again in 5 minutes" in sign_in(client, password).text
     assert sign_in(client, reset_password(actor=admin, user=viewer)).status_code == 302
+
+
+def test_a_stranger_cannot_lock_out_a_browser_that_has_signed_in_before(client, password):
+    sign_in(client, password)
+    client.post("/sign-out/")
+    for number in range(MAX_FAILURES_OF_ACCOUNT):
+        sign_in(Client(REMOTE_ADDR=f"192.0.2.{number}"), "guess")
+
+    assert "is paused" in sign_in(Client(), password).text
+    assert sign_in(client, password).status_code == 302
+
+
+def test_guesses_from_one_address_do_not_lock_out_another(settings, password):
+    settings.PUBLIC_URL = "https://policy.example.org"
+    for number in range(MAX_FAILURES + 1):
+        last = sign_in(Client(headers={"X-Forwarded-For": f"192.0.2.{number}, 2001:db8::{number}"}), "guess")
+
+    assert "is paused" in last.text
+    assert sign_in(Client(headers={"X-Forwarded-For": "192.0.2.1"}), password).status_code == 302
+
+
+def test_one_address_cannot_try_many_names_and_the_pause_ends(client, password):
+    for number in range(MAX_FAILURES_OF_ADDRESS):
+        sign_in(client, "guess", f"user{number}")
+    assert "is paused" in sign_in(client, password).text
+
+    Guess.objects.update(time=F("time") - timedelta(minutes=5))
+    assert sign_in(client, password).status_code == 302
+
+
+def test_guesses_made_at_once_share_one_limit(transactional_db, password):
+    def guess(_):
+        with closing(connection):
+            return "is wrong" in sign_in(Client(), "guess").text
+
+    with ThreadPoolExecutor(20) as threads:
+        assert 0 < sum(threads.map(guess, range(40))) <= MAX_FAILURES

@@ -66,7 +66,8 @@ def test_a_bad_filter_is_named(api, client, viewer):
     client.force_login(viewer)
 
     assert list(api.get("/api/v1/audit/?acter=x").json()) == ["acter"]
-    assert "Object: Null characters" in text_of(client.get("/audit/?object=%00"))
+    assert "Since (UTC): Enter a valid" in text_of(client.get("/audit/?since=0001-01-01T00:00%2B14:00"))
+    assert "object: This holds a null character" in client.get("/audit/?object=%00").text
 
 
 def test_the_page_picks_out_what_changed_in_a_long_list(client, viewer):
