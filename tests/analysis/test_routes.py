@@ -43,9 +43,12 @@ def test_capacity_is_incomplete_while_a_schedd_or_the_collector_is_silent(api, p
 
 
 NESTED = "size(" + "evalInEachContext(" * 12 + "1" + ", {[], [], [], [], [], [], [], [], [], []})" * 12 + ") > 0"
+DOUBLING = "[" + "; ".join(f"a{n} = a{n + 1} + a{n + 1}" for n in range(60)) + "; a60 = 1].a0 > 0"
 
 
-@pytest.mark.parametrize("text", ["Owner ==", "true] junk", "x" * 4001, "(" * 500 + "1" + ")" * 500, NESTED])
+@pytest.mark.parametrize(
+    "text", ["Owner ==", "true] junk", "x" * 4001, "(" * 500 + "1" + ")" * 500, NESTED, DOUBLING], ids=len
+)
 def test_a_bad_or_endless_constraint_is_refused(api, polled, text):
     response = api.get("/api/v1/capacity/", {"job_constraint": text})
     assert (response.status_code, list(response.json())) == (400, ["job_constraint"])

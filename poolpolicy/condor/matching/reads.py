@@ -11,14 +11,23 @@ from poolpolicy.condor.syntax import Kind, Node
 _SCOPES = frozenset(["my", "target", "other", "self", "parent", "root", "toplevel"])
 _CONTEXT_CALLS = frozenset(["countmatches", "evalineachcontext"])
 
-# Calls whose time or memory the length of their text does not bound. Past MAX_HAZARD they run in a process apart.
+_PLAIN_CALLS = (
+    *("ifthenelse", "isundefined", "iserror", "isstring", "isinteger", "isreal", "isboolean", "islist", "isclassad"),
+    *("member", "identicalmember", "stringlistmember", "stringlistimember", "stringlistsize", "stringlistsintersect"),
+    *("strcat", "substr", "size", "toupper", "tolower", "strcmp", "stricmp", "split", "splitusername", "splitslotname"),
+    *("int", "real", "string", "bool", "floor", "ceiling", "round", "quantize", "min", "max", "sum", "avg", "time"),
+    *("versioncmp", "versionge", "versiongt", "versionle", "versionlt", "versioneq", "version_in_range", "unparse"),
+)
+
+# Calls whose time or memory the length of their text does not bound. Past MAX_HAZARD they run in a process apart,
+# as does any call that is not listed.
 MAX_HAZARD = 8
 _HAZARDS = {
     **dict.fromkeys(["eval", "regexp", "regexpmember", "stringlist_regexpmember", "stringlistregexpmember"], 1),
     # Times are not hazards, but come back from the bindings looking like plain numbers.
     **dict.fromkeys(["reltime", "abstime", "splittime"], 1),
     **dict.fromkeys([*_CONTEXT_CALLS, "regexps", "replace"], 4),
-    **dict.fromkeys(["replaceall", "join"], MAX_HAZARD + 1),
+    **dict.fromkeys(_PLAIN_CALLS, 0),
 }
 
 
@@ -89,8 +98,10 @@ def reads_of_node(root: Node) -> Reads:
             uses["", name.lower()] += 1
         elif node.kind is Kind.RECORD:
             nested = True
+            # Its attributes may use each other, out of sight of the count of size.
+            hazard += (MAX_HAZARD + 1) * any(child.kind is not Kind.LITERAL for child in node.children)
         elif node.kind is Kind.CALL:
-            hazard += _HAZARDS.get(node.value, 0)
+            hazard += _HAZARDS.get(node.value, MAX_HAZARD + 1)
             in_context |= node.value in _CONTEXT_CALLS
             if node.value == "eval":
                 evals += [argument.text for argument in node.children]
