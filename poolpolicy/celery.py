@@ -19,6 +19,8 @@ app.set_default()
 # Polls have a queue and a worker of their own, so that a hung daemon never holds up a delivery.
 app.conf.task_default_queue = "work"
 app.conf.task_routes = {"poll": {"queue": "poll"}}
+# By default a worker gives up on the queue after about 50 minutes, and exits.
+app.conf.broker_connection_max_retries = None
 
 # Periodic messages expire, so that a worker which was busy or down does not face a backlog.
 app.conf.beat_schedule = {

@@ -21,7 +21,11 @@ def poll() -> None:
             started = timezone.now()
             reading = read_sample_pool(started) if settings.DEMO else polling.read()
             if snapshot := polling.store(reading, started):
-                slots = analyse_snapshot(snapshot.token).supply.slots
+                try:
+                    slots = analyse_snapshot(snapshot.token).supply.slots
+                except Exception as error:
+                    polling.note_failed_analysis(error)
+                    raise
                 remember_gpus(slots)
                 restarts.confirm(slots)
 

@@ -162,7 +162,10 @@ def _needing(permission: str, address: Callable[[], str]) -> Iterator[None]:
 
 
 def _check_permission(address: str, permission: str) -> None:
-    remedy = f"Add this host or its token's identity to ALLOW_{permission} there."
+    remedy = (
+        f"Add this host or its token's identity to ALLOW_{permission} there. If the pool requires a token, "
+        f"put one made with -authz {permission} in our SEC_TOKEN_DIRECTORY."
+    )
     try:
         reply = htcondor2.ping(address, permission)
     except htcondor2.HTCondorException as error:

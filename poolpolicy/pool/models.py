@@ -32,8 +32,12 @@ class PollState(models.Model):
     tried_at = models.DateTimeField()
     as_of = models.DateTimeField(null=True)
     problems = models.JSONField(default=list)
+    # The last snapshot to be analysed, and why those since have not been.
+    analysed_as_of = models.DateTimeField(null=True)
+    analysis_failure = models.TextField(blank=True)
     # The last poll that every daemon answered, against which a restarted collector is judged.
     whole_at = models.DateTimeField(null=True)
+    whole_collector_started = models.BigIntegerField(null=True)
     whole_slots = models.PositiveIntegerField(default=0)
     whole_schedds = models.PositiveIntegerField(default=0)
 

@@ -34,14 +34,26 @@ def store(reading: PoolReading, taken_at: datetime) -> Snapshot | None:
             snapshot = Snapshot.objects.create(
                 taken_at=taken_at, collector=reading.collector, problems=state.problems, **tables
             )
+            if state.analysed_as_of != state.as_of and not state.analysis_failure:
+                state.analysis_failure = "its worker was stopped, perhaps for lack of memory"
             state.as_of = taken_at
             kept = list(Snapshot.objects.values_list("id", flat=True)[:SNAPSHOTS_KEPT])
-            Snapshot.objects.exclude(id__in=kept).only("id").delete()
+            # However old it is, the last one analysed is what the pages of jobs still show.
+            Snapshot.objects.exclude(id__in=kept).exclude(taken_at=state.analysed_as_of).only("id").delete()
         if not state.problems:
-            state.whole_at = taken_at
+            state.whole_at, state.whole_collector_started = taken_at, reading.collector_started
             state.whole_slots, state.whole_schedds = len(reading.slots), len(reading.schedds)
         state.save()
     return snapshot
+
+
+def note_analysed(taken_at: datetime | None) -> None:
+    PollState.objects.update(analysed_as_of=taken_at, analysis_failure="")
+
+
+def note_failed_analysis(error: Exception) -> None:
+    """Only the error's kind is kept: its text may quote an ad or a query, and every viewer sees this."""
+    PollState.objects.update(analysis_failure=type(error).__name__)
 
 
 def _sentence(failure: Failure) -> str:
@@ -50,8 +62,13 @@ def _sentence(failure: Failure) -> str:
 
 
 def _refilling(reading: PoolReading, state: PollState, now: datetime) -> list[str]:
-    started = reading.collector_started
-    if not started or not state.whole_at or now.timestamp() - started > COLLECTOR_REFILL_SECONDS:
+    if not reading.collector or not state.whole_at:
+        return []
+    started: float | None = reading.collector_started
+    if not started and state.whole_collector_started:
+        # For its first moments, a collector lacks even its own ad.
+        started = state.whole_at.timestamp()
+    if not started or now.timestamp() - started > COLLECTOR_REFILL_SECONDS:
         return []
     restarted = started >= state.whole_at.timestamp() - CLOCK_SLACK_SECONDS
     if not restarted or (len(reading.slots) >= 0.9 * state.whole_slots and len(reading.schedds) >= state.whole_schedds):

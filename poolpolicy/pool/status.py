@@ -25,9 +25,21 @@ def current_status() -> PoolStatus:
     if state is None:
         return PoolStatus(None, ())
     problems = list(state.problems)
+    if state.analysis_failure:
+        problems.append(_unanalysed(state))
     silence = (timezone.now() - state.tried_at).total_seconds()
     if silence > 3 * settings.POLL_SECONDS + 3 * settings.DAEMON_TIMEOUT_SECONDS:
         problems.append(
             f"No poll has ended for {duration(silence)}. Check that beat, a worker and the queue are running."
         )
     return PoolStatus(state.as_of, tuple(problems))
+
+
+def _unanalysed(state: PollState) -> str:
+    shown = "missing"
+    if state.analysed_as_of:
+        shown = f"{duration((timezone.now() - state.analysed_as_of).total_seconds())} old"
+    return (
+        f"The analysis of the pool failed ({state.analysis_failure}), so jobs and capacity are {shown}. "
+        "Each poll tries again; the poll worker's log has the cause."
+    )

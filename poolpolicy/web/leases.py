@@ -1,18 +1,21 @@
 """Work that one worker at a time may do, on any number of hosts."""
 
+import logging
 import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from django.db import connection
+from django.db import Error, connection
 from django.db.models.functions import Now
 
 from poolpolicy.web.models import Lease
 
 # A killed worker stops renewing, so this is also how long its work stays blocked.
 LEASE_SECONDS = 20
+
+logger = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -28,11 +31,14 @@ def lease(name: str) -> Iterator[bool]:
     done = threading.Event()
 
     def renew() -> None:
-        try:
-            while not done.wait(LEASE_SECONDS / 4):
+        while not done.wait(LEASE_SECONDS / 4):
+            try:
                 mine.update(until=until)
-        finally:
-            connection.close()
+            except Error as error:
+                # The work goes on, so giving up here would let a second worker start it too.
+                logger.warning("Could not renew the lease on %s: %s", name, error)
+            finally:
+                connection.close()
 
     renewer = threading.Thread(target=renew, daemon=True)
     renewer.start()

@@ -2,7 +2,8 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from poolpolicy.condor.daemons import Failure
+from poolpolicy.condor.daemons import Failure, PoolReading
+from poolpolicy.pool import polling
 from poolpolicy.pool.models import Snapshot
 from poolpolicy.pool.status import current_status
 from poolpolicy.web.leases import lease
@@ -48,6 +49,25 @@ def test_a_restarted_collector_is_not_taken_for_an_empty_pool(db):
     assert "1 of 10 slots" in current_status().problems[0]
     store_poll([slot(f"slot{n}@m") for n in range(10)], collector_started=started)
     assert current_status().complete
+
+
+def test_a_collector_too_new_to_list_itself_is_not_taken_for_an_empty_pool(db):
+    store_poll([slot("slot1@m")], collector_started=int(timezone.now().timestamp()) - 86400)
+    store_poll([], collector_started=None)
+    assert "0 of 1 slots" in current_status().problems[0]
+
+
+def test_analyses_that_never_end_are_reported_and_the_last_one_is_kept(api):
+    store_poll([slot("slot1@m", Cpus="8")], at=timezone.now() - timedelta(hours=1))
+    for _ in range(2 * polling.SNAPSHOTS_KEPT):
+        polling.store(PoolReading(collector="cm"), timezone.now())
+
+    capacity = read(api, "capacity")
+    assert (capacity["idle_cores"], capacity["complete"]) == (8, False)
+    assert "its worker was stopped" in current_status().problems[0]
+    store_poll()
+    assert read(api, "capacity")["complete"]
+    assert Snapshot.objects.count() <= polling.SNAPSHOTS_KEPT + 1
 
 
 def test_old_snapshots_are_dropped(db):
