@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
 from jobs.analysis import Analysis
 from jobs.causes import CAUSE_TITLES
+from poolpolicy.condor.memo import kept_with_first_argument
 from poolpolicy.condor.table import Rows
 from sites.pairs import pair_rows
 from sites.slots import Slots, groups_of
@@ -36,7 +36,7 @@ class CoreStates:
         return [(machine, self.cores[members].sum(axis=0).tolist()) for machine, members in groups.items()]
 
 
-@lru_cache(maxsize=1)
+@kept_with_first_argument(1)
 def core_states(analysis: Analysis) -> CoreStates:
     supply, placement = analysis.supply, analysis.placement
     slots = supply.slots

@@ -15,6 +15,7 @@ from jobs.supply import STANDARD_RESOURCES
 from jobs.verdicts import Judge
 from poolpolicy.condor.matching import bitsets
 from poolpolicy.condor.table import Mask, Rows
+from sites import stamps
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ def demand_of(analysis: Analysis, judge: Judge, unplaced: Rows, slots: Mask | No
     """`unplaced` has each unplaced job's shape. `slots` says which of the pool's slots count."""
     supply = analysis.supply
     next_pilots = bitsets.of(_like_the_next_pilots(analysis, slots)[supply.rows]) & supply.potential
+    next_pilots &= ~bitsets.of(supply.ads.has(stamps.PAUSED))
     lasts = {seconds: bitsets.of(supply.time_left >= seconds) for seconds in set(analysis.fit.runtimes.tolist())}
     sizes = np.array([supply.amount(name) for name in STANDARD_RESOURCES])
     divisible = supply.slots.partitionable[supply.rows]

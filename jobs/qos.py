@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from jobs.queue import HELD, IDLE, RUNNING, SUSPENDED, TRANSFERRING, Queue
 from jobs.shapes import runtimes
 from poolpolicy.condor.matching.evaluation import values_of
 from poolpolicy.condor.matching.side import Side, joint
+from poolpolicy.condor.memo import kept_with_first_argument
 from poolpolicy.condor.table import Mask, Rows
 from poolpolicy.pool.snapshots import PoolAds
 from sites.policy import PoolPolicy
@@ -56,7 +56,7 @@ class Classified:
         return Jobs.of(self.queue, self.select(show="held"))
 
 
-@lru_cache(maxsize=4)
+@kept_with_first_argument(4)
 def classify(pool: PoolAds, policy: PoolPolicy) -> Classified:
     queue = Queue(pool.jobs, (IDLE, HELD, *_STARTED))
     ads, side = queue.ads, Side(queue.ads, pool.now)

@@ -29,6 +29,7 @@ def renewed(ads: AdTable, rows: Rows, now: int) -> AdTable:
                 columns.append(ads.columns[key].rewritten(rows, lambda old, new=text: old and new))  # type: ignore[misc]
     age = _age(ads, now)
     columns += [_replaced(ads.column(name), rows, ads.numbers(name) + age) for name in (RETIRE, DIE, TIME_TO_LIVE)]
+    columns.append(ads.column("DaemonStartTime").rewritten(rows, lambda old: old and str(now)))
     if "AvailableGPUs" in ads:
         columns.append(_all_gpus(ads, rows))
     columns.append(_reopened(ads, rows))

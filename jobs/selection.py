@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 from django.core.exceptions import ValidationError
@@ -15,6 +15,7 @@ from jobs.renewal import DIE, RETIRE, TIME_TO_LIVE
 from jobs.results import Results
 from poolpolicy.condor.matching.evaluation import select
 from poolpolicy.condor.matching.side import Side
+from poolpolicy.condor.memo import kept_with_first_argument
 from poolpolicy.condor.syntax import ExpressionError
 from poolpolicy.condor.table import AdTable, Mask
 
@@ -64,7 +65,7 @@ class Selection:
         return " && ".join(clauses + [f"({self.slot_constraint})"] * bool(self.slot_constraint))
 
 
-@lru_cache(maxsize=32)
+@kept_with_first_argument(32)
 def selection(results: Results, *, site: str = "", slot_constraint: str = "", job_constraint: str = "") -> Selection:
     analysis, now = results.analysis, results.pool.now
     slots = _selected(analysis.supply.slots.ads, now, slot_constraint, "slot_constraint")

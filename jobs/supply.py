@@ -12,6 +12,7 @@ from poolpolicy.condor.matching import bitsets
 from poolpolicy.condor.matching.evaluation import numbers_of
 from poolpolicy.condor.matching.side import Side
 from poolpolicy.condor.table import AdTable, Mask, Numbers, Rows
+from sites import stamps
 from sites.pairs import pair_rows
 from sites.slots import Slots, groups_of
 
@@ -99,6 +100,10 @@ class Supply:
     @cached_property
     def away(self) -> int:
         return bitsets.of(self.slots.away[self.rows])
+
+    @cached_property
+    def blocked(self) -> int:
+        return bitsets.of(self.ads.has(stamps.BLOCKED))
 
     def amount(self, resource: str) -> Numbers:
         """At each position."""

@@ -14,6 +14,7 @@ from jobs.wording import Wording, Words, listed
 from poolpolicy.condor.matching import bitsets
 from poolpolicy.condor.matching.clauses import Matching, Refusal
 from poolpolicy.condor.units import count, duration
+from sites import stamps
 
 VERDICTS = ("never", "unknown", "held", "waiting", "matches", "no_slot_needed")
 TONES = {"never": "bad", "unknown": "warn", "held": "warn", "waiting": "info", "matches": "good"}
@@ -126,6 +127,10 @@ class Judge:
 
     def _waiting(self, shape: int, matches: int) -> tuple[str, str, str]:
         supply = self.supply
+        if not matches & ~supply.blocked:
+            sentence = supply.ads.strings(stamps.BLOCKED)[bitsets.first(matches)]
+            cause = f"{self.wording.place(matches)} is {sentence}"
+            return "blocked", cause, f"{cause}. It fits nowhere else, and waits for the block to end."
         if not matches & ~supply.away:
             return self._no_pilots(matches)
         matches &= ~supply.away

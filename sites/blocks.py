@@ -13,8 +13,9 @@ from poolpolicy.pool.snapshots import PoolAds
 from poolpolicy.publishing.drafts import policy_lock
 from poolpolicy.publishing.revisions import clean_reason
 from sites import stamps
-from sites.block_rules import BLOCK_RULE
+from sites.block_rules import BLOCK_RULE, Blocked
 from sites.current import current_slots
+from sites.membership import Directory, KnownSite
 from sites.models import Block, Pool, Site
 from sites.pool_files import NEGOTIATOR_STAMP
 from sites.published import published_of, published_pool_policy
@@ -69,10 +70,13 @@ def with_blocks(slots: Slots, pool: PoolAds) -> Slots:
     """The slots, each with the block that is in force on it as a rule, so that why-idle can name it."""
     ads, attribute = slots.ads, BLOCK_RULE.attribute
     for block in Block.active():
-        covered = _on_machine(slots, block.machine) if block.machine else slots.site == str(block.site)
+        covered = _on_machine(slots, block.machine) if block.machine else _at_site(slots, block.blocked())
         rows = np.flatnonzero(covered & (slots.ads.has(attribute) | negotiator_has(block, pool)))
+        if not block.machine:
+            ads = ads.with_values(np.flatnonzero(covered), {stamps.PAUSED: "true"})
         if len(rows):
-            ads = ads.with_values(rows, {attribute: "false", attribute + stamps.SENTENCE_SUFFIX: quote(block.sentence)})
+            sentences = dict.fromkeys([attribute + stamps.SENTENCE_SUFFIX, stamps.BLOCKED], quote(block.sentence))
+            ads = ads.with_values(rows, {attribute: "false", **sentences})
             start = ads.column("Start").rewritten(rows, lambda text: start_with(text or "true", [BLOCK_RULE]))
             ads = ads.with_columns([start])
     return slots if ads is slots.ads else Slots(ads, site=slots.site)
@@ -97,6 +101,11 @@ def _expiry(expires: datetime | None, minutes: int | None) -> datetime:
 
 def _on_machine(slots: Slots, machine: str) -> np.ndarray:
     return slots.ads.column("Machine").map(lambda text: text.lower() == quote(machine).lower(), bool)
+
+
+def _at_site(slots: Slots, site: Blocked) -> np.ndarray:
+    known = KnownSite(0, site.site_key, site.site_name, tuple(site.hosts))
+    return Directory((known,), site.site_attributes).site_names(slots.ads) == site.site_name
 
 
 def _site_of(machine: str) -> Site | None:

@@ -10,6 +10,7 @@ from sites import stamps
 from sites.names import MANY_USERS
 from sites.pilots.forms import not_carried
 from sites.policy import PoolPolicy, SitePolicy, TierPolicy, UserList
+from sites.rules import access_rules
 from sites.slots import Slots
 
 
@@ -60,6 +61,18 @@ def node_cautions(site: SitePolicy, slots: Slots) -> list[str]:
             "that it finds. Hide them, keep them for GPU jobs, or name them in a layout."
         ]
     return []
+
+
+def preview_cautions(published: SitePolicy | None, slots: Slots) -> list[str]:
+    if published is None or not (rules := access_rules(published)):
+        return []
+    rows = slots.of_site(published.name)
+    if not (slots.pilot[rows] & ~slots.ads.has(rules[0].attribute)[rows]).any():
+        return []
+    return [
+        "Some pilots here do not advertise our rules by name. If theirs come from a frontend's start_expr or an "
+        "entry, the preview cannot take them out, and so may count too few jobs as gaining the site."
+    ]
 
 
 def ranks_that_could_evict(slots: Slots) -> list[OwnRank]:

@@ -1,9 +1,8 @@
 """The newest snapshot's slots, placed by the sites that exist now."""
 
-from functools import lru_cache
-
 from django.conf import settings
 
+from poolpolicy.condor.memo import kept_with_first_argument
 from poolpolicy.pool import snapshots
 from poolpolicy.pool.snapshots import PoolAds
 from poolpolicy.web.paging import LazyRows
@@ -29,6 +28,6 @@ def current_pairs(site: str = "") -> LazyRows:
     return LazyRows(select_pairs(slots, site), lambda rows: pair_at(slots, rows, pool.now))
 
 
-@lru_cache(maxsize=3)
+@kept_with_first_argument(3)
 def placed_slots(pool: PoolAds, known: Directory) -> Slots:
     return Slots(pool.slots, known)

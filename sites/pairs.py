@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
 from poolpolicy.condor.matching.evaluation import numbers_of, values_of
 from poolpolicy.condor.matching.side import Side
+from poolpolicy.condor.memo import kept_with_first_argument
 from poolpolicy.condor.table import Rows
 from sites.layout.plan import PAIR_ROLE, PARTNER
 from sites.slots import Slot, Slots
@@ -29,7 +29,7 @@ class Pair:
     suspended_seconds: int | None
 
 
-@lru_cache(maxsize=8)
+@kept_with_first_argument(1)
 def pair_rows(slots: Slots) -> Rows:
     """The row of each pair's low slot and of its high one, in reading order."""
     pairs: list[tuple[int, int]] = []

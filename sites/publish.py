@@ -6,7 +6,7 @@ from django.core.exceptions import ValidationError
 
 from poolpolicy.accounts.models import User
 from poolpolicy.publishing import revisions
-from poolpolicy.publishing.drafts import policy_lock
+from poolpolicy.publishing.drafts import check_version, policy_lock
 from poolpolicy.publishing.header import POOL
 from poolpolicy.publishing.models import Channel, Revision
 from poolpolicy.web.errors import ConflictError
@@ -18,9 +18,12 @@ from sites.policy import PoolPolicy, SitePolicy
 from sites.revise import revise_pool, revise_site, revise_sites
 
 
-def publish_site(*, actor: User, site: Site, reason: str, digest: str | None = None) -> Revision:
+def publish_site(
+    *, actor: User, site: Site, reason: str, digest: str | None = None, version: str | None = None
+) -> Revision:
     with policy_lock():
         site = locked_site(actor, site)
+        check_version(site, version)
         policy = site.policy(all_groups())
         revisions.check_digest(revisions.policy_digest(policy), digest, f"site {site}, its tier or a group")
         refuse_impossible(site, policy.layout)
@@ -40,10 +43,11 @@ def publish_together(*, actor: User, shared: Tier | Group, reason: str, digest: 
         return revise_sites(actor=actor, policies=affected, action="publish", reason=reason)
 
 
-def publish_pool(*, actor: User, reason: str, digest: str | None = None) -> Revision:
+def publish_pool(*, actor: User, reason: str, digest: str | None = None, version: str | None = None) -> Revision:
     with policy_lock():
         pool = Pool.load()
         pool.authorize(actor)
+        check_version(pool, version)
         policy = pool.policy()
         revisions.check_digest(revisions.policy_digest(policy), digest, "the pool's policy")
         return revise_pool(actor=actor, policy=policy, action="publish", reason=reason)

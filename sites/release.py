@@ -7,12 +7,13 @@ from django.core.exceptions import ValidationError
 from poolpolicy.accounts.models import User
 from poolpolicy.audit.log import record
 from poolpolicy.pool.status import current_status
-from poolpolicy.publishing import drafts
+from poolpolicy.publishing import delivery, drafts
 from poolpolicy.publishing.drafts import policy_lock
 from poolpolicy.publishing.models import Revision, Target
 from poolpolicy.web.errors import ConflictError
+from sites.blocks import lift_block
 from sites.current import current_slots
-from sites.models import Pool, Qos, Site, Tier
+from sites.models import Block, Pool, Qos, Site, Tier
 from sites.models.group import all_groups
 from sites.models.tier import default_tier
 from sites.policy import SitePolicy, UserList
@@ -57,9 +58,11 @@ def remove_site(*, actor: User, site: Site, version: str | None = None) -> None:
     """Deletes a site that was never published, and archives one whose release is confirmed."""
     with policy_lock():
         site = locked_site(actor, site)
-        if published_of(site.key) is None:
-            return drafts.delete(actor=actor, draft=site, version=version)
         drafts.check_version(site, version)
+        for block in Block.active().filter(site=site):
+            lift_block(actor=actor, block=block)
+        if published_of(site.key) is None:
+            return drafts.delete(actor=actor, draft=site)
         if obstacle := why_not_archived(site):
             raise ConflictError(obstacle)
         for target in Target.objects.filter(channel=site.key):
@@ -82,8 +85,12 @@ def why_not_archived(site: Site) -> str:
     published = published_of(site.key)
     if published is None or not published.policy.released:
         return f"Site {site} has revisions, and its nodes may still run them. Release it first."
-    if current_status().problems:
-        return "The release cannot be confirmed while a part of the pool does not answer."
+    for target in delivery.all_targets().filter(channel=site.key):
+        if delivery.progress(target).delivery.delivered != published.number:
+            return f"The neutral file has not reached {target}."
+    status = current_status()
+    if status.problems or not status.as_of or status.as_of.timestamp() < published.time:
+        return "The release is not confirmed until a later poll, which the whole pool answers."
     # A node without a file of ours has nothing to let go of.
     waiting = [node for node in rollout_of(site, current_slots()).nodes if node.revision and node.is_unsettled]
     if waiting:

@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from poolpolicy.condor import syntax
+from poolpolicy.condor.memo import kept_with_first_argument
 from poolpolicy.condor.table import AdTable, Mask, Rows
 from poolpolicy.condor.units import duration
 from sites import stamps
@@ -76,7 +77,7 @@ class Rollout:
         return sum(node.state == "needs restart" for node in self.nodes)
 
 
-@lru_cache(maxsize=1024)
+@kept_with_first_argument(4096)
 def rollout(slots: Slots, site: str, published: Published | None) -> Rollout:
     rows = slots.of_site(site)
     ours = slots.ads.strings(stamps.SITE_KEY) == (published.policy.key if published else None)

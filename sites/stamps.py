@@ -10,6 +10,9 @@ PREFERRED = "PoolPolicyPreferred"
 # What a layout of detected size is worked out from, which can be less than DetectedCpus and DetectedMemory.
 CPUS = "PoolPolicyDetectedCpus"
 MEMORY = "PoolPolicyDetectedMemory"
+# Set by the analysis on blocked slots: the block's sentence, and whether it is for the whole site.
+BLOCKED = "PoolPolicyBlocked"
+PAUSED = "PoolPolicyPaused"
 # The State of a remembered pilot, which is not in the pool.
 AWAY = "Away"
 # Added to a rule's attribute, it names the attribute with the rule's sentence.

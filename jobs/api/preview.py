@@ -14,7 +14,7 @@ from jobs.api.queue import freshness
 from jobs.api.serializers import FreshnessSerializer
 from jobs.preview import impact_on_queue
 from jobs.qos import classify
-from sites.affected import affected_by
+from sites.affected import affected_by, left_behind
 from sites.models import Pool, Site
 from sites.pending import pending_pool, pending_site, pending_together
 
@@ -47,6 +47,7 @@ class ChangeSerializer(FreshnessSerializer):
 class PreviewSerializer(ChangeSerializer):
     needs_restart = serializers.BooleanField(source="pending.needs_restart")
     sites = serializers.ListField(child=serializers.CharField())
+    warnings = serializers.ListField(child=serializers.CharField())
     jobs_gained = _count("gained.count")
     jobs_lost = _count("lost.count")
     jobs_stranded = _count("stranded.count")
@@ -67,10 +68,12 @@ class PreviewView(APIView):
     @extend_schema(responses=PreviewSerializer)
     def get(self, request: Request, pk: int) -> Response:
         """The draft against what is published. For a tier or group: every published site that it changes."""
-        affected = affected_by(get_object_or_404(self.model, pk=pk))
+        draft = get_object_or_404(self.model, pk=pk)
+        affected = affected_by(draft)
         data = {
             "pending": pending_site(affected[0][1]) if self.model is Site else pending_together(affected),
             "impact": impact_on_queue(affected),
+            "warnings": left_behind(draft),
             "sites": [site.name for site, _ in affected],
         }
         return Response(PreviewSerializer(data | freshness(results.latest())).data)

@@ -1,7 +1,8 @@
 import django.db.models.deletion
+from django.db import migrations, models
+
 import jobs.models.view
 import sites.names
-from django.db import migrations, models
 
 
 class Migration(migrations.Migration):

@@ -14,7 +14,7 @@ from poolpolicy.accounts.models import Role
 from poolpolicy.publishing import drafts, revisions
 from poolpolicy.publishing.drafts import Draft
 from poolpolicy.publishing.models import Revision
-from poolpolicy.web.api import StrictSerializer, validated
+from poolpolicy.web.api import ListQuery, StrictSerializer, validated
 from poolpolicy.web.errors import NotPublishedError
 
 
@@ -94,6 +94,11 @@ class DraftViewSet(viewsets.ModelViewSet):
         draft = self.get_object()
         draft.authorize(signed_in_user(self.request))
         return draft
+
+    def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        # A filter that is ignored would hand a script the wrong object.
+        validated(ListQuery, request.query_params)
+        return super().list(request, *args, **kwargs)
 
     def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         return draft_response(self.get_object(), self.get_serializer_class())

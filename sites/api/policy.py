@@ -9,6 +9,7 @@ from rest_framework.decorators import action
 from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.serializers import CharField
 from rest_framework.views import APIView
 
 from poolpolicy.accounts.access import signed_in_user
@@ -47,14 +48,18 @@ def file_schema(offered: tuple[str, ...]) -> Any:
     return extend_schema(parameters=[parameter], responses={(200, "text/plain"): str})
 
 
+class PublishTogetherSerializer(ReasonSerializer):
+    digest = CharField(help_text="From the preview. Required, since the sites' whole drafts go out.")
+
+
 class SharedViewSet(DraftViewSet):
-    @extend_schema(request=PublishSerializer, responses={201: RevisionSerializer(many=True)})
+    @extend_schema(request=PublishTogetherSerializer, responses={201: RevisionSerializer(many=True)})
     @action(["post"], detail=True, pagination_class=None)
     def publish(self, request: Request, pk: str) -> Response:
         """Publish, all or none, every published site that uses it and has a pending draft."""
         shared = self.get_editable()
         published = publish_together(
-            actor=signed_in_user(request), shared=shared, **validated(PublishSerializer, request.data)
+            actor=signed_in_user(request), shared=shared, **validated(PublishTogetherSerializer, request.data)
         )
         return Response(RevisionSerializer(published, many=True).data, status=201)
 
@@ -80,7 +85,9 @@ class SiteViewSet(DraftViewSet):
     @action(["post"], detail=True)
     def publish(self, request: Request, pk: str) -> Response:
         """Make the draft a revision, and deliver it to the site's targets."""
-        return revise(request, partial(publish_site, site=self.get_editable()), PublishSerializer)
+        return revise(
+            request, partial(publish_site, site=self.get_editable(), version=if_match(request)), PublishSerializer
+        )
 
     @extend_schema(request=RollbackSerializer, responses={201: RevisionSerializer})
     @action(["post"], detail=True)
@@ -140,7 +147,7 @@ class PoolView(APIView):
 class PoolPublishView(APIView):
     @extend_schema(request=PublishSerializer, responses={201: RevisionSerializer})
     def post(self, request: Request) -> Response:
-        return revise(request, publish_pool, PublishSerializer)
+        return revise(request, partial(publish_pool, version=if_match(request)), PublishSerializer)
 
 
 class PoolRollbackView(APIView):

@@ -7,6 +7,7 @@ from django.utils import timezone
 from sites.block_rules import Blocked
 from sites.models.site import Site
 from sites.names import NameCheck
+from sites.published import published_of
 
 
 class Block(models.Model):
@@ -39,9 +40,9 @@ class Block(models.Model):
         until = int(self.expires.timestamp())
         if self.machine or self.site is None:
             return Blocked(until, self.machine)
-        return Blocked(
-            until, "", self.site.key, self.site.name, tuple(self.site.hosts), tuple(settings.SITE_ATTRIBUTES)
-        )
+        # The draft's name and hosts are nobody's to publish yet.
+        known = published.policy if (published := published_of(self.site.key)) else self.site
+        return Blocked(until, "", self.site.key, known.name, tuple(known.hosts), tuple(settings.SITE_ATTRIBUTES))
 
 
 def blocks_of(key: str | None = None) -> list[Blocked]:

@@ -19,6 +19,7 @@ from sites.models.remit import require_sites, require_whole_pool
 from sites.models.tier import Tier, default_tier
 from sites.names import MAX_SITE_USERS, NameCheck
 from sites.policy import LayoutPolicy, SitePolicy
+from sites.published import all_published
 from sites.submit_names import HIGH_PRIORITY
 
 
@@ -123,6 +124,11 @@ class Site(WithUserLists):
     def clean(self) -> None:
         if Site.objects.filter(name=self.name).exclude(pk=self.pk).exists():
             raise ValidationError({"name": f"There is a site {self.name} already."})
+        others = all_published(Site.objects.exclude(pk=self.pk).values_list("key", flat=True))
+        if any(other.policy.name == self.name for other in others.values()):
+            raise ValidationError(
+                {"name": f"Another site is still published as {self.name}. Publish its new name first."}
+            )
         super().clean()
         try:
             check_layout(self._layout_policy(all_groups()))

@@ -10,7 +10,7 @@ from poolpolicy.accounts.models import User
 from poolpolicy.condor.units import count
 from poolpolicy.publishing.forms import DraftForm
 from poolpolicy.publishing.pages import delete_and_leave, edit_page
-from sites.affected import affected_by
+from sites.affected import affected_by, left_behind
 from sites.cautions import OwnRank, ranks_that_could_evict, tier_cautions
 from sites.current import current_slots
 from sites.forms import GroupForm, PoolForm, TierForm
@@ -101,7 +101,7 @@ def _shared_page(
 
 def _preview_shared(shared: Tier | Group) -> dict[str, Any]:
     cautions = tier_cautions(shared.policy(all_groups()), published_pool_policy()) if isinstance(shared, Tier) else []
-    return {"pending": pending_together(affected_by(shared)), "cautions": cautions}
+    return {"pending": pending_together(affected_by(shared)), "cautions": cautions + left_behind(shared)}
 
 
 def _publish_shared(actor: User, shared: Tier | Group, reason: str, digest: str) -> str:

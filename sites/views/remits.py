@@ -15,7 +15,9 @@ from sites.models import Remit, Site
 
 class RemitForm(DraftForm):
     user = forms.ModelChoiceField(User.objects.exclude(role=Role.ADMIN))
-    sites = forms.ModelMultipleChoiceField(Site.objects.all(), required=False, widget=forms.CheckboxSelectMultiple)
+    sites = forms.ModelMultipleChoiceField(
+        Site.objects.all(), to_field_name="key", required=False, widget=forms.CheckboxSelectMultiple
+    )
 
     class Meta:
         model = Remit

@@ -13,7 +13,7 @@ from poolpolicy.condor.units import count
 from poolpolicy.publishing import drafts
 from poolpolicy.publishing.pages import attempt, edit_page
 from sites import site_list
-from sites.cautions import node_cautions, site_cautions
+from sites.cautions import node_cautions, preview_cautions, site_cautions
 from sites.current import current_slots
 from sites.forms import BulkTierForm, NewSiteForm, SiteForm, SiteTierForm
 from sites.inventory import drawings_for
@@ -22,7 +22,7 @@ from sites.models import Site, Tier
 from sites.models.group import all_groups
 from sites.pending import pending_site
 from sites.publish import publish_site
-from sites.published import published_pool_policy
+from sites.published import published_of, published_pool_policy
 from sites.views.editor import editor_page
 
 
@@ -86,10 +86,11 @@ def site_policy(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _preview(site: Site) -> dict[str, Any]:
-    policy = site.policy(all_groups())
+    policy, slots, published = site.policy(all_groups()), current_slots(), published_of(site.key)
+    limits = preview_cautions(published.policy if published else None, slots)
     return {
         "pending": pending_site(policy),
-        "cautions": site_cautions(policy, published_pool_policy()) + node_cautions(policy, current_slots()),
+        "cautions": site_cautions(policy, published_pool_policy()) + node_cautions(policy, slots) + limits,
         "drawings": drawings_for(site, policy.layout),
         "resource_text": policy.layout.resource_slots,
     }

@@ -1,6 +1,10 @@
+import gc
+import weakref
+
 import pytest
 from django.utils import timezone
 
+from jobs import results
 from poolpolicy.condor.daemons import Failure
 from poolpolicy.condor.matching.evaluation import select
 from poolpolicy.condor.matching.side import Side
@@ -72,3 +76,21 @@ def test_a_saved_view_offers_a_constraint_for_the_glideins_that_it_can_use(api):
         False,
         False,
     ]
+
+
+@pytest.mark.parametrize(
+    "query", ["verdict=held", "job_id=99.0", "site=nowhere", "owner=nobody", "sort=verdict&schedd=x"]
+)
+def test_a_filter_that_finds_no_job_says_so(client, viewer, polled, query):
+    client.force_login(viewer)
+    assert "No idle or held job fits" in client.get(f"/jobs/?{query}").text
+
+
+def test_old_polls_do_not_stay_in_memory(api):
+    site, opened = add(api, "sites", name="A"), []
+    for _ in range(6):
+        store_poll([slot("a")], jobs())
+        read(api, "capacity"), read(api, f"sites/{site['id']}/rollout"), read(api, "pairs")
+        opened.append(weakref.ref(results.latest().pool))
+    gc.collect()
+    assert [pool() for pool in opened[:4]] == [None] * 4

@@ -62,6 +62,7 @@ class Cluster:
         self._controller = subprocess.Popen(
             ["unshare", "--mount", "sh", "-c", START, "sh", passwd, controller],
             env=self._environment,
+            cwd=self.folder,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from poolpolicy.condor.table import AdTable
@@ -137,3 +139,63 @@ def test_a_site_is_archived_only_once_its_release_is_confirmed(api, site):
     assert api.delete(url).status_code == 204
     assert api.get(url).status_code == 404
     assert add(api, "sites", name="A")["key"] != site["key"]
+
+
+def test_pausing_a_site_goes_by_its_published_name_and_stops_its_demand(api, site):
+    change(api, f"sites/{site['id']}", name="Draft", hosts=["*"])
+    add(api, "blocks", site=site["id"], reason="upgrade", minutes=60)
+    negotiator = api.get("/api/v1/pool/config/?for=negotiator").text
+    assert ('"A"' in negotiator, "Draft" in negotiator, "regexp" in negotiator) == (True, False, False)
+
+    full = slot("a", cpus=0, TotalSlotCpus=8)
+    store_poll([full], jobs(8), negotiators=AdTable.from_ads([{"PoolPolicyRevisionOfNegotiator": "1"}]))
+    assert (read(api, "jobs")["results"][0]["reason"], read(api, "demand")["pilots"]) == ("blocked", 0)
+
+
+def test_a_site_is_not_archived_before_the_neutral_file_has_reached_its_targets(api, site, tmp_path):
+    add(api, "targets", site=site["id"], path=str(tmp_path / "missing"))
+    add(api, f"sites/{site['id']}/release", reason="leaving")
+    store_poll()
+    assert "has not reached" in api.delete(f"/api/v1/sites/{site['id']}/").json()["detail"]
+
+
+def test_deleting_a_site_lifts_its_blocks(api):
+    site = add(api, "sites", name="A")
+    store_poll([slot("m1")])
+    add(api, "blocks", machine="m1", reason="x", minutes=60)
+    assert api.delete(f"/api/v1/sites/{site['id']}/").status_code == 204
+    assert "m1" not in api.get("/api/v1/pool/config/?for=negotiator").text
+
+
+def test_a_name_is_not_free_until_the_rename_is_published(api, site):
+    change(api, f"sites/{site['id']}", name="B")
+    assert "still published" in api.post("/api/v1/sites/", {"name": "A"}).json()["name"][0]
+
+
+def test_a_group_names_what_its_publish_leaves_behind(api, site):
+    group = add(api, "groups", name="g", members=["x"])
+    add(api, "qos", name="q", kind="cpu", max_minutes=1, users=["group:g"])
+    change(api, f"sites/{site['id']}", allowed_users=["group:g"])
+    publish(api, site), add(api, "pool/publish", reason="x")
+    change(api, f"sites/{site['id']}", allowed_users=["y"])
+    assert [text[:11] for text in read(api, f"groups/{group['id']}/preview")["warnings"]] == [
+        "Site A is p",
+        "QoS class q",
+    ]
+
+
+def test_a_publish_with_a_stale_etag_publishes_nothing(api, site):
+    tag = api.get(f"/api/v1/sites/{site['id']}/")["ETag"]
+    change(api, f"sites/{site['id']}", tier="restricted")
+    assert (
+        api.post(f"/api/v1/sites/{site['id']}/publish/", {"reason": "x"}, headers={"If-Match": tag}).status_code == 412
+    )
+
+
+def test_a_layout_preview_gives_pilots_no_longer_a_life(api, site):
+    now = int(time.time())
+    store_poll(
+        [pilot("p", 3600, 36000, now, Start="time() + TARGET.MaxRuntime < GLIDEIN_ToDie")], jobs(3, MaxRuntime=60000)
+    )
+    change(api, f"sites/{site['id']}", layout="static", allowed_users=[])
+    assert read(api, f"sites/{site['id']}/preview")["jobs_lost"] == 0
