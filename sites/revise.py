@@ -8,6 +8,7 @@ from django.core.exceptions import ValidationError
 
 from poolpolicy.accounts.models import User
 from poolpolicy.condor.config_check import ConfigError, check_config
+from poolpolicy.condor.literals import quote
 from poolpolicy.publishing import revisions
 from poolpolicy.publishing.header import PILOTS, POOL
 from poolpolicy.publishing.models import Revision
@@ -45,19 +46,28 @@ def revise_site(*, actor: User, site: Site, policy: SitePolicy, action: str, rea
 def revise_sites(*, actor: User, policies: list[tuple[Site, SitePolicy]], action: str, reason: str) -> list[Revision]:
     made = [_revise_one(actor, site, policy, action, reason) for site, policy in policies]
     if made and action != REPUBLISH:
-        _revise_pilots(actor, reason)
+        _revise_pilots(actor, reason, [policy.name for _, policy in policies])
     return made
 
 
-def _revise_pilots(actor: User, reason: str) -> None:
+def _revise_pilots(actor: User, reason: str, changed: list[str]) -> None:
     """Derived from the sites' revisions, whose audit entries stand for it."""
     published = all_published(Site.objects.values_list("key", flat=True))
     sites = [(each.policy, each.number) for each in published.values() if not each.policy.released]
+
+    def render(number: int) -> dict[str, str]:
+        files = pool_forms(sites, number, settings.SITE_ATTRIBUTES)
+        # HTCondor reads only the part for the pilot's own site.
+        for name in changed:
+            at_site = f"{settings.SITE_ATTRIBUTES[0]} = {quote(name)}\n{files['pilots']}"
+            checked({"pilots": at_site}, {"pilots": ["START"]})
+        return files
+
     revisions.append(
         actor=actor,
         key=PILOTS,
         policy=PilotsPolicy({policy.key: number for policy, number in sites}),
-        render=lambda number: checked(pool_forms(sites, number, settings.SITE_ATTRIBUTES), {"pilots": ["START"]}),
+        render=render,
         reason=reason,
     )
     # These hold every site, and can be rendered again from the sites' own, so old ones only take room.

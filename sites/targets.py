@@ -4,7 +4,7 @@ from django.core.exceptions import ValidationError
 
 from poolpolicy.accounts.models import User
 from poolpolicy.publishing import pull_tokens
-from poolpolicy.publishing.files import PILOT_FILES, POOL_FILES, SITE_FILES
+from poolpolicy.publishing.files import PILOT_FILES, POOL_FILES, PULLED_FILES, SITE_FILES
 from poolpolicy.publishing.header import PILOTS, POOL
 from poolpolicy.publishing.models import Channel, PullToken
 from sites.models import Site
@@ -19,4 +19,6 @@ def channel_for(site: Site | None, file: str, field: str) -> Channel:
 
 def issue_pull_token(*, actor: User, site: Site | None, file: str, name: str) -> tuple[PullToken, str]:
     channel = channel_for(site, file, "for")
+    if file not in PULLED_FILES:
+        raise ValidationError({"for": f"Only these files can be pulled: {', '.join(PULLED_FILES)}."})
     return pull_tokens.issue(actor=actor, channel=channel, file=file, name=name, subject=str(site or "the pool"))

@@ -16,6 +16,9 @@ FILE_NAMES = {
     "glideinwms-frontend": "poolpolicy-frontend.xml",
 }
 
+# The pull script knows a whole file by comments that start with "#".
+PULLED_FILES = tuple(name for name, file in FILE_NAMES.items() if file.endswith((".conf", ".sh")))
+
 # The first of each is the default.
 SITE_FILES = ("condor", "glideinwms-entry", "pyglidein", "pyglidein-constraint")
 POOL_FILES = ("schedd", "negotiator", "slurm", "slurm-module", "sacctmgr")

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -19,24 +20,27 @@ from sites.targets import issue_pull_token
 from sites.views.pulling import PullTokenForm
 
 FILE = "pilots"
+_PULLED = {FILE: "The HTCondor file, for GlideinWMS", "pilots-pyglidein": "The hook, for pyglidein"}
+
+
+class PilotTokenForm(PullTokenForm):
+    file = forms.ChoiceField(choices=list(_PULLED.items()))
 
 
 @never_cache
 def pilots_page(request: HttpRequest) -> HttpResponse:
-    form = PullTokenForm(request.POST if request.method == "POST" else None)
+    form = PilotTokenForm(request.POST if request.method == "POST" else None)
     context: dict[str, Any] = {"tab": "pilots", "form": form, "revision": revisions.history_of(PILOTS).first()}
     if form.is_valid():
-        _, context["secret"] = issue_pull_token(
-            actor=signed_in_user(request), site=None, file=FILE, **form.cleaned_data
-        )
-        context["form"] = PullTokenForm()
+        _, context["secret"] = issue_pull_token(actor=signed_in_user(request), site=None, **form.cleaned_data)
+        context["form"] = PilotTokenForm()
     sites = list(Site.objects.all())
     published = all_published(site.key for site in sites)
     policies = [(site, published[site.key].policy) for site in sites if site.key in published]
     context |= {
         "lines": [(site, not_carried(policy)[FILE]) for site, policy in policies if not policy.released],
         "tokens": PullToken.objects.filter(channel=PILOTS),
-        "file_url": request.build_absolute_uri(reverse("pull", args=[PILOTS, FILE])),
+        "file_urls": [request.build_absolute_uri(reverse("pull", args=[PILOTS, file])) for file in _PULLED],
     }
     return render(request, "policy/pilots.html", context)
 

@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+import pytest
 from django.utils import timezone
 
 from poolpolicy import tasks
@@ -74,3 +75,15 @@ def test_the_pilots_file_follows_every_publish_and_release_to_its_target(api, tm
     assert delivered() == ["First One", "Second"]
     add(api, f"sites/{first['id']}/release", reason="leaving")
     assert delivered() == ["Second"]
+
+
+@pytest.mark.parametrize("file", ["pilots", "pilots-pyglidein"])
+def test_a_start_up_script_can_pull_its_file_and_no_other(api, admin, client, file):
+    site = add(api, "sites", name="A")
+    publish(api, site)
+    client.force_login(admin)
+    secret = client.post("/policy/pilots/", {"name": "pilots", "file": file}).context["secret"]
+    client.logout()
+    bearer = {"Authorization": f"Bearer {secret}"}
+    assert site["key"] in client.get(f"/pull/pilots/{file}", headers=bearer).text
+    assert client.get(f"/pull/{site['key']}/condor", headers=bearer).status_code == 403
