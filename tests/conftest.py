@@ -1,6 +1,7 @@
 """Fixtures for all tests: real daemons, a real browser, the real server, and Django users."""
 
 import contextlib
+import os
 
 import pytest
 from django.contrib.auth import get_user_model
@@ -10,6 +11,19 @@ pytest.register_assert_rewrite("tests.bench")
 from tests.bench.browser import open_page  # noqa: E402
 from tests.bench.pool import Pool  # noqa: E402
 from tests.bench.server import Server  # noqa: E402
+from tests.bench.stores import Postgres, Redis  # noqa: E402
+
+
+def pytest_collection_modifyitems(config, items):
+    """On PostgreSQL, run only the tests that use the database in this process, and no browser."""
+
+    def uses_only_the_database(item):
+        stores = {"db", "transactional_db"} & set(item.fixturenames) or item.get_closest_marker("django_db")
+        return stores and "page" not in item.fixturenames
+
+    if os.environ.get("POOLPOLICY_TEST_DATABASE_URL"):
+        config.hook.pytest_deselected(items=[item for item in items if not uses_only_the_database(item)])
+        items[:] = filter(uses_only_the_database, items)
 
 
 @contextlib.contextmanager
@@ -53,6 +67,18 @@ def make_module_server():
 def server(pool, make_server):
     """The product, watching `pool`."""
     return make_server("--collector", pool.address)
+
+
+@pytest.fixture
+def database_url():
+    with Postgres() as postgres:
+        yield postgres.url
+
+
+@pytest.fixture
+def redis_url():
+    with Redis() as redis:
+        yield redis.url
 
 
 @pytest.fixture

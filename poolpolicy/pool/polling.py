@@ -39,7 +39,8 @@ def store(reading: PoolReading, taken_at: datetime) -> Snapshot | None:
             state.as_of = taken_at
             kept = list(Snapshot.objects.values_list("id", flat=True)[:SNAPSHOTS_KEPT])
             # However old it is, the last one analysed is what the pages of jobs still show.
-            Snapshot.objects.exclude(id__in=kept).exclude(taken_at=state.analysed_as_of).only("id").delete()
+            shown = state.analysed_as_of or taken_at
+            Snapshot.objects.exclude(id__in=kept).exclude(taken_at=shown).only("id").delete()
         if not state.problems:
             state.whole_at, state.whole_collector_started = taken_at, reading.collector_started
             state.whole_slots, state.whole_schedds = len(reading.slots), len(reading.schedds)

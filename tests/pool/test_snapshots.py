@@ -1,5 +1,9 @@
 from datetime import timedelta
+from itertools import chain, repeat
+from unittest import mock
 
+from django.db import OperationalError
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from poolpolicy.condor.daemons import Failure, PoolReading
@@ -7,6 +11,7 @@ from poolpolicy.pool import polling
 from poolpolicy.pool.models import Snapshot
 from poolpolicy.pool.status import current_status
 from poolpolicy.web.leases import lease
+from tests.bench.waiting import wait_for
 from tests.stored import add, read, store_poll
 
 
@@ -81,3 +86,10 @@ def test_only_one_worker_at_a_time_holds_a_lease(db):
         assert (first, second) == (True, False)
     with lease("poll") as again:
         assert again
+
+
+def test_a_lease_is_still_renewed_after_a_database_error(db, monkeypatch):
+    monkeypatch.setattr("poolpolicy.web.leases.LEASE_SECONDS", 0.04)
+    taken_then_an_error = chain([1, OperationalError("gone")], repeat(1))
+    with mock.patch.object(QuerySet, "update", side_effect=taken_then_an_error) as update, lease("poll"):
+        wait_for(lambda: update.call_count > 2, "another renewal", seconds=10, interval=0.01)

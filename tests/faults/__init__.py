@@ -1,0 +1,1 @@
+"""The real server while things break, and under many writers."""

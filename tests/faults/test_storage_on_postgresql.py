@@ -1,0 +1,32 @@
+"""The tests that touch storage run on SQLite; this runs them again on PostgreSQL."""
+
+import os
+import subprocess
+import sys
+
+import psycopg
+
+from tests.bench.server import MANAGE
+
+STORAGE_TESTS = [
+    "tests/policy",
+    "tests/pool",
+    "tests/audit",
+    "tests/accounts",
+    "tests/analysis/test_routes.py",
+    "tests/qos/test_classes.py",
+]
+
+
+def test_what_touches_storage_also_passes_on_postgresql(database_url):
+    result = subprocess.run(
+        [sys.executable, MANAGE, "test", "-q", "--tb=short", "-p", "no:cacheprovider", "--reuse-db", *STORAGE_TESTS],
+        cwd=MANAGE.parent,
+        env=os.environ | {"POOLPOLICY_TEST_DATABASE_URL": database_url},
+        capture_output=True,
+        text=True,
+    )
+    print(result.stdout, result.stderr)
+    assert result.returncode == 0
+    # It exists only if the run really used this server.
+    psycopg.connect(database_url, dbname="test_postgres").close()
