@@ -52,6 +52,25 @@ def build_parser() -> argparse.ArgumentParser:
         command.add_argument("--demo", action="store_true", help="for the demo's server")
         command.set_defaults(run=run)
 
+    export = commands.add_parser("export", help="print every draft as one YAML file")
+    export.set_defaults(run=run_export)
+    apply = commands.add_parser("apply", help="bring the drafts to what a YAML file says; publishes nothing")
+    apply.add_argument("file", metavar="FILE", help="- is standard input")
+    apply.add_argument("--dry-run", action="store_true", help="print the difference, and save nothing")
+    apply.add_argument("--prune", action="store_true", help="delete what a section of the file leaves out")
+    apply.add_argument("--reason", default="", help="for the audit log")
+    apply.set_defaults(run=run_apply)
+    for command in (export, apply):
+        command.add_argument("--demo", action="store_true", help="for the demo's server")
+
+    serve = commands.add_parser("serve", help="run one service, on PostgreSQL and Redis")
+    serve.add_argument("service", choices=["web", "poll", "tasks", "beat"])
+    serve.add_argument("--host", default="127.0.0.1", help="for web; default: 127.0.0.1")
+    serve.add_argument("--port", type=port_number, default=8000, help="for web; default: 8000")
+    serve.add_argument("--processes", type=process_count, default=2, help="for web, 8 threads each; default: 2")
+    serve.set_defaults(run=run_serve)
+    commands.add_parser("migrate", help="create or upgrade the database's tables").set_defaults(run=run_migrate)
+
     explain = commands.add_parser("explain", help="say why each job in a dump is idle; needs no server")
     formats = "-long, -json or -xml; may be gzipped"
     explain.add_argument("--slots", type=Path, required=True, metavar="FILE", help=f"from condor_status {formats}")
@@ -61,13 +80,19 @@ def build_parser() -> argparse.ArgumentParser:
     explain.set_defaults(run=run_explain)
 
     commands.add_parser("test", help="run the tests; arguments go to pytest")
-    commands.add_parser("django", help="run one of Django's own commands, such as migrate")
+    commands.add_parser("django", help="run one of Django's own commands, such as check")
     return parser
 
 
 def port_number(text: str) -> int:
     if not text.isdecimal() or int(text) > 65535:
         raise argparse.ArgumentTypeError(f"{text!r} is not a port. Give a number up to 65535.")
+    return int(text)
+
+
+def process_count(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= 64:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number from 1 to 64.")
     return int(text)
 
 
@@ -112,6 +137,37 @@ def run_password(options: argparse.Namespace) -> None:
     from poolpolicy.management.credentials import new_password
 
     print(new_password(username=options.user, role=options.role))
+
+
+def run_export(options: argparse.Namespace) -> None:
+    from poolpolicy.management.startup import prepare
+
+    prepare(demo=options.demo)
+    from poolpolicy.management.policy import export
+
+    export()
+
+
+def run_apply(options: argparse.Namespace) -> None:
+    from poolpolicy.management.startup import prepare
+
+    prepare(demo=options.demo)
+    from poolpolicy.management.policy import apply
+
+    apply(file=options.file, dry_run=options.dry_run, prune=options.prune, reason=options.reason)
+
+
+def run_serve(options: argparse.Namespace) -> None:
+    from poolpolicy.management.serve import serve
+
+    serve(service=options.service, host=options.host, port=options.port, processes=options.processes)
+
+
+def run_migrate(options: argparse.Namespace) -> None:
+    from poolpolicy.management.startup import prepare
+
+    prepare(demo=False)
+    print("The database is up to date.")
 
 
 def run_explain(options: argparse.Namespace) -> None:

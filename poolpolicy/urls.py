@@ -2,22 +2,23 @@
 
 from django.contrib.auth.decorators import login_required
 from django.urls import include, path, re_path
-from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
 from jobs import urls as jobs
 from poolpolicy.accounts import urls as accounts
 from poolpolicy.audit import urls as audit
+from poolpolicy.metrics import MetricsView
+from poolpolicy.policy_file import api as policy_file
 from poolpolicy.web import views
 from sites import delivery_urls as delivery
 from sites import restart_urls as restarts
 from sites import urls as sites
 
-APPS = (accounts, audit, sites, delivery, restarts, jobs)
+APPS = (accounts, audit, sites, delivery, restarts, jobs, policy_file)
 
 urlpatterns = [
-    path("", RedirectView.as_view(pattern_name="sites")),
     path("healthz", views.health),
+    path("metrics", MetricsView.as_view()),
     *(route for app in APPS for route in app.urlpatterns),
     path("api/v1/", include([route for app in APPS for route in app.api_urlpatterns])),
     path("api/v1/schema/", SpectacularAPIView.as_view(), name="schema"),

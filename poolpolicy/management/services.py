@@ -4,30 +4,30 @@ import os
 import socket
 import warnings
 from collections.abc import Callable
-from functools import partial
 
 from django.core.handlers.wsgi import WSGIHandler
 from gunicorn.app.base import BaseApplication
 
 from poolpolicy.celery import app
+from poolpolicy.management.housekeeping import CLEAR_SECONDS, clear_expired
 from poolpolicy.management.supervisor import GRACE_SECONDS
 from poolpolicy.wsgi import application
 
 
 class WebServer(BaseApplication):
-    def __init__(self, listener: socket.socket) -> None:
-        self.listener = listener
+    def __init__(self, listener: socket.socket, *, processes: int, grace_seconds: int) -> None:
+        self.listener, self.processes, self.grace_seconds = listener, processes, grace_seconds
         super().__init__()
 
     def load_config(self) -> None:
         options = {
             "bind": f"fd://{os.dup(self.listener.fileno())}",
             "worker_class": "gthread",
-            "workers": 2,
+            "workers": self.processes,
             "threads": 8,
-            # Loopback connections cost nothing, and a browser's idle ones would hold up a stop.
+            # Connections from loopback or a proxy cost little, and idle ones would hold up a stop.
             "keepalive": 0,
-            "graceful_timeout": GRACE_SECONDS - 2,
+            "graceful_timeout": self.grace_seconds,
             "loglevel": "warning",
             "control_socket_disable": True,
         }
@@ -40,12 +40,25 @@ class WebServer(BaseApplication):
 
 def services(listener: socket.socket) -> dict[str, Callable[[], None]]:
     return {
-        "web server": lambda: WebServer(listener).run(),
-        # A solo worker takes a message only when it is free, so polls that expired meanwhile are dropped.
-        "poll worker": partial(_work, queue="poll", pool="solo", concurrency=1),
-        "task worker": partial(_work, queue="work", pool="threads", concurrency=4),
-        "timer": lambda: app.Beat(quiet=True).run(),
+        "web server": lambda: WebServer(listener, processes=2, grace_seconds=GRACE_SECONDS - 2).run(),
+        "poll worker": poll_worker,
+        "task worker": task_worker,
+        "timer": timer,
     }
+
+
+def poll_worker() -> None:
+    # A solo worker takes a message only when it is free, so polls that expired meanwhile are dropped.
+    _work(queue="poll", pool="solo", concurrency=1)
+
+
+def task_worker() -> None:
+    _work(queue="work", pool="threads", concurrency=4)
+
+
+def timer() -> None:
+    app.add_periodic_task(CLEAR_SECONDS, clear_expired.s(), expires=CLEAR_SECONDS)
+    app.Beat(quiet=True).run()
 
 
 def _work(*, queue: str, pool: str, concurrency: int) -> None:

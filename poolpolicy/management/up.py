@@ -9,13 +9,12 @@ import time
 from contextlib import ExitStack, closing
 from importlib import import_module
 
-import redis
 from django.conf import settings
 from django.db import connections
 
 from poolpolicy.management.errors import CommandFailed
 from poolpolicy.management.home import exclusive
-from poolpolicy.management.startup import migrate, set_up_django
+from poolpolicy.management.startup import check_redis, migrate, set_up_django
 from poolpolicy.management.supervisor import Supervisor
 
 HOST = "127.0.0.1"
@@ -28,7 +27,7 @@ def up(*, port: int, demo: bool) -> None:
         port = listener.getsockname()[1]
         set_up_django(demo=demo)
         lock = _take_home(held)
-        _check_redis()
+        check_redis()
         migrate()
 
         # These load models, which needs Django set up.
@@ -65,16 +64,6 @@ def _take_home(held: ExitStack) -> int:
         raise CommandFailed(
             f"{settings.HOME} is in use by another `up`. Stop that one, or set POOLPOLICY_HOME to another folder."
         ) from error
-
-
-def _check_redis() -> None:
-    if not settings.CELERY_BROKER_URL.startswith("redis"):
-        return
-    try:
-        with redis.Redis.from_url(settings.CELERY_BROKER_URL, socket_timeout=10) as client:
-            client.ping()
-    except (redis.RedisError, ValueError) as error:
-        raise CommandFailed(f"Cannot use Redis: {str(error).rstrip('.')}. Check REDIS_URL.") from error
 
 
 def _say_how_to_sign_in() -> None:

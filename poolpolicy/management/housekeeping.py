@@ -1,0 +1,18 @@
+"""Clearing the rows that expire, which would otherwise stay for good."""
+
+from datetime import timedelta
+
+from django.contrib.sessions.backends.db import SessionStore
+from django.utils import timezone
+
+from poolpolicy.accounts.models import Guess
+from poolpolicy.accounts.throttle import WINDOW_MINUTES
+from poolpolicy.celery import app
+
+CLEAR_SECONDS = 3600
+
+
+@app.task(name="clear expired")
+def clear_expired() -> None:
+    SessionStore.clear_expired()
+    Guess.objects.filter(time__lt=timezone.now() - timedelta(minutes=WINDOW_MINUTES)).delete()

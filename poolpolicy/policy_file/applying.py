@@ -1,0 +1,154 @@
+"""Bringing the drafts to what a policy file says, all or nothing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db import transaction
+
+from poolpolicy.accounts.access import require
+from poolpolicy.accounts.models import Role, User
+from poolpolicy.policy_file.difference import Difference, changes_between
+from poolpolicy.policy_file.exporting import current_state
+from poolpolicy.policy_file.problems import PolicyFileError, Problem, path_to, refusal
+from poolpolicy.policy_file.reading import Entry, PolicyFile, read_policy
+from poolpolicy.policy_file.sections import GROUPS, POOL, QOS, SITES, TIERS, VIEWS, Section
+from poolpolicy.publishing import drafts
+from poolpolicy.publishing.drafts import Draft
+from poolpolicy.web.errors import ConflictError, StaleError
+from sites.models import Group, Qos, Site
+from sites.models.tier import DEFAULT_TIER
+from sites.release import remove_site
+
+DEFAULT_REASON = "Applied a policy file"
+
+
+def apply_policy(
+    *,
+    actor: User,
+    data: bytes,
+    dry_run: bool = False,
+    prune: bool = False,
+    reason: str = DEFAULT_REASON,
+    version: str | None = None,
+) -> Difference:
+    """A dry run makes every write and rolls back, so it is refused exactly when the real one would be."""
+    require(actor, Role.COORDINATOR)
+    file = read_policy(data)
+    with drafts.policy_lock():
+        before = current_state()
+        if version is not None and version != drafts.digest_of(before):
+            raise StaleError("The policy changed after you exported it. Export it again, then repeat your change.")
+        unlisted = _unlisted(file)
+        doomed = unlisted if prune else {}
+        # Nothing names these, and they may hold a name, a range or a place that the file gives to another.
+        _delete(actor, file, doomed, (QOS, VIEWS, SITES), reason)
+        _save_all(actor, file.entries, reason)
+        _delete(actor, file, doomed, (TIERS, GROUPS), reason)
+        changes = changes_between(before, current_state())
+        transaction.set_rollback(dry_run)
+    kept = [] if prune else [f"{section.key}.{draft}" for section, left in unlisted.items() for draft in left]
+    return Difference(dry_run, changes, kept)
+
+
+def _unlisted(file: PolicyFile) -> dict[Section, list[Draft]]:
+    listed = {(entry.section, entry.name) for entry in file.entries} | {(TIERS, DEFAULT_TIER)}
+    return {
+        section: [draft for name, draft in section.stored().items() if (section, name) not in listed]
+        for section in file.sections
+    }
+
+
+def _delete(
+    actor: User, file: PolicyFile, doomed: dict[Section, list[Draft]], sections: tuple[Section, ...], reason: str
+) -> None:
+    for section in sections:
+        for draft in doomed.get(section, []):
+            line, path = file.sections[section], path_to(section.key, str(draft))
+            try:
+                with _naming_denials(Problem(line, path, "")):
+                    if isinstance(draft, Site):
+                        remove_site(actor=actor, site=draft)
+                    else:
+                        drafts.delete(actor=actor, draft=draft, reason=reason)
+            except (ValidationError, ConflictError) as error:
+                cause = " ".join(error.messages) if isinstance(error, ValidationError) else str(error)
+                raise refusal(line, path, f"It is not in the file, and cannot be pruned. {cause}") from None
+
+
+def _save_all(actor: User, entries: list[Entry], reason: str) -> None:
+    """Each write must be valid by itself, so one that another is in the way of gets a second turn."""
+    refused = [entry for entry in entries if _save(actor, entry, reason)]
+    for entry in refused:
+        _make_way(actor, entry, reason)
+    # A group grows last, once the lists that it would overfill have let go of it.
+    refused.sort(key=lambda entry: entry.section is GROUPS)
+    if problems := [problem for entry in refused for problem in _save(actor, entry, reason)]:
+        raise PolicyFileError(problems)
+
+
+def _make_way(actor: User, entry: Entry, reason: str) -> None:
+    """Give up what the entry is about to lose, which can break no rule, and take nothing yet."""
+    draft = _stored(entry)
+    with _naming_denials(entry.problem("", "")):
+        if isinstance(draft, Qos) and draft.automatic:
+            # The second turn must restore it, if the file is silent on it.
+            entry.values.setdefault("automatic", "true")
+            drafts.save(actor=actor, draft=draft, values={"automatic": False}, reason=reason)
+        elif isinstance(draft, Group):
+            try:
+                staying = set(_checked(entry, draft).get("members", draft.members))
+            except ValidationError:
+                return  # The second turn reports it.
+            members = [member for member in draft.members if member in staying]
+            drafts.save(actor=actor, draft=draft, values={"members": members}, reason=reason)
+
+
+def _save(actor: User, entry: Entry, reason: str) -> list[Problem]:
+    draft = _stored(entry)
+    try:
+        values = _checked(entry, draft)
+        # What is unchanged needs no permission, so that someone limited to some sites can apply the whole file.
+        if draft is None or any(getattr(draft, field) != value for field, value in values.items()):
+            with _naming_denials(entry.problem("", "")):
+                drafts.save(actor=actor, draft=draft or entry.section.model(), values=values, reason=reason)
+    except ValidationError as error:
+        by_field = ValidationError(error.update_error_dict({})).message_dict
+        return [entry.problem(field, text) for field, texts in by_field.items() for text in texts]
+    return []
+
+
+def _stored(entry: Entry) -> Draft | None:
+    if entry.section is POOL:
+        return POOL.stored()[""]
+    # PostgreSQL refuses to look for a NUL, and no name has one.
+    objects: Any = entry.section.model._default_manager
+    return None if "\0" in entry.name else objects.filter(name=entry.name).first()
+
+
+def _checked(entry: Entry, draft: Draft | None) -> dict[str, Any]:
+    data = entry.values if draft else entry.values | {"name": entry.name}
+    incoming = entry.section.serializer(draft, data=data, partial=draft is not None)
+    if not incoming.is_valid():
+        raise ValidationError(
+            {field: [_worded(entry, field, error) for error in errors] for field, errors in incoming.errors.items()}
+        )
+    return dict(incoming.validated_data)
+
+
+def _worded(entry: Entry, field: str, error: Any) -> str:
+    if error.code == "does_not_exist":
+        return f"There is no {field} {str(entry.values[field])[:100]!r}. Add it to the file."
+    if error.code == "invalid_choice":
+        choices = entry.section.model._meta.get_field(field).choices  # type: ignore[union-attr]
+        return f"Use one of: {', '.join(choice for choice, _ in choices or ())}."
+    return str(error)
+
+
+@contextmanager
+def _naming_denials(place: Problem) -> Iterator[None]:
+    try:
+        yield
+    except PermissionDenied as denial:
+        raise PermissionDenied(f"{place}{denial}") from None
