@@ -67,7 +67,6 @@ def milliseconds(client: Api, url: str, cookie: str) -> float:
 def time_previews(api: Api, name: str) -> float:
     """Of the largest site. Returns the slowest."""
     [site] = (site["id"] for site in api.get("sites/")["results"] if site["name"] == name)
-    api.post(f"sites/{site}/publish/", reason="benchmark")
     api.post("tiers/", name="dune", mode="restricted", job_attribute="ProjectName", job_values=["dune"])
     api.patch(f"sites/{site}/", tier="dune")
     times = [milliseconds(api, f"/api/v1/sites/{site}/preview/", "") for _ in range(1 + REPEATS)]
@@ -88,7 +87,7 @@ def main() -> None:
         with Server("--read-only", env=env) as server:
             api = server.api()
             for name in sorted({str(slot["GLIDEIN_Site"]) for slot in slots}):
-                api.post("sites/", name=name)
+                api.post(f"sites/{api.post('sites/', name=name)['id']}/publish/", reason="benchmark")
             inside(server, "wait_for_first_poll")
             survey = inside(server, "survey")
             poll = inside(server, "poll")

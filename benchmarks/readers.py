@@ -98,7 +98,8 @@ def main() -> None:
             env["REDIS_URL"] = started.enter_context(Redis()).url
         reader = Reader(started.enter_context(Server("--read-only", env=env)))
         for name in sorted(sites):
-            reader.api.post("sites/", name=name)
+            site = reader.api.post("sites/", name=name)
+            reader.api.post(f"sites/{site['id']}/publish/", reason="benchmark")
         reader.wait_for_whole_poll()
         pages = pages_to_read(reader.api, sites.most_common(1)[0][0])
 

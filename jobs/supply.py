@@ -112,9 +112,6 @@ class Supply:
             self.side.memo[key] = np.nan_to_num(self.ads.numbers(resource))
         return self.side.memo[key]
 
-    def site_at(self, position: int) -> str:
-        return self.slots.site[self.rows[position]]
-
     def sites_in(self, positions: int) -> list[str]:
         return [name for name, members in self.sites.items() if members & positions]
 

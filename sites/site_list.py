@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from sites.membership import NO_SITE
 from sites.models import Site
 from sites.models.group import all_groups
 from sites.published import all_published, published_of
@@ -20,10 +19,6 @@ class SiteLine:
     pending: bool = False
     released: bool = False
     rollout: Rollout | None = None
-
-    @property
-    def has_name(self) -> bool:
-        return self.name != NO_SITE
 
 
 def rollout_of(site: Site, slots: Slots) -> Rollout:

@@ -22,7 +22,10 @@ def new_token(*, username: str, role: str | None) -> str:
 
 @transaction.atomic
 def new_password(*, username: str, role: str | None) -> str:
-    return reset_password(actor=ACTOR, user=_account(username, role))
+    try:
+        return reset_password(actor=ACTOR, user=_account(username, role))
+    except ValidationError as error:
+        raise CommandFailed(" ".join(error.messages)) from error
 
 
 @transaction.atomic

@@ -13,6 +13,8 @@ from poolpolicy.management.housekeeping import CLEAR_SECONDS, clear_expired
 from poolpolicy.management.supervisor import GRACE_SECONDS
 from poolpolicy.wsgi import application
 
+POLL_NICENESS = 5
+
 
 class WebServer(BaseApplication):
     def __init__(self, listener: socket.socket, *, processes: int, grace_seconds: int) -> None:
@@ -48,6 +50,8 @@ def services(listener: socket.socket) -> dict[str, Callable[[], None]]:
 
 
 def poll_worker() -> None:
+    # On a host that it shares with the web server, pages come first.
+    os.nice(POLL_NICENESS)
     # A solo worker takes a message only when it is free, so polls that expired meanwhile are dropped.
     _work(queue="poll", pool="solo", concurrency=1)
 

@@ -17,9 +17,5 @@ class StaleError(RefusalError):
     status = 412
 
 
-class NotReadyError(RefusalError):
-    status = 503
-
-
 class NotPublishedError(RefusalError):
     status = 404
