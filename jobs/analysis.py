@@ -20,6 +20,7 @@ from jobs.verdicts import VERDICTS, Job, Judge, Outcome
 from poolpolicy.condor.literals import string_of
 from poolpolicy.condor.matching.clauses import match
 from poolpolicy.condor.matching.side import joint, members
+from poolpolicy.condor.memo import kept_with_first_argument
 from poolpolicy.condor.table import AdTable, Mask, Rows
 from sites.slots import Slots
 
@@ -104,6 +105,7 @@ class Analysis:
         free = np.ones(self.supply.free_count, bool) if slots is None else slots[self.supply.free_rows]
         return place(self.fit, self.supply, self.outcome_of[rows], free)
 
+    @kept_with_first_argument(1)
     def capacity(self) -> Capacity:
         return capacity_of(self.placement, self.supply)
 

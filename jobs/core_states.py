@@ -29,6 +29,7 @@ class CoreStates:
             zip(STATE_TITLES, (self.cores if rows is None else self.cores[rows]).sum(axis=0).tolist(), strict=True)
         )
 
+    @kept_with_first_argument(1024)
     def machines(self, site: str) -> list[tuple[str, list[int]]]:
         """Each machine's cores in each state."""
         rows = self.slots.of_site(site)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import threading
 import zlib
 from dataclasses import astuple
 from functools import cached_property, lru_cache
@@ -33,6 +34,9 @@ from sites.current import directory, placed_slots
 from sites.membership import Directory, KnownSite
 from sites.published import all_published
 from sites.slots import Slots
+
+# So that readers who arrive together open a new result once.
+_opening = threading.Lock()
 
 
 def analyse_snapshot(token: UUID) -> Analysis:
@@ -105,7 +109,9 @@ class Results:
 
 
 def latest() -> Results:
-    return _open(Result.objects.filter(format=FORMAT).values_list("snapshot__token", flat=True).first())
+    token = Result.objects.filter(format=FORMAT).values_list("snapshot__token", flat=True).first()
+    with _opening:
+        return _open(token)
 
 
 @lru_cache(maxsize=1)

@@ -9,12 +9,12 @@ from typing import Any
 from django.db import close_old_connections
 
 from jobs import results
+from jobs.answers import answer_for
+from jobs.attention import concerns
 from jobs.core_states import core_states
-from sites import site_list
 from sites.current import current_slots
-from sites.models import Site
 
-CHECK_SECONDS = 0.5
+CHECK_SECONDS = 0.25
 
 logger = logging.getLogger(__name__)
 
@@ -29,16 +29,23 @@ def _start_once() -> None:
     threading.Thread(target=_keep_warm, daemon=True, name="warming").start()
 
 
+def warm() -> None:
+    """Asks what the busiest pages ask."""
+    latest = results.latest()
+    concerns(latest.analysis)
+    core_states(latest.analysis)
+    current_slots().select()
+    if len(latest.analysis):
+        latest.analysis.job(0)
+        answer_for(latest.analysis, latest.judge, 0)
+
+
 def _keep_warm() -> None:
     warmed = None
     while True:
         try:
             if (latest := results.latest()) is not warmed:
-                slots = current_slots()
-                site_list.managed_lines(list(Site.objects.select_related("tier")), slots)
-                slots.select()
-                latest.analysis.groups()
-                core_states(latest.analysis)
+                warm()
                 warmed = latest
         except Exception as error:
             # A page that needs the same data meets the same error, and reports it.

@@ -18,11 +18,12 @@ def quote(value: str) -> str:
 
 def string_of(text: str) -> str:
     """The value of a string literal, or "" for any other expression."""
+    inner = text[1:-1]
+    if text[:1] == '"' == text[-1:] and '"' not in inner and "\\" not in inner:
+        return inner
     if not _STRING.fullmatch(text):
         return ""
-    if "\\" not in text:
-        return text[1:-1]
-    return _ESCAPE.sub(_unescape, text[1:-1].encode()).decode(errors="replace")
+    return _ESCAPE.sub(_unescape, inner.encode()).decode(errors="replace")
 
 
 def number_of(text: str) -> float:

@@ -1,5 +1,6 @@
 """Reading snapshots. They never change, so each process opens one once."""
 
+import threading
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -28,12 +29,15 @@ class PoolAds:
 
 
 UNREAD = PoolAds()
+# So that readers who arrive together open a new snapshot once.
+_opening = threading.Lock()
 
 
 def latest() -> PoolAds:
     """Empty before the first poll."""
     token = Snapshot.objects.values_list("token", flat=True).first()
-    return open_snapshot(token) if token else UNREAD
+    with _opening:
+        return open_snapshot(token) if token else UNREAD
 
 
 @lru_cache(maxsize=2)
