@@ -8,17 +8,21 @@
   const charts = new Map();
   const ink = () => getComputedStyle(root).getPropertyValue("--ink-soft");
   const axis = { stroke: ink, grid: { stroke: "#8883", width: 1 }, ticks: { show: false } };
+  // Without the pointer on a chart, its legend gives the newest sample.
+  const shown = (format) => (chart, value, line) => format(value ?? chart.data[line].at(-1));
+  const amount = shown((value) => Math.round(value).toLocaleString("en"));
+  const moment = shown((seconds) => uPlot.fmtDate("{MMM} {D}, {h}:{mm}{aa}")(new Date(seconds * 1000)));
 
   function draw(box, samples) {
     const series = SERIES[box.dataset.chart];
     const data = ["time", ...series.map(([name]) => name)].map((name) => samples.map((sample) => sample[name]));
     if (charts.has(box)) return charts.get(box).setData(data);
     box.replaceChildren();
-    const lines = series.map(([label, stroke, dash]) => ({ label, stroke, dash, width: 2 }));
+    const lines = series.map(([label, stroke, dash]) => ({ label, stroke, dash, width: 2, value: amount }));
     const scales = { y: { range: (_, __, most) => [0, Math.max(most, 1) * 1.05] } };
     const size = () => ({ width: box.clientWidth, height: 150 });
     const legend = { markers: { dash: (_, place) => (series[place - 1][2].length ? (series[place - 1][2][0] > 2 ? "dashed" : "dotted") : "solid") } };
-    const chart = new uPlot({ ...size(), series: [{}, ...lines], axes: [axis, axis], scales, legend }, data, box);
+    const chart = new uPlot({ ...size(), series: [{ label: "at", value: moment }, ...lines], axes: [axis, axis], scales, legend }, data, box);
     new ResizeObserver(() => chart.setSize(size())).observe(box);
     charts.set(box, chart);
   }
