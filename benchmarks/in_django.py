@@ -63,9 +63,9 @@ def survey() -> dict[str, object]:
         seen.add(route)
         if client.get(url).status_code == 200:
             with CaptureQueriesContext(connection) as queries:
-                page = client.get(url)
+                page = client.get(url).getvalue()
             routes[route] = url, len(queries)
-            pending += map(html.unescape, LINK.findall(page.content.decode()))
+            pending += map(html.unescape, LINK.findall(page.decode()))
     name = settings.SESSION_COOKIE_NAME
     return {"routes": routes, "cookie": f"{name}={client.cookies[name].value}"}
 

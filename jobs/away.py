@@ -8,7 +8,7 @@ import numpy as np
 
 from jobs.renewal import TIME_TO_LIVE
 from poolpolicy.condor.literals import quote
-from poolpolicy.condor.table import AdTable, Column, Rows
+from poolpolicy.condor.table import AdTable, Column, Mask, Rows
 from sites import stamps
 from sites.membership import NO_SITE
 from sites.policy import SitePolicy
@@ -29,7 +29,7 @@ def remember(slots: Slots, remembered: Slots, now: int, seconds: float) -> AdTab
     rows = pilot_rows(slots)
     rows = rows[np.lexsort([slots.amount("DaemonStartTime")[rows], slots.revision[rows]])]
     present = dict(zip(_shapes(slots, rows), rows.tolist(), strict=True))
-    earlier = np.flatnonzero(now - remembered.amount(LAST_SEEN) <= seconds)
+    earlier = np.flatnonzero((now - remembered.amount(LAST_SEEN) <= seconds) & ~_reshaped(remembered, slots))
     absent = {
         shape: row
         for shape, row in zip(_shapes(remembered, earlier), earlier.tolist(), strict=True)
@@ -60,6 +60,12 @@ def away(remembered: Slots, published: Mapping[str, tuple[SitePolicy, int]], now
         Column.of("Name", names),
     ]
     return ads.with_columns(columns).with_values(np.arange(len(ads)), {"State": quote(stamps.AWAY)})
+
+
+def _reshaped(remembered: Slots, slots: Slots) -> Mask:
+    """A node with no end of life that is still in the pool has the slots that it shows now, and no others."""
+    nodes = set(slots.node.tolist())
+    return ~remembered.pilot & np.fromiter(map(nodes.__contains__, remembered.node.tolist()), bool, len(remembered))
 
 
 def _shapes(slots: Slots, rows: Rows) -> list[tuple[object, ...]]:

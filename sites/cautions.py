@@ -45,7 +45,18 @@ def site_cautions(site: SitePolicy, pool: PoolPolicy) -> list[str]:
     cautions += _long_list("allowed", site.allowed_users) + _long_list("denied", site.denied_users)
     if site.allowed_users is not None and not site.allowed_users.members:
         cautions.append("The list of allowed users is empty, so this site runs no job.")
+    elif _lists_admit_nobody(site):
+        cautions.append("Between them, the tier and the user lists admit nobody, so this site runs no job.")
     return cautions
+
+
+def _lists_admit_nobody(site: SitePolicy) -> bool:
+    qualifying = site.tier.users if site.tier.mode == "restricted" else None
+    required = [users for users in (site.allowed_users, qualifying) if users is not None]
+    candidates = [name for users in required for name in users.members]
+    return bool(candidates) and not any(
+        all(users.holds(name) for users in required) and not site.denied_users.holds(name) for name in candidates
+    )
 
 
 def node_cautions(site: SitePolicy, slots: Slots) -> list[str]:

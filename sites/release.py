@@ -54,7 +54,7 @@ def release_site(*, actor: User, site: Site, reason: str) -> Revision:
         return revise_site(actor=actor, site=site, policy=neutral, action="release", reason=reason)
 
 
-def remove_site(*, actor: User, site: Site, version: str | None = None) -> None:
+def remove_site(*, actor: User, site: Site, version: str | None = None, reason: str = "") -> None:
     """Deletes a site that was never published, and archives one whose release is confirmed."""
     with policy_lock():
         site = locked_site(actor, site)
@@ -62,7 +62,7 @@ def remove_site(*, actor: User, site: Site, version: str | None = None) -> None:
         for block in Block.active().filter(site=site):
             lift_block(actor=actor, block=block)
         if published_of(site.key) is None:
-            return drafts.delete(actor=actor, draft=site)
+            return drafts.delete(actor=actor, draft=site, reason=reason)
         if obstacle := why_not_archived(site):
             raise ConflictError(obstacle)
         for target in Target.objects.filter(channel=site.key):
@@ -74,6 +74,7 @@ def remove_site(*, actor: User, site: Site, version: str | None = None) -> None:
             kind="site",
             name=site.name,
             before=site.as_data(),
+            reason=reason,
             link=f"{site.get_absolute_url()}history/",
         )
         site.blocks.all().delete()

@@ -87,7 +87,15 @@ def _revise_one(actor: User, site: Site, policy: SitePolicy, action: str, reason
         facts=_facts(site, policy, action),
     )
     link = f"{site.get_absolute_url()}history/?to={revision.number}"
-    revisions.audit(actor=actor, revision=revision, action=action, kind="site", name=site.name, link=link)
+    revisions.audit(
+        actor=actor,
+        revision=revision,
+        action=action,
+        kind="site",
+        name=site.name,
+        link=link,
+        neutral=SitePolicy(site.key, policy.name),
+    )
     return revision
 
 
@@ -101,7 +109,9 @@ def revise_pool(*, actor: User, policy: PoolPolicy, action: str, reason: str) ->
         reason=reason,
     )
     link = f"/policy/pool/history/?to={revision.number}"
-    revisions.audit(actor=actor, revision=revision, action=action, kind="pool", name="settings", link=link)
+    revisions.audit(
+        actor=actor, revision=revision, action=action, kind="pool", name="settings", link=link, neutral=PoolPolicy()
+    )
     return revision
 
 

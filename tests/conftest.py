@@ -2,9 +2,12 @@
 
 import contextlib
 import os
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 from django.contrib.auth import get_user_model
+from django.db.models.signals import post_migrate
 
 pytest.register_assert_rewrite("tests.bench")
 
@@ -24,6 +27,15 @@ def pytest_collection_modifyitems(config, items):
     if os.environ.get("POOLPOLICY_TEST_DATABASE_URL"):
         config.hook.pytest_deselected(items=[item for item in items if not uses_only_the_database(item)])
         items[:] = filter(uses_only_the_database, items)
+
+
+def restore_built_ins(app_config, **_):
+    if app_config.label == "supply" and not app_config.get_model("Tier").objects.exists():
+        import_module("sites.migrations.0002_built_in_tiers").add_built_ins(apps, None)
+
+
+# A transactional test empties every table as it ends, and then sends this signal.
+post_migrate.connect(restore_built_ins)
 
 
 @contextlib.contextmanager

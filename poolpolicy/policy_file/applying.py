@@ -69,7 +69,7 @@ def _delete(
             try:
                 with _naming_denials(Problem(line, path, "")):
                     if isinstance(draft, Site):
-                        remove_site(actor=actor, site=draft)
+                        remove_site(actor=actor, site=draft, reason=reason)
                     else:
                         drafts.delete(actor=actor, draft=draft, reason=reason)
             except (ValidationError, ConflictError) as error:

@@ -79,14 +79,15 @@ def append(
     return revision
 
 
-def audit(*, actor: User, revision: Revision, action: str, kind: str, name: str, link: str) -> None:
+def audit(*, actor: User, revision: Revision, action: str, kind: str, name: str, link: str, neutral: Any) -> None:
+    """A first revision is compared with the `neutral` policy, so that its entry shows only what it sets."""
     previous = Revision.objects.filter(channel=revision.channel_id, number__lt=revision.number).first()
     record(
         actor=actor,
         action=action,
         kind=kind,
         name=name,
-        before=flatten(previous.policy) | {"revision": previous.number} if previous else None,
+        before=flatten(previous.policy) | {"revision": previous.number} if previous else flatten(asdict(neutral)),
         after=flatten(revision.policy) | {"revision": revision.number},
         reason=revision.reason,
         link=link,

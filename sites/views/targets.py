@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from poolpolicy.publishing import delivery
+from poolpolicy.publishing.files import FILE_NAMES, PILOT_FILES, POOL_FILES, SITE_FILES
 from poolpolicy.publishing.forms import DraftForm
 from poolpolicy.publishing.models import Target
 from poolpolicy.publishing.pages import edit_page
@@ -17,6 +18,12 @@ from sites.targets import channel_for
 
 class TargetForm(DraftForm):
     site = forms.ModelChoiceField(Site.objects.all(), required=False, empty_label="The pool", label="Policy of")
+    file = forms.ChoiceField(
+        choices=[
+            (title, [(name, f"{name} ({FILE_NAMES[name]})") for name in names])
+            for title, names in {"Of a site": SITE_FILES, "Of the pool": POOL_FILES + PILOT_FILES}.items()
+        ]
+    )
     hosts = forms.CharField(
         required=False,
         widget=NamesWidget,
@@ -56,6 +63,12 @@ def target_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         target,
         template="policy/target.html",
         back="/policy/targets/",
+        then=_page_showing_delivery,
         initial=initial,
         context={"target": target, "progress": delivery.progress(target) if pk else None},
     )
+
+
+def _page_showing_delivery(target: Target) -> str:
+    site = Site.objects.filter(key=target.channel_id).first()
+    return f"{site.get_absolute_url()}rollout/" if site else "/policy/targets/"

@@ -31,7 +31,7 @@ def test_from_the_first_password_to_a_colleagues_token(make_server, page):
     expect(page.locator("tbody tr").first).to_contain_text("role: viewer → coordinator")
 
     page.context.clear_cookies()
-    page.get_by_label("Search").fill("role")
+    page.get_by_role("main").get_by_label("Search").fill("role")
     expect(page).to_have_url(re.compile(r"/sign-in/\?next=/audit/"))
     assert all("401" in error for error in page.errors)
     page.errors.clear()

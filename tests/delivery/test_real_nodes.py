@@ -143,6 +143,7 @@ def test_an_admin_sets_up_ssh_and_pulling_in_the_browser(server, sshd, page, tmp
     page.get_by_label("Hosts").fill(f"{sshd.stranger},\n")
     page.get_by_label("Folder", exact=True).fill(str(tmp_path))
     page.get_by_role("button", name="Save").click()
+    expect(page).to_have_url(f"{server.url}/sites/{site}/rollout/")
     wait_for(lambda: page.reload() and "Its host key is unknown" in page.inner_text("main"), "the refusal")
     assert not list(tmp_path.iterdir())
     page.get_by_role("link", name=sshd.stranger).click()

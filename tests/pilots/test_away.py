@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from poolpolicy import tasks
-from tests.analysis.ads import jobs, pilot
+from tests.analysis.ads import jobs, pilot, slot
 from tests.stored import add, change, publish, read, store_poll
 
 HOUR = 3600
@@ -31,6 +31,12 @@ def test_a_job_that_fits_only_a_site_whose_pilots_are_away_waits_for_the_stated_
     assert "20 h ago" in message
     assert read(api, "capacity")["idle_cores"] == 8
     poll(0, ["Small"], jobs(1, 32000))
+    assert verdict(api) == ("never", "memory")
+
+
+def test_a_fixed_node_that_names_its_site_is_not_remembered_with_its_old_slots(api):
+    store_poll([slot("n1", memory=64000)], at=timezone.now() - timedelta(hours=1))
+    store_poll([slot("n1", memory=8000)], jobs(1, 32000), at=timezone.now())
     assert verdict(api) == ("never", "memory")
 
 

@@ -84,6 +84,24 @@ def test_a_group_cannot_grow_a_site_list_past_its_limit(api):
     assert "site a" in response.json()["members"][0]
 
 
+@pytest.mark.parametrize(
+    ("qualifying", "allowed", "denied", "nobody"),
+    [
+        (["a"], ["b"], [], True),
+        (["a"], None, ["a"], True),
+        (["a@x"], ["a@y"], [], True),
+        (["a", "b"], ["a@x", "c"], ["a"], True),
+        (["a"], ["a@x"], [], False),
+        (["a"], ["a"], ["a@x"], False),
+        (None, None, ["a"], False),
+    ],
+)
+def test_lists_that_together_admit_nobody_carry_a_warning(api, qualifying, allowed, denied, nobody):
+    add(api, "tiers", name="t", mode="restricted", job_attribute="A", users=qualifying)
+    site = add(api, "sites", name="a", tier="t", allowed_users=allowed, denied_users=denied)
+    assert any("runs no job" in warning for warning in site["warnings"]) == nobody
+
+
 def test_a_tier_that_rests_on_an_attribute_alone_carries_a_warning(api):
     assert "anyone can set" in add(api, "tiers", name="t", mode="restricted", job_attribute="A")["warnings"][0]
     assert add(api, "tiers", name="u", mode="restricted", job_attribute="A", users=["a"])["warnings"] == []

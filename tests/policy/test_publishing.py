@@ -39,6 +39,12 @@ def test_a_file_that_fails_its_check_never_becomes_a_revision(api, site, monkeyp
     assert config(api, site) == good
 
 
+def test_the_audit_entry_of_a_first_revision_shows_only_what_it_sets(api, site):
+    change(api, f"sites/{site['id']}", gpu_jobs_only=True)
+    publish(api, site)
+    assert read(api, "audit")["results"][0]["changes"] == {"gpu_jobs_only": [False, True], "revision": [None, 1]}
+
+
 def test_publishing_needs_a_reason(api, site):
     assert "reason" in api.post(f"/api/v1/sites/{site['id']}/publish/", {"reason": " "}).json()
 
