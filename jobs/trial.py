@@ -37,11 +37,11 @@ def trial_ad(
     cpus: int,
     memory_mb: int,
     disk_mb: int,
-    gpus: int | None,
-    minutes: int | None,
-    requirements: str,
-    attributes: dict[str, str],
     domain: str,
+    gpus: int | None = None,
+    minutes: int | None = None,
+    requirements: str = "",
+    attributes: dict[str, str] | None = None,
 ) -> dict[str, str]:
     owner, _, given_domain = user.partition("@")
     requests = {"Cpus": cpus, "Memory": memory_mb, "Disk": disk_mb * 1024} | ({"GPUs": gpus} if gpus else {})
@@ -53,5 +53,5 @@ def trial_ad(
         "Requirements": " && ".join(clauses),
         **{f"Request{name}": str(amount) for name, amount in requests.items()},
         **({RUNTIME: str(minutes * 60)} if minutes else {}),
-        **attributes,
+        **(attributes or {}),
     }

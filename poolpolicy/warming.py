@@ -9,7 +9,7 @@ from typing import Any
 from django.db import close_old_connections
 
 from jobs import results
-from jobs.answers import answer_for
+from jobs.answers import answer_for, try_job
 from jobs.attention import concerns
 from jobs.core_states import core_states
 from sites.current import current_slots
@@ -38,6 +38,8 @@ def warm() -> None:
     if len(latest.analysis):
         latest.analysis.job(0)
         answer_for(latest.analysis, latest.judge, 0)
+    # Any job will do: what is kept is the slots' side of the match.
+    try_job(latest, user="nobody", cpus=1, memory_mb=2048, disk_mb=1024)
 
 
 def _keep_warm() -> None:

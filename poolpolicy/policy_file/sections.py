@@ -28,7 +28,7 @@ class Section:
         """By name. The pool's settings have none."""
         if self.model is Pool:
             return {"": Pool.load()}
-        return {str(draft): draft for draft in self.model._default_manager.all()}
+        return {str(draft): draft for draft in self.model._default_manager.select_related()}
 
 
 POOL = Section("pool", Pool, PoolSerializer)
