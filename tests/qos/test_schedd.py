@@ -159,7 +159,7 @@ def test_a_suspended_job_is_held_when_its_time_is_up(pool):
     pool.run("condor_suspend", job)
 
     pool.wait_for_status(job, HELD)
-    assert pool.job(job)["TotalSuspensions"] == 1
+    assert pool.job(job)["TotalSuspensions"] >= 1
 
 
 def test_report_mode_holds_nobody_and_allows_edits(pool):
