@@ -22,6 +22,7 @@ from sites.policy import PilotsPolicy, PoolPolicy, SitePolicy
 from sites.pool_files import checked_pool_macros, render_negotiator, render_schedd
 from sites.published import all_published, earlier_policies, published_of
 from sites.qos.slurm import check_slurm_files, slurm_files
+from sites.revision_audit import audit_revision
 from sites.site_file import checked_macros, render_site
 
 PILOT_REVISIONS_KEPT = 20
@@ -87,7 +88,7 @@ def _revise_one(actor: User, site: Site, policy: SitePolicy, action: str, reason
         facts=_facts(site, policy, action),
     )
     link = f"{site.get_absolute_url()}history/?to={revision.number}"
-    revisions.audit(
+    audit_revision(
         actor=actor,
         revision=revision,
         action=action,
@@ -109,7 +110,7 @@ def revise_pool(*, actor: User, policy: PoolPolicy, action: str, reason: str) ->
         reason=reason,
     )
     link = f"/policy/pool/history/?to={revision.number}"
-    revisions.audit(
+    audit_revision(
         actor=actor, revision=revision, action=action, kind="pool", name="settings", link=link, neutral=PoolPolicy()
     )
     return revision

@@ -8,7 +8,6 @@ from django.core.exceptions import ValidationError
 from django.db.models import F, QuerySet
 
 from poolpolicy.accounts.models import User
-from poolpolicy.audit.log import record
 from poolpolicy.publishing.drafts import digest_of, policy_lock
 from poolpolicy.publishing.models import Channel, Revision
 from poolpolicy.web.background import start_on_commit
@@ -77,26 +76,3 @@ def append(
         start_on_commit("sweep")
     revision.refresh_from_db()
     return revision
-
-
-def audit(*, actor: User, revision: Revision, action: str, kind: str, name: str, link: str, neutral: Any) -> None:
-    """A first revision is compared with the `neutral` policy, so that its entry shows only what it sets."""
-    previous = Revision.objects.filter(channel=revision.channel_id, number__lt=revision.number).first()
-    record(
-        actor=actor,
-        action=action,
-        kind=kind,
-        name=name,
-        before=flatten(previous.policy) | {"revision": previous.number} if previous else flatten(asdict(neutral)),
-        after=flatten(revision.policy) | {"revision": revision.number},
-        reason=revision.reason,
-        link=link,
-    )
-
-
-def flatten(policy: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """One level of dotted names, so that a change shows as the field that changed."""
-    flat: dict[str, Any] = {}
-    for name, value in policy.items():
-        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
-    return flat

@@ -45,6 +45,22 @@ def test_the_audit_entry_of_a_first_revision_shows_only_what_it_sets(api, site):
     assert read(api, "audit")["results"][0]["changes"] == {"gpu_jobs_only": [False, True], "revision": [None, 1]}
 
 
+def test_the_audit_entry_of_a_revision_names_the_list_or_class_that_changed(api, site):
+    group = add(api, "groups", name="g", members=["a"])
+    qos = add(api, "qos", name="short", kind="cpu", max_minutes=60)
+    change(api, f"sites/{site['id']}", allowed_users=["group:g"])
+    publish(api, site), add(api, "pool/publish", reason="test")
+    change(api, f"groups/{group['id']}", members=["a", "b"])
+    change(api, f"sites/{site['id']}", denied_users=["c"])
+    change(api, f"qos/{qos['id']}", max_minutes=90)
+    publish(api, site), add(api, "pool/publish", reason="test")
+
+    assert [entry["changes"] for entry in read(api, "audit")["results"][:2]] == [
+        {"qos.short.max_minutes": [60, 90], "revision": [1, 2]},
+        {"allowed_users.from_groups": [["a"], ["a", "b"]], "denied_users": [[], ["c"]], "revision": [1, 2]},
+    ]
+
+
 def test_publishing_needs_a_reason(api, site):
     assert "reason" in api.post(f"/api/v1/sites/{site['id']}/publish/", {"reason": " "}).json()
 
