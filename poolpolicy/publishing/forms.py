@@ -2,7 +2,7 @@
 
 import copy
 import json
-from typing import Any
+from typing import Any, ClassVar
 
 from django import forms
 from django.core.exceptions import ValidationError
@@ -19,6 +19,8 @@ class DraftForm(forms.ModelForm):
 
     # The object as it was when the form was opened, to notice someone else's edit.
     base = forms.JSONField(widget=forms.HiddenInput, required=False)
+    # The form's field for a data field, where their names differ.
+    field_for: ClassVar[dict[str, str]] = {}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -63,15 +65,18 @@ class DraftForm(forms.ModelForm):
 
     def _show_conflict(self, base: dict[str, Any]) -> None:
         """Keep what this user typed, and take the other's value for each field that this user left alone."""
+        if (candidate := self.candidate()) is None:
+            # The old base stays, so the conflict shows once the errors are mended.
+            return
         current: Draft = type(self.instance)._default_manager.get(pk=self.instance.pk)
         theirs = {name: value for name, value in current.as_data().items() if base.get(name) != value}
-        mine = (self.candidate() or current).as_data()
-        fresh = type(self)(instance=current)
-        data = copy.copy(self.data)
-        for name in theirs.keys() & self.fields.keys():
-            if mine[name] == base.get(name):
-                data.update(_as_typed(fresh[name]))  # type: ignore[attr-defined]
-        data["base"] = json.dumps(current.as_data())  # type: ignore[index]
+        mine, fresh = candidate.as_data(), type(self)(instance=current)
+        data: Any = copy.copy(self.data)
+        for name in theirs:
+            if (field := self.field_for.get(name, name)) in self.fields and mine[name] == base.get(name):
+                for key, typed in _as_typed(fresh[field]).items():
+                    data.setlist(key, typed if isinstance(typed, list) else [typed])
+        data["base"] = json.dumps(current.as_data())
         self.data = data
         entry = Entry.objects.filter(kind=current.noun, name=str(current), action="update").first()
         self.conflict = {
@@ -96,6 +101,8 @@ def _as_typed(field: forms.BoundField) -> dict[str, Any]:
     widget = field.field.widget
     if hasattr(widget, "as_typed"):
         return widget.as_typed(field.html_name, field.value())
+    if getattr(widget, "allow_multiple_selected", False):
+        return {field.html_name: field.value()}
     return {field.html_name: "" if field.value() is None else str(field.value())}
 
 

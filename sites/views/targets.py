@@ -30,6 +30,7 @@ class TargetForm(DraftForm):
         help_text="Each as [user@]host[:port], with commas, spaces or line breaks between.",
     )
     field_order = ["site", "file"]
+    field_for = {"channel": "site"}
 
     class Meta:
         model = Target
