@@ -11,7 +11,7 @@ from poolpolicy.condor.literals import string_of
 from poolpolicy.condor.matching import bitsets
 from poolpolicy.condor.matching.evaluation import numbers_of
 from poolpolicy.condor.matching.side import Side
-from poolpolicy.condor.table import AdTable, Mask, Numbers, Rows
+from poolpolicy.condor.table import AdTable, Numbers, Rows
 from sites import stamps
 from sites.pairs import pair_rows
 from sites.slots import Slots, groups_of
@@ -23,14 +23,13 @@ MAX_RESOURCES = 32
 class Supply:
     """Positions 0..F-1 are the free slots by name, F..2F-1 the same slots renewed, and the rest the others renewed."""
 
-    def __init__(self, slots: Slots, now: int, only: Mask | None = None, *, stored: AdTable | None = None) -> None:
+    def __init__(self, slots: Slots, now: int, *, stored: AdTable | None = None) -> None:
         self.slots, self.now, self._stored = slots, now, stored
-        only = np.ones(len(slots), bool) if only is None else only
-        is_free = only & (slots.ads.strings("State") == "Unclaimed") & (slots.amount("Cpus") >= 1)
+        is_free = (slots.ads.strings("State") == "Unclaimed") & (slots.amount("Cpus") >= 1)
         free = np.flatnonzero(is_free)
         self.free_rows: Rows = free[np.argsort(slots.ads.strings("Name")[free], kind="stable")]
         self.free_count = len(free)
-        self._others = only & ~is_free
+        self._others = ~is_free
 
     @cached_property
     def rows(self) -> Rows:
@@ -100,6 +99,12 @@ class Supply:
     @cached_property
     def away(self) -> int:
         return bitsets.of(self.slots.away[self.rows])
+
+    @cached_property
+    def unavailable(self) -> int:
+        """The positions of slots that their own node holds back."""
+        state = self.slots.ads.strings("State")[self.rows]
+        return bitsets.of((state == "Owner") | (state == "Drained"))
 
     @cached_property
     def blocked(self) -> int:

@@ -143,6 +143,12 @@ class Judge:
             return "partner_busy", "Partner slot busy", message
         # Free slots that would take it if they were new.
         near = (matches >> supply.free_count) & supply.free
+        if not near and not matches & ~supply.unavailable:
+            states = " or ".join(
+                sorted(set(supply.slots.ads.strings("State")[supply.rows[bitsets.positions(matches)]]))
+            )
+            message = f"{fits}, and none takes a job while its state is {states}. It waits for the node to allow that."
+            return "unavailable", f"Every slot that fits is in the state {states}", message
         if not near:
             return "busy", "Every slot that fits is busy", f"{fits}, and none is free. It waits for one to free up."
         if not near & ~supply.retiring:

@@ -22,6 +22,13 @@ from sites.membership import NO_SITE
 _MAX_QUOTED = 200
 _SUBMIT_COMMANDS = {"memory": "request_memory", "disk": "request_disk", "gpus": "request_gpus", "cpus": "request_cpus"}
 _NOUNS = {"memory": "memory", "disk": "disk", "gpus": "GPUs", "cpus": "cores"}
+_RULE_REMEDIES = {
+    "poolpolicygpurule": "request a GPU to run at",
+    "poolpolicyresourcerule": "request such a resource to run at",
+    "poolpolicypairrule": "change the job's priority to use the other half of a pair at",
+    "poolpolicypartnerrule": "wait for the high-priority job to end at",
+    "poolpolicypullrule": "ask an admin to get the policy to",
+}
 
 
 @dataclass(frozen=True)
@@ -126,7 +133,7 @@ class Wording:
         cause = f"{place} refuses it: {sentence}"
         if rule == BLOCK_RULE.attribute.lower():
             return Words("blocked", f"{place} is {sentence}", f"{place} is {sentence}", "wait for the block to end")
-        remedy = f"ask for access to {place}"
+        remedy = f"{_RULE_REMEDIES.get(rule, 'ask for access to')} {place}"
         memory = self.supply.amount("memory")
         figures = f"{size(memory[self.largest('memory', memory, slots)])}, " if memory[position] else ""
         return Words("policy", cause, cause + self._undefined(blocker, shape, slots), f"{remedy} ({figures}{sentence})")

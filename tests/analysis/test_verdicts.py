@@ -103,3 +103,15 @@ def test_one_impossible_job_is_unknown_and_harms_no_other(attributes):
 def test_a_chain_too_long_for_the_bindings_still_gets_its_verdict():
     chain = " && ".join(f'TARGET.Machine != "m{n}"' for n in range(500))
     assert analysed([slot("m499"), slot("other")], jobs(Requirements=chain)).job(0).free_slots == 1
+
+
+@pytest.mark.parametrize("state", ["Drained", "Owner"])
+def test_an_empty_slot_that_its_node_holds_back_is_not_called_busy(state):
+    job = analysed([slot("a", State=f'"{state}"')], jobs()).job(0)
+    assert (job.verdict, job.reason, state in job.message) == ("waiting", "unavailable", True)
+
+
+def test_a_cpu_job_at_a_gpu_site_is_not_told_to_ask_for_access():
+    table = AdTable.from_ads([slot("a", GPUs=1, TotalSlotGPUs=1)])
+    ad = under_policy(table, Slots(table).of_site("A"), SitePolicy("k", "A", gpu_jobs_only=True), 1).ad(0)
+    assert analysed([ad], jobs()).job(0).message.endswith("Request a GPU to run at A.")
