@@ -88,7 +88,7 @@ class Results:
         self.away = AdTable.from_bytes(bytes(absent))
         sites, attributes = data["directory"]
         known = Directory(
-            tuple(KnownSite(pk, key, name, tuple(hosts)) for pk, key, name, hosts in sites), tuple(attributes)
+            tuple(KnownSite(pk, key, name, tuple(hosts), old) for pk, key, name, hosts, old in sites), tuple(attributes)
         )
         supply = Supply(self.slots(known), self.pool.now, stored=AdTable.from_bytes(bytes(ads)))
         self.analysis = Analysis.from_data(data["analysis"], Queue(self.pool.jobs), supply)

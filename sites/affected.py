@@ -4,7 +4,7 @@ from poolpolicy.publishing.drafts import Draft, digest_of
 from poolpolicy.publishing.revisions import policy_digest
 from sites.models import Group, Site, Tier
 from sites.models.group import all_groups
-from sites.policy import GROUP_PREFIX, SitePolicy
+from sites.policy import SitePolicy
 from sites.published import all_published, published_pool_policy
 
 Affected = list[tuple[Site, SitePolicy]]
@@ -37,19 +37,9 @@ def left_behind(shared: Draft) -> list[str]:
     """What else has a tier or group in its published policy, and is not published with it."""
     if not isinstance(shared, Tier | Group):
         return []
-    entry = GROUP_PREFIX + shared.name
 
     def uses(site: SitePolicy) -> bool:
-        lists = (
-            site.tier.users,
-            site.allowed_users,
-            site.denied_users,
-            site.layout.high_priority_users,
-            site.layout.never_suspend,
-        )
-        return (
-            site.tier.name == shared.name if isinstance(shared, Tier) else any(u and entry in u.entries for u in lists)
-        )
+        return site.tier.name == shared.name if isinstance(shared, Tier) else site.names_group(shared.name)
 
     sites, groups = list(Site.objects.select_related("tier")), all_groups()
     published = all_published(site.key for site in sites)
@@ -59,6 +49,6 @@ def left_behind(shared: Draft) -> list[str]:
         if site.key in published and uses(published[site.key].policy) and not uses(site.policy(groups))
     ]
     if isinstance(shared, Group):
-        classes = [qos.name for qos in published_pool_policy().classes if qos.users and entry in qos.users.entries]
+        classes = published_pool_policy().classes_naming_group(shared.name)
         notes += [f"QoS class {name} uses this group, and changes only when the pool is published." for name in classes]
     return notes

@@ -22,6 +22,8 @@ class Blocked:
     site_name: str = ""
     hosts: Sequence[str] = ()
     site_attributes: Sequence[str] = ()
+    # Other sites' patterns that win over `hosts`.
+    except_hosts: Sequence[str] = ()
 
 
 def block_rule(blocks: Sequence[Blocked]) -> Rule | None:
@@ -54,14 +56,18 @@ def _is_machine(block: Blocked) -> str:
 
 def _is_at_site(block: Blocked) -> str:
     """As sites/membership.py decides it."""
-    test = "false"
-    if block.hosts:
-        pattern = "|".join(map(_glob_as_regexp, block.hosts))
-        test = f'regexp({quote(f"^({pattern})$")}, MY.Machine, "i") =?= true'
+    test = f"{_fits(block.hosts)} =?= true" if block.hosts else "false"
+    if block.except_hosts:
+        test += f" && {_fits(block.except_hosts)} =!= true"
     names = [(stamps.SITE_KEY, block.site_key), *((name, block.site_name) for name in block.site_attributes)]
     for attribute, value in reversed(names):
         test = f"ifThenElse(isString(MY.{attribute}), MY.{attribute} =?= {quote(value)}, {test})"
     return test
+
+
+def _fits(globs: Sequence[str]) -> str:
+    pattern = "|".join(map(_glob_as_regexp, globs))
+    return f'regexp({quote(f"^({pattern})$")}, MY.Machine, "i")'
 
 
 def _glob_as_regexp(glob: str) -> str:

@@ -105,7 +105,8 @@ def _on_machine(slots: Slots, machine: str) -> np.ndarray:
 
 def _at_site(slots: Slots, site: Blocked) -> np.ndarray:
     known = KnownSite(0, site.site_key, site.site_name, tuple(site.hosts))
-    return Directory((known,), site.site_attributes).site_names(slots.ads) == site.site_name
+    rivals = KnownSite(0, "-", "(another site)", tuple(site.except_hosts))
+    return Directory((rivals, known), site.site_attributes).site_names(slots.ads) == site.site_name
 
 
 def _site_of(machine: str) -> Site | None:

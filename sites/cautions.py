@@ -7,9 +7,11 @@ import numpy as np
 from poolpolicy.condor.literals import number_of
 from poolpolicy.condor.units import count
 from sites import stamps
+from sites.hardware import Drawing
+from sites.layout.resources import parse_resource_slots
 from sites.names import MANY_USERS
 from sites.pilots.forms import not_carried
-from sites.policy import PoolPolicy, SitePolicy, TierPolicy, UserList
+from sites.policy import LayoutPolicy, PoolPolicy, SitePolicy, TierPolicy, UserList
 from sites.rules import access_rules
 from sites.slots import Slots
 
@@ -72,6 +74,16 @@ def node_cautions(site: SitePolicy, slots: Slots) -> list[str]:
             "that it finds. Hide them, keep them for GPU jobs, or name them in a layout."
         ]
     return []
+
+
+def hidden_gpu_cautions(layout: LayoutPolicy, drawings: list[Drawing]) -> list[str]:
+    nodes = [drawing.size.gpus for drawing in drawings for _ in drawing.nodes if drawing.size.gpus]
+    if not nodes or any(spec.name.lower() == "gpus" for spec in parse_resource_slots(layout.resource_slots)):
+        return []
+    return [
+        f"This hides {count(sum(nodes), 'GPU')}, on {count(len(nodes), 'node')}. "
+        "To keep offering them, add a resource named GPUs."
+    ]
 
 
 def preview_cautions(published: SitePolicy | None, slots: Slots) -> list[str]:

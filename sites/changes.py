@@ -22,7 +22,7 @@ _LAYOUT_WORDS: dict[str, tuple[str, Callable[[Any], object]]] = {
 
 def site_changes(old: SitePolicy | None, new: SitePolicy) -> list[str]:
     if new.released:
-        return ["The site is released: its file holds no rule and no layout."]
+        return ["The site is released: its file has no layout, and lets every job in."]
     words = (
         ["The site comes under policy again."]
         if old and old.released
@@ -39,7 +39,8 @@ def site_changes(old: SitePolicy | None, new: SitePolicy) -> list[str]:
         words.append(f"The tier changes from {_tier_words(old.tier)} to {_tier_words(new.tier)}.")
     elif old.tier.job_values != new.tier.job_values:
         words.append(f"The tier's values change to {', '.join(new.tier.job_values)}.")
-    if old.tier.name == new.tier.name:
+    # A renamed tier may name the same groups, with other members.
+    if old.tier.name == new.tier.name or str(old.tier.users) == str(new.tier.users):
         words += users_changes("Qualifying users", old.tier.users, new.tier.users)
     words += users_changes("Allowed users", old.allowed_users, new.allowed_users)
     words += users_changes("Denied users", old.denied_users, new.denied_users)

@@ -1,10 +1,13 @@
 """The newest snapshot's slots, placed by the sites that exist now."""
 
 from django.conf import settings
+from django.db.models import OuterRef, Subquery
+from django.db.models.fields.json import KT
 
 from poolpolicy.condor.memo import kept_with_first_argument
 from poolpolicy.pool import snapshots
 from poolpolicy.pool.snapshots import PoolAds
+from poolpolicy.publishing.models import Revision
 from poolpolicy.web.paging import LazyRows
 from sites.membership import Directory, KnownSite
 from sites.models import Site
@@ -13,8 +16,9 @@ from sites.slots import Slots
 
 
 def directory() -> Directory:
-    rows = Site.objects.values_list("id", "key", "name", "hosts")
-    sites = tuple(KnownSite(pk, key, name, tuple(hosts)) for pk, key, name, hosts in rows)
+    newest = Revision.objects.filter(channel=OuterRef("key")).values(name=KT("policy__name"))[:1]
+    rows = Site.objects.values_list("id", "key", "name", "hosts", Subquery(newest))
+    sites = tuple(KnownSite(pk, key, name, tuple(hosts), published or "") for pk, key, name, hosts, published in rows)
     return Directory(sites, tuple(settings.SITE_ATTRIBUTES))
 
 

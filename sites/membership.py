@@ -20,6 +20,8 @@ class KnownSite:
     key: str
     name: str
     hosts: tuple[str, ...]
+    # Differs from `name` while a new name is only a draft.
+    published_name: str = ""
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,10 @@ class Directory:
     def site_names(self, slots: AdTable) -> Strings:
         by_key = {site.key: site.name for site in self.sites}
         names = slots.column(stamps.SITE_KEY).map(lambda text: by_key.get(string_of(text), ""), object)
+        renamed = {site.published_name: site.name for site in self.sites if site.published_name}
         for attribute in (stamps.SITE, *self.attributes):
-            names = np.where(names == "", slots.strings(attribute), names)
+            advertised = slots.column(attribute).map(lambda text: renamed.get(name := string_of(text), name), object)
+            names = np.where(names == "", advertised, names)
         unplaced = np.flatnonzero(names == "")
         patterns = [
             (site.name, re.compile("|".join(map(fnmatch.translate, site.hosts)), re.IGNORECASE))
@@ -45,3 +49,17 @@ class Directory:
 
         names[unplaced] = slots.column("Machine").take(unplaced).map(by_host, object)
         return names
+
+
+def may_overlap(globs: Sequence[str], others: Sequence[str]) -> tuple[str, ...]:
+    """Those of `globs` that might fit the same machine as one of `others`, to judge by their fixed endings."""
+    endings = {_fixed_ending(glob) for glob in others}
+    return tuple(
+        glob
+        for glob, own in zip(globs, map(_fixed_ending, globs), strict=True)
+        if any(own.endswith(ending) or ending.endswith(own) for ending in endings)
+    )
+
+
+def _fixed_ending(glob: str) -> str:
+    return re.split(r"[*?\]]", glob.lower())[-1]

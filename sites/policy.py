@@ -112,6 +112,11 @@ class SitePolicy:
         }
         return cls(**data | nested)
 
+    def names_group(self, name: str) -> bool:
+        layout = self.layout
+        lists = self.tier.users, self.allowed_users, self.denied_users, layout.high_priority_users, layout.never_suspend
+        return any(users and GROUP_PREFIX + name in users.entries for users in lists)
+
 
 @dataclass(frozen=True)
 class PilotsPolicy:
@@ -151,3 +156,6 @@ class PoolPolicy:
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> PoolPolicy:
         return replace(cls(**data), classes=tuple(map(QosPolicy.from_data, data["classes"])))
+
+    def classes_naming_group(self, name: str) -> list[str]:
+        return [qos.name for qos in self.classes if qos.users and GROUP_PREFIX + name in qos.users.entries]

@@ -2,19 +2,16 @@
 
 from typing import Any
 
-from django.core.exceptions import ValidationError
-
 from poolpolicy.accounts.models import User
 from poolpolicy.audit.log import record
 from poolpolicy.pool.status import current_status
-from poolpolicy.publishing import delivery, drafts
+from poolpolicy.publishing import delivery, drafts, pull_tokens
 from poolpolicy.publishing.drafts import policy_lock
 from poolpolicy.publishing.models import Revision, Target
 from poolpolicy.web.errors import ConflictError
 from sites.blocks import lift_block
 from sites.current import current_slots
 from sites.models import Block, Pool, Qos, Site, Tier
-from sites.models.group import all_groups
 from sites.models.tier import default_tier
 from sites.policy import SitePolicy, UserList
 from sites.publish import locked_site
@@ -23,31 +20,35 @@ from sites.revise import revise_site
 from sites.site_list import rollout_of
 
 
-def discard_draft(*, actor: User, site: Site) -> Site:
+def discard_draft(*, actor: User, site: Site, version: str | None = None) -> Site:
     """Sets the site's own fields back. Its tier and groups are shared, so their drafts stay."""
     with policy_lock():
         site = locked_site(actor, site)
         if (published := published_of(site.key)) is None:
             raise ConflictError(f"Site {site} has never been published, so there is nothing to go back to.")
-        return drafts.save(actor=actor, draft=site, values=_fields_of(published.policy), reason="Discarded the draft")
+        values = _fields_of(published.policy)
+        return drafts.save(actor=actor, draft=site, values=values, version=version, reason="Discarded the draft")
 
 
-def discard_pool_draft(*, actor: User) -> Pool:
+def discard_pool_draft(*, actor: User, version: str | None = None) -> Pool:
     with policy_lock():
-        published, groups, reason = published_pool_policy(), all_groups(), "Discarded the draft"
+        Pool.load().authorize(actor)
+        drafts.check_version(Pool.load(), version)
+        published, reason = published_pool_policy(), "Discarded the draft"
+        classes = {old.name: vars(old) | {"users": _entries(old.users)} for old in published.classes}
         # All that differ go first, or one that is put back could overlap one that is yet to go.
         for qos in Qos.objects.all():
-            if qos.policy(groups) not in published.classes:
+            if qos.as_data() != classes.get(qos.name):
                 drafts.delete(actor=actor, draft=qos, reason=reason)
-        for old in published.classes:
-            if not Qos.objects.filter(name=old.name).exists():
-                drafts.save(actor=actor, draft=Qos(), values=vars(old) | {"users": _entries(old.users)}, reason=reason)
+        for name, fields in classes.items():
+            if not Qos.objects.filter(name=name).exists():
+                drafts.save(actor=actor, draft=Qos(), values=fields, reason=reason)
         values = {name: getattr(published, name) for name in Pool.data_fields}
         return drafts.save(actor=actor, draft=Pool.load(), values=values, reason=reason)
 
 
 def release_site(*, actor: User, site: Site, reason: str) -> Revision:
-    """The neutral file has no rule and no layout. It keeps the stamps, by which the release is confirmed."""
+    """The neutral file has no layout, and lets every job in. It keeps the stamps, by which the release is confirmed."""
     with policy_lock():
         site = locked_site(actor, site)
         neutral = SitePolicy(site.key, site.name, hosts=tuple(site.hosts), released=True)
@@ -68,6 +69,7 @@ def remove_site(*, actor: User, site: Site, version: str | None = None, reason: 
         for target in Target.objects.filter(channel=site.key):
             record(actor=actor, action="delete", kind=target.noun, name=str(target), before=target.as_data())
             target.delete()
+        pull_tokens.revoke_all(actor=actor, channel=site.key)
         record(
             actor=actor,
             action="archive",
@@ -104,12 +106,11 @@ def _entries(users: UserList | None) -> list[str] | None:
 
 
 def _fields_of(policy: SitePolicy) -> dict[str, Any]:
-    if (tier := Tier.objects.filter(name=policy.tier.name).first()) is None:
-        raise ValidationError({"tier": f"The published tier, {policy.tier.name}, has been renamed or deleted."})
-    layout = policy.layout
+    # Where the published tier has been renamed or deleted, the site keeps its present one, and so stays pending.
+    layout, tier = policy.layout, Tier.objects.filter(name=policy.tier.name).first()
     return {
         "name": policy.name,
-        "tier": tier,
+        **({"tier": tier} if tier else {}),
         "hosts": list(policy.hosts),
         "gpu_jobs_only": policy.gpu_jobs_only,
         "layout": layout.kind,

@@ -15,12 +15,12 @@ from poolpolicy.publishing.models import Revision
 from sites.block_rules import block_section
 from sites.current import current_slots
 from sites.hardware import shows_all_gpus
-from sites.models import Site
+from sites.models import Block, Site
 from sites.models.block import blocks_of
 from sites.pilots.forms import pool_forms, site_forms
 from sites.policy import PilotsPolicy, PoolPolicy, SitePolicy
 from sites.pool_files import checked_pool_macros, render_negotiator, render_schedd
-from sites.published import all_published, earlier_policies, published_of
+from sites.published import all_published, earlier_policies, published_of, published_pool_policy
 from sites.qos.slurm import check_slurm_files, slurm_files
 from sites.revision_audit import audit_revision
 from sites.site_file import checked_macros, render_site
@@ -45,9 +45,14 @@ def revise_site(*, actor: User, site: Site, policy: SitePolicy, action: str, rea
 
 
 def revise_sites(*, actor: User, policies: list[tuple[Site, SitePolicy]], action: str, reason: str) -> list[Revision]:
+    blocked = {block: block.blocked() for block in Block.active()}
     made = [_revise_one(actor, site, policy, action, reason) for site, policy in policies]
     if made and action != REPUBLISH:
         _revise_pilots(actor, reason, [policy.name for _, policy in policies])
+    # The negotiator knows a paused site by its published name and host patterns.
+    if outdated := [block.pk for block, before in blocked.items() if block.blocked() != before]:
+        revision = revise_pool(actor=actor, policy=published_pool_policy(), action=REPUBLISH, reason=reason)
+        Block.objects.filter(pk__in=outdated).update(pool_revision=revision.number)
     return made
 
 
@@ -101,14 +106,15 @@ def _revise_one(actor: User, site: Site, policy: SitePolicy, action: str, reason
 
 
 def revise_pool(*, actor: User, policy: PoolPolicy, action: str, reason: str) -> Revision:
-    macros = checked_pool_macros(policy, blocks_of())
-    revision = revisions.append(
-        actor=actor,
-        key=POOL,
-        policy=policy,
-        render=lambda number: checked(pool_files(policy, number), macros),
-        reason=reason,
-    )
+    macros, previous = checked_pool_macros(policy, blocks_of()), revisions.latest(POOL)
+
+    def render(number: int) -> dict[str, str]:
+        files = checked(pool_files(policy, number), macros)
+        # A block must not send out files that nobody has published, such as over a cluster's own job_submit.lua.
+        published = {"negotiator", *(previous.files if previous else ())} if action == REPUBLISH else files
+        return {name: text for name, text in files.items() if name in published}
+
+    revision = revisions.append(actor=actor, key=POOL, policy=policy, render=render, reason=reason)
     link = f"/policy/pool/history/?to={revision.number}"
     audit_revision(
         actor=actor, revision=revision, action=action, kind="pool", name="settings", link=link, neutral=PoolPolicy()
@@ -137,5 +143,5 @@ def _facts(site: Site, policy: SitePolicy, action: str) -> dict[str, Any]:
         unhidden = shows_all_gpus(policy.layout) and not shows_all_gpus(old.policy.layout)
         facts["gpus_shown_at"] = time.time() if unhidden else old.gpus_shown_at
         if action == REPUBLISH:
-            facts["pilots_since"] = old.pilots_since
+            facts |= {"pilots_since": old.pilots_since, "nodes": list(old.nodes)}
     return facts

@@ -101,12 +101,16 @@ def suspension_section(layout: LayoutPolicy | None) -> str:
     return "\n".join(lines)
 
 
+def as_number(own_rank: str) -> str:
+    """An undefined rank would erase a sum."""
+    return f"ifThenElse(isReal(real({own_rank})), real({own_rank}), 0)"
+
+
 def preference_section(tier: TierPolicy) -> str:
     if tier.mode != "preferred":
         return ""
-    # A bare $(RANK) kills a startd that has none, and an undefined one would erase the sum.
-    own_rank = "ifThenElse(isReal(real($(RANK:0))), real($(RANK:0)), 0)"
-    rank = f"{own_rank} + ifThenElse(MY.{stamps.PREFERRED}, {RANK_BONUS}, 0)"
+    # A bare $(RANK) kills a startd that has none.
+    rank = f"{as_number('$(RANK:0)')} + ifThenElse(MY.{stamps.PREFERRED}, {RANK_BONUS}, 0)"
     lines = [f"# Preferred: {tier.who_qualifies}.", advertise({stamps.PREFERRED: qualifies(tier)})]
     if not tier.reserves:
         return "\n".join([*lines, f"RANK = {rank}"])

@@ -14,9 +14,10 @@ from jobs.api.queue import freshness
 from jobs.api.serializers import FreshnessSerializer
 from jobs.preview import impact_on_queue
 from jobs.qos import classify
-from sites.affected import affected_by, left_behind
+from sites.affected import affected_by
 from sites.models import Pool, Site
 from sites.pending import pending_pool, pending_site, pending_together
+from sites.review import cautions_of
 
 
 class JobNameSerializer(serializers.Serializer):
@@ -73,7 +74,7 @@ class PreviewView(APIView):
         data = {
             "pending": pending_site(affected[0][1]) if self.model is Site else pending_together(affected),
             "impact": impact_on_queue(affected),
-            "warnings": left_behind(draft),
+            "warnings": cautions_of(draft),
             "sites": [site.name for site, _ in affected],
         }
         return Response(PreviewSerializer(data | freshness(results.latest())).data)

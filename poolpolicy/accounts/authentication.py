@@ -8,8 +8,9 @@ from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
 from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 
+from poolpolicy.accounts.bearer import note_use
 from poolpolicy.accounts.models import Token, User
-from poolpolicy.accounts.tokens import find_token, note_use
+from poolpolicy.accounts.tokens import find_token
 
 
 class BearerAuthentication(BaseAuthentication):

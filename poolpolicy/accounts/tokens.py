@@ -1,6 +1,5 @@
 """Issuing, finding and revoking API tokens."""
 
-import hashlib
 import secrets
 from datetime import timedelta
 from typing import Any
@@ -10,6 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from poolpolicy.accounts.access import require
+from poolpolicy.accounts.bearer import digest_of_secret
 from poolpolicy.accounts.models import Role, Token, User
 from poolpolicy.audit.log import record
 
@@ -28,7 +28,7 @@ def issue_token(*, actor: User, user: User, name: str, days: int | None = None, 
         user=user,
         name=name,
         prefix=secret[:PREFIX_LENGTH],
-        digest=_digest(secret),
+        digest=digest_of_secret(secret),
         read_only=read_only,
         expires=None if days is None else timezone.now() + timedelta(days=days),
     )
@@ -46,19 +46,7 @@ def revoke_token(*, actor: User, token: Token) -> None:
 
 
 def find_token(secret: str) -> Token | None:
-    return Token.objects.select_related("user").filter(digest=_digest(secret)).first()
-
-
-def note_use(token: Token) -> None:
-    """Writes once a minute at most, so that a busy reader does not queue for the database's write lock."""
-    now = timezone.now()
-    if token.last_used is None or now - token.last_used > timedelta(minutes=1):
-        Token.objects.filter(pk=token.pk).update(last_used=now)
-
-
-def _digest(secret: str) -> str:
-    # The secret is 192 random bits, so a slow hash would add nothing.
-    return hashlib.sha256(secret.encode()).hexdigest()
+    return Token.objects.select_related("user").filter(digest=digest_of_secret(secret)).first()
 
 
 def _audited_name(token: Token) -> str:

@@ -28,7 +28,13 @@ def find_entries(
         changes_text=Cast("changes", TextField()),
     ).filter(**{field: value for field, value in exact.items() if value})
     if object:
-        entries = entries.filter(Q(label__iexact=object) | Q(kind__iexact=object))
+        named = Q(label__iexact=object) | Q(kind__iexact=object)
+        # An object keeps its page through a rename.
+        for kind, page in entries.filter(label__iexact=object, link__regex=r"/[0-9]+/$").values_list("kind", "link")[
+            :1
+        ]:
+            named |= Q(kind=kind, link__startswith=page)
+        entries = entries.filter(named)
     if search:
         found = Q(label__icontains=search) | Q(reason__icontains=search)
         # The changes are JSON, in which SQLite keeps letters beyond ASCII escaped and PostgreSQL does not.

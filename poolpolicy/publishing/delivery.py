@@ -57,7 +57,8 @@ def progress(target: Target) -> Progress:
     if not target.channel.number:
         return Progress("nothing published", delivery)
     if delivery.tried == target.channel.number:
-        return Progress("failing" if delivery.retry_at else "delivered", delivery)
+        finished = "delivered" if delivery.delivered == delivery.tried else "nothing published"
+        return Progress("failing" if delivery.retry_at else finished, delivery)
     return Progress("held back" if is_held_back() else "pending", delivery)
 
 
@@ -84,10 +85,11 @@ def _attempt(target: Target, reconfigure: Reconfigure) -> None:
     delivery = progress(target).delivery
     if delivery.tried != revision.number:
         delivery.tried, delivery.failures, delivery.hosts_left = revision.number, 0, []
-    problems = _send(target, revision, delivery) if delivery.delivered != revision.number else []
+    wanted = revision.number if target.file in revision.files else delivery.delivered
+    problems = _send(target, revision, delivery) if delivery.delivered != wanted else []
     if delivery.reconfig_tries_left:
         problems += _tell_daemons(target, delivery, reconfigure)
-    unfinished = delivery.delivered != revision.number or delivery.reconfig_tries_left
+    unfinished = delivery.delivered != wanted or delivery.reconfig_tries_left
     delivery.error = "\n".join(problems)
     delivery.failures = delivery.failures + 1 if unfinished else 0
     wait = min(FIRST_RETRY_SECONDS * 2 ** min(delivery.failures - 1, 10), LONGEST_RETRY_SECONDS)
@@ -97,8 +99,6 @@ def _attempt(target: Target, reconfigure: Reconfigure) -> None:
 
 
 def _send(target: Target, revision: Revision, delivery: Delivery) -> list[str]:
-    if target.file not in revision.files:
-        return [f"Revision {revision.number} has no {target.file} file. Publish again."]
     remaining = copy.copy(target)
     remaining.hosts = delivery.hosts_left or target.hosts
     problems = []

@@ -9,6 +9,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_safe
 
+from poolpolicy.accounts.bearer import note_use
 from poolpolicy.publishing import pull_tokens
 from poolpolicy.publishing.delivery import is_held_back
 from poolpolicy.publishing.revisions import latest
@@ -27,7 +28,7 @@ def pull(request: HttpRequest, channel: str, file: str) -> HttpResponse:
         return refusal
     if (token.channel_id, token.file) != (channel, file):
         return _text("This token is for another file. Use the address that was shown with it.\n", 403)
-    pull_tokens.note_use(token)
+    note_use(token)
     if is_held_back():
         return _text("This server is read-only, and delivers nothing.\n", 503)
     revision = latest(channel)

@@ -25,7 +25,7 @@ from poolpolicy.publishing.api import (
     revise,
     write,
 )
-from poolpolicy.publishing.files import POOL_FILES, SITE_FILES
+from poolpolicy.publishing.files import PILOT_FILES, POOL_FILES, SITE_FILES
 from poolpolicy.publishing.header import PILOTS, POOL
 from poolpolicy.publishing.revisions import history_of, latest
 from poolpolicy.web.api import validated
@@ -105,9 +105,8 @@ class SiteViewSet(DraftViewSet):
     @action(["post"], detail=True)
     def discard(self, request: Request, pk: str) -> Response:
         """Set the draft back to what is published."""
-        return draft_response(
-            discard_draft(actor=signed_in_user(request), site=self.get_object()), self.serializer_class
-        )
+        site = discard_draft(actor=signed_in_user(request), site=self.get_object(), version=if_match(request))
+        return draft_response(site, self.serializer_class)
 
     def destroy(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         """Delete a site that was never published, or archive one whose release is confirmed."""
@@ -160,7 +159,8 @@ class PoolDiscardView(APIView):
     @extend_schema(request=None, responses=serializers.PoolSerializer)
     def post(self, request: Request) -> Response:
         """Set the pool's settings and QoS classes back to what is published."""
-        return draft_response(discard_pool_draft(actor=signed_in_user(request)), serializers.PoolSerializer)
+        pool = discard_pool_draft(actor=signed_in_user(request), version=if_match(request))
+        return draft_response(pool, serializers.PoolSerializer)
 
 
 class PoolRevisionList(ListAPIView):
@@ -177,9 +177,9 @@ class PoolConfigView(APIView):
 
 
 class PilotsConfigView(APIView):
-    # A target names these files apart from a site's own.
+    # A target names these files apart from a site's own. Either name will do here.
     stored_as = {"condor": "pilots", "pyglidein": "pilots-pyglidein"}
-    offered = ("condor", "glideinwms-frontend", "pyglidein")
+    offered = (*stored_as, *PILOT_FILES)
 
     @file_schema(offered)
     def get(self, request: Request) -> HttpResponse:

@@ -5,9 +5,10 @@ from django.db import models
 from django.utils import timezone
 
 from sites.block_rules import Blocked
+from sites.membership import may_overlap
 from sites.models.site import Site
 from sites.names import NameCheck
-from sites.published import published_of
+from sites.published import all_published
 
 
 class Block(models.Model):
@@ -40,9 +41,12 @@ class Block(models.Model):
         until = int(self.expires.timestamp())
         if self.machine or self.site is None:
             return Blocked(until, self.machine)
-        # The draft's name and hosts are nobody's to publish yet.
-        known = published.policy if (published := published_of(self.site.key)) else self.site
-        return Blocked(until, "", self.site.key, known.name, tuple(known.hosts), tuple(settings.SITE_ATTRIBUTES))
+        sites = [*Site.objects.filter(name__lt=self.site.name).only("key", "name", "hosts"), self.site]
+        published = all_published(site.key for site in sites)
+        # A draft's name and hosts are nobody's to publish yet.
+        *earlier, own = (published[site.key].policy if site.key in published else site for site in sites)
+        rivals = may_overlap([glob for site in earlier for glob in site.hosts], own.hosts)
+        return Blocked(until, "", own.key, own.name, tuple(own.hosts), tuple(settings.SITE_ATTRIBUTES), rivals)
 
 
 def blocks_of(key: str | None = None) -> list[Blocked]:

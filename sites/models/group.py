@@ -10,9 +10,10 @@ from django.db import models
 from poolpolicy.accounts.models import User
 from poolpolicy.publishing.drafts import Draft, refuse_in_use
 from sites.fields import NamesField
-from sites.models.remit import remit_of
+from sites.models.remit import remit_of, require_published_sites, require_whole_pool
 from sites.names import MAX_USERS, NameCheck
 from sites.policy import GROUP_PREFIX, UserList
+from sites.published import published_pool_policy
 
 USERS_HELP = "alice, alice@domain or group:NAME, parted by commas, spaces or lines. Letter case counts."
 
@@ -45,6 +46,9 @@ class Group(Draft):
         if self.pk and remit_of(actor) is not None:
             for user in users_of_group(self.name):
                 user.authorize(actor)
+            require_published_sites(actor, lambda site: site.names_group(self.name))
+            if published_pool_policy().classes_naming_group(self.name):
+                require_whole_pool(actor)
 
     def check_change(self, actor: User, before: Mapping[str, Any]) -> None:
         users = list(users_of_group(before["name"])) if before else []

@@ -1,6 +1,6 @@
 """The sites that a coordinator is limited to."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from django.apps import apps
@@ -10,6 +10,8 @@ from django.db import models
 from poolpolicy.accounts.access import require
 from poolpolicy.accounts.models import Role, User
 from poolpolicy.publishing.drafts import Draft
+from sites.policy import SitePolicy
+from sites.published import all_published
 
 
 class Remit(Draft):
@@ -53,6 +55,14 @@ def require_sites(actor: User, sites: Iterable[Any]) -> None:
     require(actor, Role.COORDINATOR)
     if (keys := remit_of(actor)) is not None and (other := next((s for s in sites if s.key not in keys), None)):
         raise PermissionDenied(f"This reaches site {other}, and {actor} is limited to other sites. Ask an admin.")
+
+
+def require_published_sites(actor: User, uses: Callable[[SitePolicy], bool]) -> None:
+    """Discarding such a site's draft would bring back whatever has become of its tier or group."""
+    if remit_of(actor) is not None:
+        sites = list(apps.get_model("supply", "Site").objects.all())
+        published = all_published(site.key for site in sites)
+        require_sites(actor, [site for site in sites if site.key in published and uses(published[site.key].policy)])
 
 
 def require_whole_pool(actor: User) -> None:

@@ -10,7 +10,7 @@ from poolpolicy.accounts.models import User
 from poolpolicy.publishing.drafts import refuse_in_use
 from sites.fields import NamesField
 from sites.models.group import USERS_HELP, Groups, WithUserLists, resolve_or_everyone
-from sites.models.remit import require_sites, require_whole_pool
+from sites.models.remit import require_published_sites, require_sites, require_whole_pool
 from sites.names import MAX_SITE_USERS, NameCheck
 from sites.policy import TierPolicy
 
@@ -57,6 +57,7 @@ class Tier(WithUserLists):
         if self.name == DEFAULT_TIER:
             require_whole_pool(actor)
         require_sites(actor, self.sites.all() if self.pk else [])
+        require_published_sites(actor, lambda site: site.tier.name == self.name)
 
     def clean(self) -> None:
         super().clean()

@@ -41,11 +41,6 @@ def rank_bonus(tier: TierPolicy) -> str:
     return f"ifThenElse({earns_it}, {RANK_BONUS}, 0)"
 
 
-def as_number(own_rank: str) -> str:
-    """An undefined rank would erase a sum."""
-    return f"ifThenElse(isReal(real({own_rank})), real({own_rank}), 0)"
-
-
 def job_rules(policy: SitePolicy) -> list[Rule]:
     """The rules that read the job alone."""
     return [rule for rule in (tier_rule(policy), allowed_rule(policy), denied_rule(policy)) if rule]

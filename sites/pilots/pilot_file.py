@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from poolpolicy.condor.literals import quote
 from poolpolicy.publishing.header import PILOTS, header
 from sites.pilots import limits
-from sites.pilots.expressions import advertised, as_number, named_rules, rank_bonus
+from sites.pilots.expressions import advertised, named_rules, rank_bonus
 from sites.policy import SitePolicy
-from sites.site_file import advertise
+from sites.site_file import advertise, as_number
 
 
 def render_pilot_file(sites: Sequence[tuple[SitePolicy, int]], revision: int, site_attributes: Sequence[str]) -> str:

@@ -10,8 +10,9 @@ from poolpolicy.condor.literals import quote
 from poolpolicy.publishing.header import PILOTS, header
 from sites import stamps
 from sites.pilots import limits
-from sites.pilots.expressions import advertised, as_number, job_constraint, named_rules, rank_bonus
+from sites.pilots.expressions import advertised, job_constraint, named_rules, rank_bonus
 from sites.policy import SitePolicy
+from sites.site_file import as_number
 
 _WHERE = (
     "# Source this in glidein_start.sh, just before the line that starts condor_master (1.x) or the container (2.0)."

@@ -36,7 +36,8 @@ def pending_page(request: HttpRequest) -> HttpResponse:
 def discard(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     actor = signed_in_user(request)
     action = partial(discard_draft, site=get_object_or_404(Site, pk=pk)) if pk else discard_pool_draft
-    attempt(request, partial(action, actor=actor), "Discarded the draft. Edits to shared tiers and groups stay.")
+    as_shown = partial(action, actor=actor, version=request.POST.get("version"))
+    attempt(request, as_shown, "Discarded the draft. Edits to shared tiers and groups stay.")
     return redirect("pending")
 
 

@@ -10,7 +10,7 @@ from poolpolicy.accounts.models import User
 from poolpolicy.condor.units import count
 from poolpolicy.publishing.forms import DraftForm
 from poolpolicy.publishing.pages import delete_and_leave, edit_page
-from sites.affected import affected_by, left_behind
+from sites.affected import affected_by
 from sites.cautions import OwnRank, ranks_that_could_evict, tier_cautions
 from sites.current import current_slots
 from sites.forms import GroupForm, PoolForm, TierForm
@@ -20,6 +20,7 @@ from sites.pending import pending_pool, pending_together
 from sites.publish import publish_pool, publish_together
 from sites.published import published_pool_policy
 from sites.qos.table import qos_cautions
+from sites.review import cautions_of
 from sites.views.editor import editor_page
 
 
@@ -100,8 +101,7 @@ def _shared_page(
 
 
 def _preview_shared(shared: Tier | Group) -> dict[str, Any]:
-    cautions = tier_cautions(shared.policy(all_groups()), published_pool_policy()) if isinstance(shared, Tier) else []
-    return {"pending": pending_together(affected_by(shared)), "cautions": cautions + left_behind(shared)}
+    return {"pending": pending_together(affected_by(shared)), "cautions": cautions_of(shared)}
 
 
 def _publish_shared(actor: User, shared: Tier | Group, reason: str, digest: str) -> str:

@@ -13,7 +13,6 @@ from poolpolicy.condor.units import count
 from poolpolicy.publishing import drafts
 from poolpolicy.publishing.pages import attempt, edit_page
 from sites import site_list
-from sites.cautions import node_cautions, preview_cautions, site_cautions
 from sites.current import current_slots
 from sites.forms import BulkTierForm, NewSiteForm, SiteForm, SiteTierForm
 from sites.inventory import drawings_for
@@ -22,7 +21,7 @@ from sites.models import Site, Tier
 from sites.models.group import all_groups
 from sites.pending import pending_site
 from sites.publish import publish_site
-from sites.published import published_of, published_pool_policy
+from sites.review import cautions_of
 from sites.views.editor import editor_page
 
 
@@ -86,11 +85,10 @@ def site_policy(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _preview(site: Site) -> dict[str, Any]:
-    policy, slots, published = site.policy(all_groups()), current_slots(), published_of(site.key)
-    limits = preview_cautions(published.policy if published else None, slots)
+    policy = site.policy(all_groups())
     return {
         "pending": pending_site(policy),
-        "cautions": site_cautions(policy, published_pool_policy()) + node_cautions(policy, slots) + limits,
+        "cautions": cautions_of(site),
         "drawings": drawings_for(site, policy.layout),
         "resource_text": policy.layout.resource_slots,
     }

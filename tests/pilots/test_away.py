@@ -72,7 +72,7 @@ def test_the_pilots_file_follows_every_publish_and_release_to_its_target(api, tm
     def delivered():
         tasks.sweep()
         text = (tmp_path / "zz-poolpolicy-pilots.conf").read_text()
-        assert text == api.get("/api/v1/pilots/config/").text
+        assert text == api.get("/api/v1/pilots/config/").text == api.get("/api/v1/pilots/config/?for=pilots").text
         return [site["name"] for site in (first, second) if site["key"] in text]
 
     publish(api, first)

@@ -66,3 +66,11 @@ def test_a_rollback_cannot_bring_back_a_name_that_is_now_another_sites(api):
     publish(api, site)
     add(api, f"sites/{site['id']}/rollback", revision=1, reason="x")
     assert "Old" not in api.get("/api/v1/pilots/config/").text
+
+
+def test_what_another_site_is_still_published_with_is_out_of_reach(api, admin, coordinator, ids):
+    api.force_authenticate(admin)
+    change(api, f"sites/{ids['theirs']}", tier="open")
+    api.force_authenticate(coordinator)
+    assert api.patch(f"/api/v1/tiers/{ids['tier']}/", {"users": ["eve"]}).status_code == 403
+    assert api.patch(f"/api/v1/groups/{ids['shared group']}/", {"members": ["eve"]}).status_code == 403

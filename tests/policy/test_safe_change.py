@@ -2,6 +2,7 @@ import time
 
 import pytest
 
+from poolpolicy import tasks
 from poolpolicy.condor.table import AdTable
 from sites.projection import under_policy
 from sites.published import published_of
@@ -199,3 +200,88 @@ def test_a_layout_preview_gives_pilots_no_longer_a_life(api, site):
     )
     change(api, f"sites/{site['id']}", layout="static", allowed_users=[])
     assert read(api, f"sites/{site['id']}/preview")["jobs_lost"] == 0
+
+
+def test_a_block_sends_out_no_pool_file_that_nobody_published(api, site, tmp_path):
+    script = tmp_path / "job_submit.lua"
+    script.write_text("-- the cluster's own\n")
+    slurm, negotiator = (
+        f"targets/{add(api, 'targets', site=None, path=str(tmp_path), reconfig=False, **{'for': file})['id']}"
+        for file in ("slurm", "negotiator")
+    )
+    for _ in range(2):
+        add(api, "blocks", site=site["id"], reason="upgrade", minutes=60)
+        tasks.sweep()
+    states = [read(api, route)["delivery"]["state"] for route in (slurm, negotiator)]
+    assert (states, script.read_text()) == (["nothing published", "delivered"], "-- the cluster's own\n")
+
+    add(api, "pool/publish", reason="x")
+    tasks.sweep()
+    assert "PoolPolicy" in script.read_text()
+
+
+def test_a_pause_follows_its_site_to_a_new_name(api, site):
+    add(api, "blocks", site=site["id"], reason="upgrade", minutes=60)
+    change(api, f"sites/{site['id']}", name="B")
+    change(api, "pool", early_preemption=True)
+    publish(api, site)
+    negotiator = api.get("/api/v1/pool/config/?for=negotiator").text
+    assert ('"A"' in negotiator, '"B"' in negotiator, "PREEMPTION" in negotiator) == (False, True, False)
+
+
+def test_a_block_does_not_hide_a_node_that_is_gone(api, site):
+    store_poll([slot("a"), slot("b")])
+    publish(api, site)
+    store_poll([slot("a")])
+    add(api, "blocks", machine="a", reason="x", minutes=60)
+    assert read(api, f"sites/{site['id']}/rollout")["counts"]["gone"] == 1
+
+
+def test_a_renamed_draft_keeps_its_nodes_and_its_audit_entries(api, site):
+    store_poll([slot("a")])
+    add(api, "sites", name="Other")
+    change(api, f"sites/{site['id']}", name="B")
+    assert read(api, f"sites/{site['id']}/rollout")["nodes_total"] == 1
+    assert [entry["action"] for entry in read(api, "audit", object="site B")["results"]] == [
+        "update",
+        "publish",
+        "create",
+    ]
+
+
+def test_archiving_revokes_the_sites_pull_tokens(api, client, site):
+    token = add(api, "pull-tokens", site=site["id"], name="rack")
+    add(api, f"sites/{site['id']}/release", reason="leaving")
+    store_poll()
+    assert api.delete(f"/api/v1/sites/{site['id']}/").status_code == 204
+    assert client.get(token["path"], headers={"Authorization": f"Bearer {token['token']}"}).status_code == 401
+
+
+def test_a_renamed_tier_hides_no_change_of_users_and_stops_no_discard(api, site):
+    group = add(api, "groups", name="g", members=["bob"])
+    tier = add(api, "tiers", name="prod", mode="restricted", users=["group:g"])
+    change(api, f"sites/{site['id']}", tier="prod")
+    publish(api, site)
+    change(api, f"tiers/{tier['id']}", name="production")
+    change(api, f"groups/{group['id']}", members=["eve"])
+    change(api, f"sites/{site['id']}", denied_users=["x"])
+
+    assert "Qualifying users gain eve." in read(api, f"sites/{site['id']}/preview")["changes"]
+    discarded = api.post(f"/api/v1/sites/{site['id']}/discard/").json()
+    assert (discarded["tier"], discarded["denied_users"]) == ("production", [])
+
+
+def test_discarding_the_pool_leaves_a_class_alone_whose_group_was_edited(api):
+    group = add(api, "groups", name="g", members=["a"])
+    qos = add(api, "qos", name="q", kind="cpu", max_minutes=5, users=["group:g"])
+    add(api, "pool/publish", reason="x")
+    change(api, f"groups/{group['id']}", members=["b"])
+    assert api.post("/api/v1/pool/discard/").status_code == 200
+    assert read(api, "qos")["results"] == [qos]
+
+
+@pytest.mark.parametrize(("resources", "warned"), [("", True), ("vGPUs,1,type=main", True), ("gpus", False)])
+def test_a_preview_warns_of_the_gpus_that_a_layout_would_hide(api, site, resources, warned):
+    store_poll([slot("a", TotalGPUs=2)])
+    change(api, f"sites/{site['id']}", layout="partitionable", resource_slots=resources)
+    assert any("hides 2 GPUs" in text for text in read(api, f"sites/{site['id']}/preview")["warnings"]) == warned

@@ -1,0 +1,23 @@
+"""The cautions that go beside a draft's preview, on its page and in the API."""
+
+from sites.affected import left_behind
+from sites.cautions import hidden_gpu_cautions, node_cautions, preview_cautions, site_cautions, tier_cautions
+from sites.current import current_slots
+from sites.inventory import drawings_for
+from sites.models import Group, Site, Tier
+from sites.models.group import all_groups
+from sites.published import published_of, published_pool_policy
+
+
+def cautions_of(draft: Site | Tier | Group) -> list[str]:
+    if isinstance(draft, Group):
+        return left_behind(draft)
+    if isinstance(draft, Tier):
+        return tier_cautions(draft.policy(all_groups()), published_pool_policy()) + left_behind(draft)
+    policy, slots, published = draft.policy(all_groups()), current_slots(), published_of(draft.key)
+    return [
+        *site_cautions(policy, published_pool_policy()),
+        *node_cautions(policy, slots),
+        *hidden_gpu_cautions(policy.layout, drawings_for(draft, policy.layout)),
+        *preview_cautions(published.policy if published else None, slots),
+    ]
