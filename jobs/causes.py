@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from jobs.renewal import DIE, RETIRE, TIME_TO_LIVE
 from jobs.supply import STANDARD_RESOURCES
+from poolpolicy.condor import syntax
 from poolpolicy.condor.matching.clauses import Clause
 from poolpolicy.condor.matching.reads import reads_of
 from sites import stamps
@@ -43,8 +44,17 @@ def cause_of(clause: Clause, of_job: bool) -> str:
     limits = not of_job and "start" not in clause.via
     if len(resources) == 1 and (limits or any(f"request{name}" in names for name in resources)):
         plain = all(name in _AMOUNTS or "requ" in name for name in names)
-        return resources.pop() if plain else default
+        # START may also speak of a resource to keep it for some jobs, which is no shortage.
+        return resources.pop() if plain and (of_job or limits or _is_size_test(clause)) else default
     return RESOURCES if limits and resources else default
+
+
+def _is_size_test(clause: Clause) -> bool:
+    node = syntax.unwrap(syntax.parse(clause.text))
+    if node.kind is not syntax.Kind.BINARY or node.value not in ("<", "<=", ">", ">="):
+        return False
+    larger = node.children[0 if node.value.startswith(">") else 1]
+    return (syntax.reference(larger) or ("", ""))[1] in _AMOUNTS
 
 
 def rule_of(clause: Clause) -> str:

@@ -108,6 +108,8 @@ def _causes_on(analysis: Analysis, judge: Judge, shape: int, position: int, caus
         return (f"It needs {duration(needed)}, and the pilot has {duration(supply.time_left[position])} left.",)
     if gaps := judge.gaps(shape, 1 << position, 1):
         return tuple(f"{words.cause}." for words in judge.explain(gaps[0], shape, "piece of this slot that is free"))
+    if cause == "policy":
+        return ("The slot's START refuses it once the jobs placed before it have taken their share.",)
     if cause not in supply.resources:
         return ("The jobs placed before it use up a resource that it needs.",)
     asked = amount_of(cause, analysis.fit.requests[shape, supply.resources.index(cause)])

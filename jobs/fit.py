@@ -13,6 +13,7 @@ from jobs.supply import Supply
 from poolpolicy.condor.matching import bitsets
 from poolpolicy.condor.matching.clauses import Matching
 from poolpolicy.condor.matching.evaluation import value_against
+from poolpolicy.condor.matching.leftovers import LeftoverClause, leftover_clauses
 from poolpolicy.condor.table import Numbers
 
 _PLACE = {cause: place for place, cause in enumerate(CAUSES)}
@@ -25,6 +26,7 @@ class Fit:
     # By shape and resource.
     requests: Numbers
     runtimes: Numbers
+    leftover_clauses: list[LeftoverClause]
 
     @classmethod
     def of(cls, shapes: Shapes, supply: Supply, matching: Matching) -> Fit:
@@ -49,12 +51,15 @@ class Fit:
                     cause = "policy"
                 causes[_PLACE[cause]] |= slots
             against.append(tuple(shared.setdefault(slots, slots) for slots in causes))
-        return cls(against, requests, shapes.runtime)
+        divisible = supply.slots.partitionable[supply.rows] & (supply.side.rows < supply.free_count)
+        clauses = leftover_clauses(shapes.side, supply.side, divisible, frozenset(supply.resources))
+        return cls(against, requests, shapes.runtime, clauses)
 
     def as_data(self) -> dict[str, Any]:
         sets: dict[int, int] = {}
         against = [[sets.setdefault(slots, len(sets)) for slots in causes] for causes in self.against]
         lists = {"requests": self.requests.tolist(), "runtimes": self.runtimes.tolist()}
+        lists["leftover_clauses"] = [vars(clause) for clause in self.leftover_clauses]
         return {"sets": [f"{slots:x}" for slots in sets], "against": against, "width": self.requests.shape[1], **lists}
 
     @classmethod
@@ -65,6 +70,7 @@ class Fit:
             against,
             np.array(data["requests"], np.float64).reshape(-1, data["width"]),
             np.array(data["runtimes"], np.float64),
+            [LeftoverClause(**fields) for fields in data["leftover_clauses"]],
         )
 
 

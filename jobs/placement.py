@@ -10,6 +10,7 @@ import numpy as np
 
 from jobs.causes import CAUSES
 from jobs.fit import Fit
+from jobs.recheck import Recheck
 from jobs.supply import STANDARD_RESOURCES, Supply
 from poolpolicy.condor.matching import bitsets
 from poolpolicy.condor.table import Mask, Numbers, Rows
@@ -18,6 +19,7 @@ from sites.pairs import pair_rows
 # The startd rounds a request up to these after the match, as far as the slot has any left.
 _QUANTA = {"memory": 128, "disk": 1024}
 _CORES = STANDARD_RESOURCES.index("cpus")
+_POLICY = CAUSES.index("policy")
 _TRIES_BEFORE_SIFTING = 4
 _NOBODY = 255
 # For each combination of causes: fewer causes first, then the earlier cause.
@@ -48,7 +50,7 @@ def place(fit: Fit, supply: Supply, shapes: Rows, slots: Mask) -> Placement:
     placed = np.fromiter(map(filling.place, shapes.tolist()), bool, len(shapes))
     idle = np.where(slots, supply.free_amounts[_CORES], 0)
     usable = np.where(slots, idle - filling.left[_CORES], 0)
-    ranks, nearest = _judge(fit, filling.left, np.unique(shapes[~placed]).tolist(), np.flatnonzero(idle > usable))
+    ranks, nearest = _judge(fit, filling, np.unique(shapes[~placed]).tolist(), np.flatnonzero(idle > usable))
     fitting = idle * fits
     _count_pairs_once(supply, slots, (idle, fitting, usable), ranks, nearest)
     return Placement(idle, fitting, usable, np.where(ranks == _NOBODY, len(CAUSES), ranks % 8), nearest, placed)
@@ -80,17 +82,20 @@ class _Filling:
         self.divisible = supply.slots.partitionable[supply.free_rows].tolist()
         self.untouched = np.ones(supply.free_count, bool)
         self.not_full = supply.free
+        self.resources, self.recheck = supply.resources, Recheck(fit.leftover_clauses)
         self.low_partner = {high: low for low, high in supply.pairs.tolist() if low >= 0}
 
     def place(self, shape: int) -> bool:
         if not (slots := self.open_to[shape]):
             return False
         slots &= self.not_full
+        if closed := self.recheck.closed_to(shape):
+            slots &= ~closed
         request, tries = self.requests[shape], 0
         while slots:
             slot = bitsets.first(slots)
             # The match itself has vouched for a slot that is as the poll saw it.
-            if self.untouched[slot] or (request <= self.left[:, slot]).all():
+            if self.untouched[slot] or ((request <= self.left[:, slot]).all() and self._still_starts(shape, slot)):
                 self._take(slot, self.taken[shape])
                 break
             slots ^= 1 << slot
@@ -98,6 +103,11 @@ class _Filling:
                 slots &= bitsets.of(self.untouched | (request[:, None] <= self.left).all(axis=0))
         self.open_to[shape] = slots
         return bool(slots)
+
+    def _still_starts(self, shape: int, slot: int) -> bool:
+        if not self.recheck.applies_to(slot):
+            return True
+        return self.recheck.admits(shape, slot, dict(zip(self.resources, self.left[:, slot].tolist(), strict=True)))
 
     def _take(self, slot: int, request: Numbers) -> None:
         self.untouched[slot] = False
@@ -109,8 +119,8 @@ class _Filling:
             self.not_full &= ~(1 << self.low_partner[slot])
 
 
-def _judge(fit: Fit, left: Numbers, unplaced: list[int], stranded: Rows) -> tuple[Rows, Rows]:
-    count = left.shape[1]
+def _judge(fit: Fit, filling: _Filling, unplaced: list[int], stranded: Rows) -> tuple[Rows, Rows]:
+    left, count = filling.left, filling.left.shape[1]
     best, nearest = np.full(len(stranded), _NOBODY, np.uint8), np.full(len(stranded), -1)
     amounts = np.ascontiguousarray(left[: len(STANDARD_RESOURCES), stranded])
     kept = max(16, _FLAG_BYTES // max(len(stranded), 1))
@@ -123,8 +133,14 @@ def _judge(fit: Fit, left: Numbers, unplaced: list[int], stranded: Rows) -> tupl
     def short_of(resource: int, request: float) -> np.ndarray:
         return (amounts[resource] < request).view(np.uint8) * np.uint8(1 << CAUSES.index(STANDARD_RESOURCES[resource]))
 
+    def against_now(shape: int) -> tuple[int, ...]:
+        against = fit.against[shape]
+        if closed := filling.recheck.closed_to(shape):
+            return (*against[:_POLICY], against[_POLICY] | closed, *against[_POLICY + 1 :])
+        return against
+
     causes = np.empty(len(stranded), np.uint8)
-    alike = {(fit.against[shape], *fit.requests[shape, : len(amounts)].tolist()): shape for shape in reversed(unplaced)}
+    alike = {(against_now(shape), *fit.requests[shape, : len(amounts)].tolist()): shape for shape in reversed(unplaced)}
     for (against, *requests), shape in reversed(alike.items()) if len(stranded) else []:
         causes.fill(0)
         for resource, request in enumerate(requests):

@@ -12,6 +12,7 @@ RETIRE, DIE, TIME_TO_LIVE = "GLIDEIN_ToRetire", "GLIDEIN_ToDie", "PYGLIDEIN_TIME
 
 # For a pilot that does not say when it began. Too long a life can only turn "never" into "waiting".
 _UNKNOWN_AGE = 365 * 24 * 3600
+_WALLTIME = "GLIDEIN_Max_Walltime"
 _STATE = re.compile(r"(?:slot[0-9_]+_)?state")
 _ACTIVITY = re.compile(r"(?:slot[0-9_]+_)?activity")
 _CLAIM = re.compile(r"(?:slot[0-9_]+_)?(?:remoteuser|remoteowner|jobid|globaljobid|jobstart)|draining")
@@ -29,7 +30,10 @@ def renewed(ads: AdTable, rows: Rows, now: int) -> AdTable:
                 columns.append(ads.columns[key].rewritten(rows, lambda old, new=text: old and new))  # type: ignore[misc]
     age = _age(ads, now)
     columns += [_replaced(ads.column(name), rows, ads.numbers(name) + age) for name in (RETIRE, DIE, TIME_TO_LIVE)]
-    columns.append(ads.column("DaemonStartTime").rewritten(rows, lambda old: old and str(now)))
+    # Any other node only gets older, so a START that waits for it to warm up is no obstacle.
+    pilots = rows[np.logical_or.reduce([ads.has(name)[rows] for name in (RETIRE, DIE, TIME_TO_LIVE, _WALLTIME)])]
+    columns.append(ads.column("DaemonStartTime").rewritten(pilots, lambda old: old and str(now)))
+    columns.append(ads.column("MonitorSelfAge").rewritten(pilots, lambda old: old and "0"))
     if "AvailableGPUs" in ads:
         columns.append(_all_gpus(ads, rows))
     columns.append(_reopened(ads, rows))
@@ -46,7 +50,7 @@ def _reopened(ads: AdTable, rows: Rows) -> Column:
 
 def _age(ads: AdTable, now: int) -> Numbers:
     age = now - ads.numbers("DaemonStartTime")
-    age = np.where(age >= 0, age, now + ads.numbers("GLIDEIN_Max_Walltime") - ads.numbers(DIE))
+    age = np.where(age >= 0, age, now + ads.numbers(_WALLTIME) - ads.numbers(DIE))
     return np.where((age >= 0) & ~(ads.numbers(RETIRE) + age <= now), age, _UNKNOWN_AGE)
 
 

@@ -78,5 +78,13 @@ def near_miss(name: str, others: frozenset[str]) -> str:
         for other in others
         if other != name and abs(len(other) - len(name)) <= 2 and [c for c in other if c.isdigit()] == digits
     ]
-    found = difflib.get_close_matches(name, alike, 3, 0.85)
+    found = difflib.get_close_matches(name, alike, 3, 0.85) + sorted(other for other in alike if _one_slip(name, other))
     return next((other for other in found if other.replace("gpu", "cpu") != name.replace("gpu", "cpu")), "")
+
+
+def _one_slip(name: str, other: str) -> bool:
+    """One wrong letter, or two neighbours swapped, which in a short name is too much for difflib."""
+    if len(name) != len(other) or len(name) < 4:
+        return False
+    first, *rest = (place for place in range(len(name)) if name[place] != other[place])
+    return not rest or (rest == [first + 1] and name[first : first + 2] == other[first : first + 2][::-1])

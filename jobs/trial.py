@@ -6,6 +6,7 @@ from django.core.exceptions import ValidationError
 
 from jobs.models.view import validate_constraint
 from poolpolicy.condor.literals import quote
+from poolpolicy.condor.syntax import to_new_syntax
 from sites.submit_names import RUNTIME
 
 MAX_ATTRIBUTES = 50
@@ -27,7 +28,7 @@ def parse_attributes(text: str) -> dict[str, str]:
             validate_constraint(match[2])
         except ValidationError as error:
             raise ValidationError(f"Line {number}: {error.messages[0]}") from None
-        attributes[match[1]] = match[2]
+        attributes[match[1]] = to_new_syntax(match[2])
     return attributes
 
 
@@ -45,7 +46,9 @@ def trial_ad(
 ) -> dict[str, str]:
     owner, _, given_domain = user.partition("@")
     requests = {"Cpus": cpus, "Memory": memory_mb, "Disk": disk_mb * 1024} | ({"GPUs": gpus} if gpus else {})
-    clauses = [f"({requirements})"] * bool(requirements) + [f"TARGET.{name} >= Request{name}" for name in requests]
+    clauses = [f"({to_new_syntax(requirements)})"] * bool(requirements) + [
+        f"TARGET.{name} >= Request{name}" for name in requests
+    ]
     return {
         "JobUniverse": "5",
         "Owner": quote(owner),

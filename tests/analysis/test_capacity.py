@@ -76,3 +76,25 @@ def test_real_ospool_slots():
     analysis = analyse(slots, AdTable.from_ads(jobs(50, 2048, ProjectName='"p"')), 1783286371)
     assert (cores(analysis)[0], cores(analysis)[2]) == (74, 1)
     assert stranded(analysis) == {"retiring": 30, "memory": 26, "policy": 16, "disk": 1}
+
+
+@pytest.mark.parametrize(
+    "start", ["TARGET.RequestGPUs > 0 || MY.Cpus > 4 * MY.GPUs", "true && (Room || RequestGPUs > 0)"]
+)
+def test_a_start_that_keeps_cores_for_gpu_jobs_is_asked_again_as_the_slot_fills(start):
+    pool = [slot(name, GPUs=1, TotalSlotGPUs=1, Start=start, Room="Cpus > 4 * GPUs") for name in "ab"]
+    analysis = analysed(pool, jobs(20, RequestGPUs=0) + jobs(1, cluster=2, RequestGPUs=1))
+    assert (analysis.capacity().usable_cores, stranded(analysis)) == (9, {"policy": 7})
+
+
+@pytest.mark.parametrize(
+    ("start", "cause"),
+    [
+        ("MY.GPUs == 0 || TARGET.RequestGPUs > 0", "policy"),
+        ("ifThenElse(Cpus >= 8, RequestCpus == 8, true)", "policy"),
+        ("TARGET.RequestMemory >= MY.Memory", "policy"),
+        ("TARGET.RequestMemory * 20 <= MY.Memory", "memory"),
+    ],
+)
+def test_a_start_that_keeps_a_resource_for_other_jobs_is_policy_and_no_shortage(start, cause):
+    assert stranded(analysed([slot("a", GPUs=1, TotalSlotGPUs=1, Start=start)], jobs(50))) == {cause: 8}

@@ -40,3 +40,15 @@ def test_jobs_called_matches_start_and_those_called_never_do_not(pool, server, p
     page.goto(f"{server.url}/slots/")
     page.get_by_role("link", name="slot1", exact=True).click()
     expect(page.locator(".verdict")).to_contain_text("stranded")
+
+
+def test_usable_cores_are_those_that_get_filled_where_start_reads_what_is_left(pool, server):
+    pool.add_node("n1", config='NUM_CPUS = 8\nMEMORY = 8000\nSTART = MY.SlotType == "Dynamic" || MY.Cpus > 5')
+    with pool.frozen("cm", "negotiator"):
+        queue = [pool.submit("alice") for _ in range(6)]
+        wait_for(lambda: server.api().get("jobs/")["count"] == len(queue), "the poll", seconds=60)
+        capacity = server.api().get("capacity/")
+    assert (capacity["usable_cores"], capacity["stranded"]["policy"], capacity["unplaced_jobs"]) == (3, 5, 3)
+    wait_for(lambda: [pool.status(job) for job in queue].count(IDLE) == 3, "three jobs to start")
+    pool.wait_for_negotiation()
+    assert [pool.status(job) for job in queue].count(IDLE) == 3

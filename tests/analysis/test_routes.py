@@ -94,3 +94,8 @@ def test_old_polls_do_not_stay_in_memory(api):
         opened.append(weakref.ref(results.latest().pool))
     gc.collect()
     assert [pool() for pool in opened[:4]] == [None] * 4
+
+
+def test_a_backslash_in_a_constraint_means_what_it_does_to_condor_status(api):
+    store_poll([slot("g1", cpus=3), slot("gd", cpus=4)])
+    assert read(api, "capacity", slot_constraint=r'regexp("^g\d+", Machine)')["idle_cores"] == 3

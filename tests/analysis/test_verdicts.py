@@ -115,3 +115,15 @@ def test_a_cpu_job_at_a_gpu_site_is_not_told_to_ask_for_access():
     table = AdTable.from_ads([slot("a", GPUs=1, TotalSlotGPUs=1)])
     ad = under_policy(table, Slots(table).of_site("A"), SitePolicy("k", "A", gpu_jobs_only=True), 1).ad(0)
     assert analysed([ad], jobs()).job(0).message.endswith("Request a GPU to run at A.")
+
+
+@pytest.mark.parametrize(("typo", "meant"), [("Memroy", "Memory"), ("Memery", "Memory"), ("Dsik", "Disk")])
+def test_a_slip_in_a_short_name_is_named(typo, meant):
+    assert f"did you mean {meant}?" in analysed([slot("a")], jobs(Requirements=f"TARGET.{typo} > 1")).job(0).message
+
+
+def test_a_pilot_is_renewed_at_age_zero_and_any_other_node_keeps_its_age():
+    young = "MonitorSelfAge + TARGET.MaxRuntime < GLIDEIN_Max_Walltime"
+    old_pilot = slot("a", Start=young, MonitorSelfAge=80000, GLIDEIN_Max_Walltime=86400)
+    busy_node = slot("a", Cpus=0, Start="time() - DaemonStartTime > 600", DaemonStartTime=NOW - 9000)
+    assert [analysed([ad], jobs(MaxRuntime=40000)).job(0).verdict for ad in (old_pilot, busy_node)] == ["waiting"] * 2

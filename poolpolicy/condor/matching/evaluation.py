@@ -40,7 +40,7 @@ def check_constraint(text: str) -> None:
     """Raises ExpressionError for a typed constraint that is invalid or too long."""
     if len(text) > MAX_CONSTRAINT_LENGTH:
         raise syntax.TooComplex(f"It has {len(text):,} characters; the limit is {MAX_CONSTRAINT_LENGTH:,}")
-    syntax.parse(text)
+    syntax.parse(text := syntax.to_new_syntax(text))
     if bindings.make_expression(text) is None:
         raise syntax.ExpressionError("HTCondor cannot parse it")
 
@@ -48,6 +48,7 @@ def check_constraint(text: str) -> None:
 def select(side: Side, constraint: str) -> Mask:
     """The ads of which a constraint is true, as condor_q and condor_status judge it."""
     check_constraint(constraint)
+    constraint = syntax.to_new_syntax(constraint)
     if not len(side.rows):
         return np.zeros(0, bool)
     nobody = Side(AdTable.from_ads([{}]), side.now)
