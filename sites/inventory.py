@@ -43,6 +43,10 @@ def drawings_for(site: Site, layout: LayoutPolicy) -> list[Drawing]:
 
 
 def refuse_impossible(site: Site, layout: LayoutPolicy) -> None:
-    for drawing in drawings_for(site, layout):
-        if drawing.error and drawing.nodes:
-            raise ValidationError({drawing.error.field: drawing.problem})
+    for field, problem in impossibilities(site, layout):
+        raise ValidationError({field: problem})
+
+
+def impossibilities(site: Site, layout: LayoutPolicy) -> list[tuple[str, str]]:
+    """The field at fault and the problem, for each size of polled node that cannot have the layout."""
+    return [(each.error.field, each.problem) for each in drawings_for(site, layout) if each.error and each.nodes]

@@ -1,5 +1,6 @@
 """Slot ads as they would be under another policy."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
@@ -57,7 +58,7 @@ def under_layout(slots: Slots, site: str, layout: LayoutPolicy, sizes: Mapping[s
             changes += [values | {"Name": quote(f"slot{values['SlotID']}@{node}")} for values in planned]
         else:
             sources += members.tolist()
-            changes += [{}] * len(members)
+            changes += _unhidden(slots, members, 0 if layout.hide_gpus else sizes[node].gpus or 0)
     ads = slots.ads.take(np.array(sources, np.intp))
     columns = []
     for name in {name for values in changes for name in values}:
@@ -67,6 +68,20 @@ def under_layout(slots: Slots, site: str, layout: LayoutPolicy, sizes: Mapping[s
     if layout.kind == "keep" and layout.hide_gpus:
         return ads.with_values(np.flatnonzero(~slots.pilot[sources]), _NO_GPUS)
     return ads
+
+
+def _unhidden(slots: Slots, rows: Rows, gpus: int) -> list[dict[str, str]]:
+    """Hidden GPUs go back as HTCondor deals them by default: all to a partitionable slot, else one to each in turn."""
+    if not gpus or slots.amount("TotalSlotGPUs")[rows].any():
+        return [{}] * len(rows)
+    takers = rows[slots.partitionable[rows]][:1].tolist() or rows.tolist()
+    shares = Counter(takers[number % len(takers)] for number in range(gpus))
+    return [_with_gpus(slots, row, shares[row]) if row in shares else {} for row in rows.tolist()]
+
+
+def _with_gpus(slots: Slots, row: int, gpus: int) -> dict[str, str]:
+    resources = quote(f"{slots.ads.strings('MachineResources')[row]} GPUs")
+    return {"GPUs": str(gpus), "TotalSlotGPUs": str(gpus), "MachineResources": resources}
 
 
 def _planned(layout: LayoutPolicy, size: NodeSize, present_type: int) -> list[dict[str, str]]:

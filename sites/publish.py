@@ -30,11 +30,14 @@ def publish_site(
         return revise_site(actor=actor, site=site, policy=policy, action="publish", reason=reason)
 
 
-def publish_together(*, actor: User, shared: Tier | Group, reason: str, digest: str | None = None) -> list[Revision]:
+def publish_together(
+    *, actor: User, shared: Tier | Group, reason: str, digest: str | None = None, version: str | None = None
+) -> list[Revision]:
     """Every published site that uses a tier or group, all or none."""
     with policy_lock():
         shared = type(shared).objects.get(pk=shared.pk)
         shared.authorize(actor)
+        check_version(shared, version)
         affected = affected_by(shared)
         revisions.check_digest(digest_of_all(affected), digest, f"{shared.noun} {shared}, or a site that uses it,")
         for site, policy in affected:
@@ -53,10 +56,11 @@ def publish_pool(*, actor: User, reason: str, digest: str | None = None, version
         return revise_pool(actor=actor, policy=policy, action="publish", reason=reason)
 
 
-def roll_back_site(*, actor: User, site: Site, revision: int, reason: str) -> Revision:
+def roll_back_site(*, actor: User, site: Site, revision: int, reason: str, version: str | None = None) -> Revision:
     """The old policy as it was resolved then, whatever has become of its tier and groups. The draft stays."""
     with policy_lock():
         site = locked_site(actor, site)
+        check_version(site, version)
         old, present = (SitePolicy.from_data(_stored(site.key, n).policy) for n in (revision, _newest(site.key)))
         # An old name or host pattern may be another site's by now.
         policy = replace(old, name=present.name, hosts=present.hosts)
@@ -64,9 +68,11 @@ def roll_back_site(*, actor: User, site: Site, revision: int, reason: str) -> Re
         return revise_site(actor=actor, site=site, policy=policy, action="rollback", reason=reason)
 
 
-def roll_back_pool(*, actor: User, revision: int, reason: str) -> Revision:
+def roll_back_pool(*, actor: User, revision: int, reason: str, version: str | None = None) -> Revision:
     with policy_lock():
-        Pool.load().authorize(actor)
+        pool = Pool.load()
+        pool.authorize(actor)
+        check_version(pool, version)
         policy = PoolPolicy.from_data(_stored(POOL, revision).policy)
         return revise_pool(actor=actor, policy=policy, action="rollback", reason=reason)
 

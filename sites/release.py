@@ -47,10 +47,11 @@ def discard_pool_draft(*, actor: User, version: str | None = None) -> Pool:
         return drafts.save(actor=actor, draft=Pool.load(), values=values, reason=reason)
 
 
-def release_site(*, actor: User, site: Site, reason: str) -> Revision:
+def release_site(*, actor: User, site: Site, reason: str, version: str | None = None) -> Revision:
     """The neutral file has no layout, and lets every job in. It keeps the stamps, by which the release is confirmed."""
     with policy_lock():
         site = locked_site(actor, site)
+        drafts.check_version(site, version)
         neutral = SitePolicy(site.key, site.name, hosts=tuple(site.hosts), released=True)
         return revise_site(actor=actor, site=site, policy=neutral, action="release", reason=reason)
 

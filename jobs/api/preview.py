@@ -15,6 +15,7 @@ from jobs.api.serializers import FreshnessSerializer
 from jobs.preview import impact_on_queue
 from jobs.qos import classify
 from sites.affected import affected_by
+from sites.inventory import impossibilities
 from sites.models import Pool, Site
 from sites.pending import pending_pool, pending_site, pending_together
 from sites.review import cautions_of
@@ -49,6 +50,7 @@ class PreviewSerializer(ChangeSerializer):
     needs_restart = serializers.BooleanField(source="pending.needs_restart")
     sites = serializers.ListField(child=serializers.CharField())
     warnings = serializers.ListField(child=serializers.CharField())
+    obstacles = serializers.ListField(child=serializers.CharField(), help_text="Why publishing would be refused.")
     jobs_gained = _count("gained.count")
     jobs_lost = _count("lost.count")
     jobs_stranded = _count("stranded.count")
@@ -75,6 +77,7 @@ class PreviewView(APIView):
             "pending": pending_site(affected[0][1]) if self.model is Site else pending_together(affected),
             "impact": impact_on_queue(affected),
             "warnings": cautions_of(draft),
+            "obstacles": [text for site, policy in affected for _, text in impossibilities(site, policy.layout)],
             "sites": [site.name for site, _ in affected],
         }
         return Response(PreviewSerializer(data | freshness(results.latest())).data)

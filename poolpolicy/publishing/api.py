@@ -66,7 +66,8 @@ def revise(request: Request, service: Callable[..., Revision], serializer: type[
     """Call a service that makes a revision."""
     actor = signed_in_user(request)
     require(actor, Role.COORDINATOR)
-    return Response(RevisionSerializer(service(actor=actor, **validated(serializer, request.data))).data, status=201)
+    revision = service(actor=actor, version=if_match(request), **validated(serializer, request.data))
+    return Response(RevisionSerializer(revision).data, status=201)
 
 
 def file_response(

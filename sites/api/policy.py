@@ -59,7 +59,10 @@ class SharedViewSet(DraftViewSet):
         """Publish, all or none, every published site that uses it and has a pending draft."""
         shared = self.get_editable()
         published = publish_together(
-            actor=signed_in_user(request), shared=shared, **validated(PublishTogetherSerializer, request.data)
+            actor=signed_in_user(request),
+            shared=shared,
+            version=if_match(request),
+            **validated(PublishTogetherSerializer, request.data),
         )
         return Response(RevisionSerializer(published, many=True).data, status=201)
 
@@ -85,9 +88,7 @@ class SiteViewSet(DraftViewSet):
     @action(["post"], detail=True)
     def publish(self, request: Request, pk: str) -> Response:
         """Make the draft a revision, and deliver it to the site's targets."""
-        return revise(
-            request, partial(publish_site, site=self.get_editable(), version=if_match(request)), PublishSerializer
-        )
+        return revise(request, partial(publish_site, site=self.get_editable()), PublishSerializer)
 
     @extend_schema(request=RollbackSerializer, responses={201: RevisionSerializer})
     @action(["post"], detail=True)
@@ -146,7 +147,7 @@ class PoolView(APIView):
 class PoolPublishView(APIView):
     @extend_schema(request=PublishSerializer, responses={201: RevisionSerializer})
     def post(self, request: Request) -> Response:
-        return revise(request, partial(publish_pool, version=if_match(request)), PublishSerializer)
+        return revise(request, publish_pool, PublishSerializer)
 
 
 class PoolRollbackView(APIView):

@@ -65,6 +65,8 @@ def test_a_discard_keeps_an_edit_that_its_sender_has_not_seen(api, browser):
         tag = api.get(f"/api/v1/{route}/")["ETag"]
         change(api, route, **edit)
         assert api.post(f"/api/v1/{route}/discard/", headers={"If-Match": tag}).status_code == 412
+        back = {"revision": 1, "reason": "x"}
+        assert api.post(f"/api/v1/{route}/rollback/", back, headers={"If-Match": tag}).status_code == 412
     page = browser.post(f"/sites/{site['id']}/discard/", {"version": "as it was"}, follow=True)
     assert "changed after you read it" in page.text
     assert read(api, "pending")["count"] == 2

@@ -4,6 +4,8 @@ import pytest
 
 from poolpolicy import tasks
 from poolpolicy.condor.table import AdTable
+from sites.current import current_slots
+from sites.inventory import remember_gpus
 from sites.projection import under_policy
 from sites.published import published_of
 from sites.slots import Slots
@@ -285,3 +287,17 @@ def test_a_preview_warns_of_the_gpus_that_a_layout_would_hide(api, site, resourc
     store_poll([slot("a", TotalGPUs=2)])
     change(api, f"sites/{site['id']}", layout="partitionable", resource_slots=resources)
     assert any("hides 2 GPUs" in text for text in read(api, f"sites/{site['id']}/preview")["warnings"]) == warned
+
+
+def test_a_preview_counts_the_gpus_that_come_out_of_hiding_and_names_an_impossible_layout(api, site):
+    route = f"sites/{site['id']}"
+    store_poll([slot("a", TotalGPUs=1)])
+    remember_gpus(current_slots())
+    change(api, route, hide_gpus=True)
+    publish(api, site)
+    store_poll([running(site, slot("a"))], jobs(RequestGPUs=1))
+
+    change(api, route, hide_gpus=False)
+    assert read(api, f"{route}/preview")["jobs_gained"] == 1
+    change(api, route, layout="partitionable", resource_slots="GPUs,2,type=main")
+    assert "On a:" in read(api, f"{route}/preview")["obstacles"][0]
