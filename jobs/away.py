@@ -24,6 +24,17 @@ def pilot_rows(slots: Slots) -> Rows:
     return np.flatnonzero((slots.pilot | slots.ads.has("GLIDEIN_Site")) & ~slots.dynamic & (slots.site != NO_SITE))
 
 
+def like_next_pilots(slots: Slots) -> Mask:
+    """A new pilot gets the newest policy, so those of a shape with an older one say nothing of whom it will take."""
+    rows = pilot_rows(slots)
+    rows = rows[np.argsort(slots.revision[rows], kind="stable")]
+    shapes = _shapes(slots, rows)
+    newest = dict(zip(shapes, slots.revision[rows].tolist(), strict=True))
+    chosen = np.zeros(len(slots), bool)
+    chosen[rows] = slots.revision[rows] == [newest[shape] for shape in shapes]
+    return chosen
+
+
 def remember(slots: Slots, remembered: Slots, now: int, seconds: float) -> AdTable:
     """The newest pilot of each shape: those in the pool now, and those seen within `seconds`."""
     rows = pilot_rows(slots)

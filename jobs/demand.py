@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jobs.analysis import Analysis
-from jobs.away import pilot_rows
+from jobs.away import like_next_pilots
 from jobs.placement import rounded
 from jobs.supply import STANDARD_RESOURCES
 from jobs.verdicts import Judge
@@ -49,7 +49,8 @@ class Demand:
 def demand_of(analysis: Analysis, judge: Judge, unplaced: Rows, slots: Mask | None) -> Demand:
     """`unplaced` has each unplaced job's shape. `slots` says which of the pool's slots count."""
     supply = analysis.supply
-    next_pilots = bitsets.of(_like_the_next_pilots(analysis, slots)[supply.rows]) & supply.potential
+    chosen = like_next_pilots(supply.slots) & (True if slots is None else slots)
+    next_pilots = bitsets.of(chosen[supply.rows]) & supply.potential
     next_pilots &= ~bitsets.of(supply.ads.has(stamps.PAUSED))
     lasts = {seconds: bitsets.of(supply.time_left >= seconds) for seconds in set(analysis.fit.runtimes.tolist())}
     sizes = np.array([supply.amount(name) for name in STANDARD_RESOURCES])
@@ -67,12 +68,15 @@ def demand_of(analysis: Analysis, judge: Judge, unplaced: Rows, slots: Mask | No
     waiting, pilots = np.zeros(len(names), np.intp), np.zeros(len(names))
     for (fitting, seconds, amounts), jobs in alike.items():
         places = bitsets.positions(fitting)
-        sites, first = np.unique(site_of[places], return_index=True)
-        requests[seconds, amounts, tuple(map(names.__getitem__, sites.tolist()))] += jobs
         taken = rounded(np.array(amounts), STANDARD_RESOURCES)
-        room = (sizes[:, places[first]][taken > 0] // taken[taken > 0, None]).min(axis=0)
+        holds = (sizes[:, places][taken > 0] // taken[taken > 0, None]).min(axis=0)
+        # The site may start any of its kinds of pilot, so count on the one that holds the fewest.
+        room = np.full(len(names), np.inf)
+        np.minimum.at(room, site_of[places], np.where(divisible[places], np.maximum(holds, 1), 1))
+        sites = np.flatnonzero(np.isfinite(room))
+        requests[seconds, amounts, tuple(map(names.__getitem__, sites.tolist()))] += jobs
         waiting[sites] += jobs
-        pilots[sites] += jobs / max(len(sites), 1) / np.where(divisible[places[first]], np.maximum(room, 1), 1)
+        pilots[sites] += jobs / max(len(sites), 1) / room[sites]
 
     shares = _whole_pilots(pilots)
     listed = [
@@ -81,16 +85,6 @@ def demand_of(analysis: Analysis, judge: Judge, unplaced: Rows, slots: Mask | No
     ]
     by_site = [SiteDemand(*site) for site in zip(names, waiting.tolist(), shares, strict=True) if site[1]]
     return Demand(listed, by_site, sum(shares), sum(request.jobs for request in listed if not request.sites))
-
-
-def _like_the_next_pilots(analysis: Analysis, among: Mask | None) -> Mask:
-    """A new pilot gets the newest policy, so those with an older one say nothing of whom it will take."""
-    slots = analysis.supply.slots
-    chosen = np.zeros(len(slots), bool)
-    chosen[pilot_rows(slots)] = True
-    for rows in slots.by_site.values():
-        chosen[rows] &= slots.revision[rows] == slots.revision[rows[chosen[rows]]].max(initial=0)
-    return chosen if among is None else chosen & among
 
 
 def _whole_pilots(shares: np.ndarray) -> list[int]:

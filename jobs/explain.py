@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import statistics
 import sys
 import textwrap
 import time
@@ -20,7 +21,6 @@ from poolpolicy.condor.table import AdTable
 from poolpolicy.condor.units import count
 from sites.slots import Slots
 
-CLOCKS = ("ServerTime", "LastHeardFrom", "MyCurrentTime")
 _LAST_EPOCH = 10**10
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -38,8 +38,14 @@ def explain(*, slots_file: Path, jobs_file: Path, now: int | None, as_json: bool
 
 
 def time_of_dump(*tables: AdTable) -> int | None:
-    times = (number_of(text) for table in tables for name in CLOCKS for text in table.column(name).texts)
-    return max((int(moment) for moment in times if 0 < moment < _LAST_EPOCH), default=None)
+    def moments(*clocks: str) -> list[int]:
+        times = (number_of(text) for table in tables for name in clocks for text in table.column(name).texts)
+        return [int(moment) for moment in times if 0 < moment < _LAST_EPOCH]
+
+    if central := moments("ServerTime", "LastHeardFrom"):
+        return max(central)
+    # Each node has a clock of its own, and any of them may be wrong.
+    return statistics.median_high(own) if (own := moments("MyCurrentTime")) else None
 
 
 def _json(analysis: Analysis, as_of: datetime) -> Iterator[str]:

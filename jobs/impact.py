@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ from sites.slots import Slots
 
 JOBS_LISTED = 100
 _BEFORE, _AFTER = "before", "after"
+_PIECE = re.compile(r"_[0-9]+(?=@)")
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,13 @@ class Change:
     before: SitePolicy | None
     after: SitePolicy
     sizes: Mapping[str, NodeSize]
+    # The slots that only the draft's host patterns cover. They too are taken as they are.
+    joining: Mask
+
+    @property
+    def needs_restart(self) -> bool:
+        layouts = [self.before.layout if self.before else LayoutPolicy()] + [LayoutPolicy()] * bool(self.joining.any())
+        return any(needs_restart(layout, self.after.layout) for layout in layouts)
 
 
 @dataclass(frozen=True)
@@ -80,7 +89,7 @@ def impact_of(
 ) -> Impact:
     """`present` is the judge of the stored analysis, and `shape_now` each job's shape there."""
     now = present.supply.now
-    emptied = any(needs_restart(c.before.layout if c.before else LayoutPolicy(), c.after.layout) for c in changes)
+    emptied = any(change.needs_restart for change in changes)
     supply = Supply(_both_ways(changes, slots, now, emptied), now)
     rows = np.flatnonzero(queue.needs_slot)
     shapes, shape_of = Shapes.of(queue.ads, rows, supply)
@@ -121,13 +130,19 @@ def _both_ways(changes: Sequence[Change], slots: Slots, now: int, emptied: bool)
     tables, sites = [], []
     for change in changes:
         name = change.after.name
-        for side, policy in ((_BEFORE, change.before), (_AFTER, change.after)):
+        own = slots.site == name
+        parts = (
+            (_BEFORE, change.before, own & ~change.joining),
+            (_BEFORE, None, change.joining),
+            (_AFTER, change.after, own),
+        )
+        for side, policy, chosen in parts:
+            rows = np.flatnonzero(chosen & ~(slots.dynamic & slots.claimed & slots.has_parent))
+            ads = slots.ads.take(rows)
             if emptied:
-                ads = under_layout(slots, name, policy.layout if policy else LayoutPolicy(), change.sizes)
+                layout = policy.layout if policy else LayoutPolicy()
+                ads = under_layout(Slots(ads, site=slots.site[rows]), name, layout, change.sizes)
                 ads = renewed(ads, np.arange(len(ads)), now)
-            else:
-                rows = slots.of_site(name)
-                ads = slots.ads.take(rows[~(slots.dynamic[rows] & slots.claimed[rows] & slots.has_parent[rows])])
             tables.append(under_policy(ads, np.arange(len(ads)), policy, 0) if policy else ads)
             sites += [f"{side} {name}"] * len(ads)
     both = Slots(AdTable.concatenate(tables), site=np.array(sites, object))
@@ -137,7 +152,9 @@ def _both_ways(changes: Sequence[Change], slots: Slots, now: int, emptied: bool)
 
 def _unwelcome(changes: Sequence[Change], slots: Slots, all_jobs: AdTable, now: int) -> Jobs:
     running = Queue(all_jobs, (RUNNING, TRANSFERRING, SUSPENDED))
-    hosts = np.array([slots.by_name.get(name, -1) for name in running.ads.strings("RemoteHost").tolist()], np.intp)
+    # A job was admitted by the partitionable slot, which has GPUs where the job's own piece of it has none.
+    names = running.ads.strings("RemoteHost").tolist()
+    hosts = np.array([slots.by_name.get(_PIECE.sub("", name), slots.by_name.get(name, -1)) for name in names], np.intp)
     refused = np.zeros(len(running), bool)
     for change in changes:
         rows = np.flatnonzero(np.isin(hosts, slots.of_site(change.after.name)))

@@ -1,5 +1,6 @@
 """The impact of drafts on the newest analysis."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from jobs import results
@@ -7,7 +8,7 @@ from jobs.impact import Change, Impact, impact_of
 from sites.affected import Affected
 from sites.current import directory
 from sites.hardware import node_sizes
-from sites.membership import KnownSite
+from sites.membership import Directory
 from sites.models import Inventory
 from sites.published import all_published
 
@@ -17,17 +18,26 @@ def impact_on_queue(affected: Affected) -> Impact | None:
         return None
     latest, known = results.latest(), directory()
     # A draft that is being typed may have another name or other hosts than the stored one.
-    typed = {site.pk: KnownSite(site.pk, site.key, site.name, tuple(site.hosts)) for site, _ in affected}
-    slots = latest.slots(replace(known, sites=tuple(typed.get(site.id, site) for site in known.sites)))
+    typed = {site.pk: site for site, _ in affected}
     published = all_published(site.key for site, _ in affected)
+    before = {site.pk: published[site.key].policy for site, _ in affected if site.key in published}
+    names = {pk: site.name for pk, site in typed.items()}
+    slots = latest.slots(_changed(known, names, {pk: site.hosts for pk, site in typed.items()}))
+    covered = latest.slots(_changed(known, names, {pk: policy.hosts for pk, policy in before.items()})).site
     gpus = dict(Inventory.objects.filter(site__in=typed).values_list("site", "gpus"))
     changes = [
         Change(
-            published[site.key].policy if site.key in published else None,
+            before.get(site.pk),
             policy,
             node_sizes(slots, site.name, gpus.get(site.pk, {})),
+            joining=(slots.site == site.name) & (covered != site.name),
         )
         for site, policy in affected
     ]
     analysis = latest.analysis
     return impact_of(changes, slots, analysis.queue, latest.pool.jobs, latest.judge, analysis.outcome_of)
+
+
+def _changed(known: Directory, names: Mapping[int, str], hosts: Mapping[int, Sequence[str]]) -> Directory:
+    sites = (replace(s, name=names.get(s.id, s.name), hosts=tuple(hosts.get(s.id, s.hosts))) for s in known.sites)
+    return replace(known, sites=tuple(sites))

@@ -9,15 +9,15 @@ import numpy as np
 
 from jobs.impact import Jobs
 from jobs.queue import HELD, IDLE, RUNNING, SUSPENDED, TRANSFERRING, Queue
-from jobs.shapes import runtimes
-from poolpolicy.condor.matching.evaluation import values_of
+from poolpolicy.condor.matching.bindings import UNDEFINED
+from poolpolicy.condor.matching.evaluation import numbers_of, values_of
 from poolpolicy.condor.matching.side import Side, joint
 from poolpolicy.condor.memo import kept_with_first_argument
-from poolpolicy.condor.table import Mask, Rows
+from poolpolicy.condor.table import Mask, Numbers, Rows
 from poolpolicy.pool.snapshots import PoolAds
 from sites.policy import PoolPolicy
 from sites.qos.verdict import Verdict, judge
-from sites.submit_names import QOS
+from sites.submit_names import QOS, RUNTIMES
 
 _SCHEDULER_UNIVERSE = 7
 _STARTED = (RUNNING, TRANSFERRING, SUSPENDED)
@@ -60,7 +60,7 @@ class Classified:
 def classify(pool: PoolAds, policy: PoolPolicy) -> Classified:
     queue = Queue(pool.jobs, (IDLE, HELD, *_STARTED))
     ads, side = queue.ads, Side(queue.ads, pool.now)
-    seconds = np.nan_to_num(runtimes(side), nan=policy.default_minutes * 60)
+    seconds = _seconds(side, policy.default_minutes * 60)
     # An expression that is 0 now may be 1 later.
     gpu = ads.has("RequestGPUs") & (ads.numbers("RequestGPUs") != 0)
     named = [value if isinstance(value, str) else ads.text(QOS, row) for row, value in enumerate(values_of(side, QOS))]
@@ -78,3 +78,14 @@ def classify(pool: PoolAds, policy: PoolPolicy) -> Classified:
     )
     concerned = queue.numbers("JobUniverse") != _SCHEDULER_UNIVERSE
     return Classified(queue, verdicts, verdict_of, concerned, overrun & may_be_held)
+
+
+def _seconds(jobs: Side, default: int) -> Numbers:
+    """As the schedd reads it: the first time that is defined, which is NaN if it is no number."""
+    seconds = np.full(len(jobs.ads), float(default))
+    for name, unit in reversed(RUNTIMES):
+        numbers, defined = numbers_of(jobs, name), jobs.ads.has(name).copy()
+        odd = np.flatnonzero(defined & np.isnan(numbers))
+        defined[odd] = [value is not UNDEFINED for value in values_of(jobs, name, odd)]
+        seconds = np.where(defined, numbers * unit, seconds)
+    return seconds

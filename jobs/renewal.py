@@ -45,7 +45,9 @@ def _reopened(ads: AdTable, rows: Rows) -> Column:
     closed = rows[ads.numbers("Requirements")[rows] == 0]
     closed = closed[~ads.has("Start")[closed] | (ads.strings("State")[closed] != "Unclaimed")]
     parts = ["Start", "WithinResourceLimits", *filter(stamps.is_rule, ads.columns)]
-    return ads.column("Requirements").rewritten(closed, lambda _: " && ".join(f"(MY.{name} ?: true)" for name in parts))
+    present = {name: ads.has(name) for name in parts}
+    texts = [" && ".join(f"MY.{name}" for name in parts if present[name][row]) or "true" for row in closed.tolist()]
+    return _with_texts(ads.column("Requirements"), closed, texts) if texts else ads.column("Requirements")
 
 
 def _age(ads: AdTable, now: int) -> Numbers:

@@ -57,15 +57,10 @@ class Shapes:
     @cached_property
     def runtime(self) -> Numbers:
         """Seconds, or 0 for a job that does not say."""
-        return np.nan_to_num(runtimes(self.side))
-
-
-def runtimes(jobs: Side) -> Numbers:
-    """Seconds, or NaN for a job that does not say."""
-    seconds = np.full(len(jobs.ads), np.nan)
-    for name, unit in RUNTIMES:
-        seconds = np.where(np.isnan(seconds), numbers_of(jobs, name) * unit, seconds)
-    return seconds
+        seconds = np.full(len(self.ads), np.nan)
+        for name, unit in RUNTIMES:
+            seconds = np.where(np.isnan(seconds), numbers_of(self.side, name) * unit, seconds)
+        return np.nan_to_num(seconds)
 
 
 @lru_cache(maxsize=4096)

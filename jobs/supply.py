@@ -107,6 +107,12 @@ class Supply:
         return bitsets.of((state == "Owner") | (state == "Drained"))
 
     @cached_property
+    def shutting_down(self) -> int:
+        """Such a startd advertises no START."""
+        ads = self.slots.ads
+        return bitsets.of(((ads.numbers("Requirements") == 0) & ~ads.has("Start"))[self.rows])
+
+    @cached_property
     def blocked(self) -> int:
         return bitsets.of(self.ads.has(stamps.BLOCKED))
 

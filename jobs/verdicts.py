@@ -143,7 +143,11 @@ class Judge:
             return "partner_busy", "Partner slot busy", message
         # Free slots that would take it if they were new.
         near = (matches >> supply.free_count) & supply.free
-        if not near and not matches & ~supply.unavailable:
+        if not matches & ~supply.shutting_down:
+            message = f"{fits}, on nodes that are shutting down or restarting. It waits for one to come back."
+            return "unavailable", "Every node that fits is shutting down", message
+        near &= ~supply.shutting_down
+        if not (matches := matches & ~supply.shutting_down) & ~supply.unavailable:
             states = " or ".join(
                 sorted(set(supply.slots.ads.strings("State")[supply.rows[bitsets.positions(matches)]]))
             )

@@ -1,6 +1,7 @@
 """Django and Celery settings, read from the environment."""
 
 import os
+from configparser import ConfigParser
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -28,12 +29,19 @@ def _seconds(variable: str, default: float) -> float:
     return seconds
 
 
+def _flag(variable: str) -> bool:
+    text = env.str(variable, "").strip().lower() or "false"
+    if text not in ConfigParser.BOOLEAN_STATES:
+        raise ImproperlyConfigured(f"{variable} is {text!r}. Set it to true or false.")
+    return ConfigParser.BOOLEAN_STATES[text]
+
+
 def _words(variable: str) -> list[str]:
     return env.str(variable, "").replace(",", " ").split()
 
 
-DEMO: bool = env.bool("POOLPOLICY_DEMO", False)
-READ_ONLY: bool = env.bool("POOLPOLICY_READ_ONLY", False)
+DEMO: bool = _flag("POOLPOLICY_DEMO")
+READ_ONLY: bool = _flag("POOLPOLICY_READ_ONLY")
 HOME: Path = home.open_home(demo=DEMO)
 COLLECTORS = _words("POOLPOLICY_COLLECTOR")
 POLL_SECONDS = _seconds("POOLPOLICY_POLL_SECONDS", 60)

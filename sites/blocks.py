@@ -18,7 +18,7 @@ from sites.current import current_slots
 from sites.membership import Directory, KnownSite
 from sites.models import Block, Pool, Site
 from sites.pool_files import NEGOTIATOR_STAMP
-from sites.published import published_of, published_pool_policy
+from sites.published import all_published, published_pool_policy
 from sites.revise import REPUBLISH, revise_pool, revise_site
 from sites.site_file import start_with
 from sites.slots import Slots
@@ -84,8 +84,12 @@ def with_blocks(slots: Slots, pool: PoolAds) -> Slots:
 
 def _publish_again(actor: User, block: Block, reason: str) -> int:
     reason = reason[:500]
-    if block.site and (published := published_of(block.site.key)) and not published.policy.released:
-        revise_site(actor=actor, site=block.site, policy=published.policy, action=REPUBLISH, reason=reason)
+    sites = {site.key: site for site in Site.objects.all()}
+    home = block.site.key if block.site else None
+    for key, published in all_published(sites).items():
+        # A blocked machine may have moved to another site.
+        if (key == home or (block.machine and home in published.former_sites)) and not published.policy.released:
+            revise_site(actor=actor, site=sites[key], policy=published.policy, action=REPUBLISH, reason=reason)
     return revise_pool(actor=actor, policy=published_pool_policy(), action=REPUBLISH, reason=reason).number
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from poolpolicy.condor.literals import string_of
-from poolpolicy.condor.table import AdTable, Strings
+from poolpolicy.condor.table import ABSENT, AdTable, Mask, Strings
 from sites import stamps
 
 NO_SITE = "(no site)"
@@ -49,6 +49,12 @@ class Directory:
 
         names[unplaced] = slots.column("Machine").take(unplaced).map(by_host, object)
         return names
+
+
+def lays_claim(site: KnownSite, slots: AdTable, attributes: Sequence[str]) -> Mask:
+    """The slots that would be the site's if they had no stamp, and there were no other site."""
+    unstamped = slots.with_values(np.arange(len(slots)), dict.fromkeys([stamps.SITE_KEY, stamps.SITE], ABSENT))
+    return Directory((site,), attributes).site_names(unstamped) == site.name
 
 
 def may_overlap(globs: Sequence[str], others: Sequence[str]) -> tuple[str, ...]:

@@ -33,6 +33,9 @@ def pending_site(policy: SitePolicy) -> Pending:
     # Under the published number, so that the diff shows policy and not stamps.
     diff = _diff(published, site_files(policy, published.number if published else 1), "draft")
     restart = needs_restart(old.layout if old else LayoutPolicy(), policy.layout)
+    # The machines of a new host pattern start from their own slots.
+    if old and set(policy.hosts) - set(old.hosts):
+        restart |= needs_restart(LayoutPolicy(), policy.layout)
     return Pending(revisions.policy_digest(policy), published, old != policy, site_changes(old, policy), diff, restart)
 
 

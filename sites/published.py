@@ -22,6 +22,8 @@ class Published:
     nodes: tuple[str, ...]
     # A pilot gets no block, so it is current from this revision on.
     pilots_since: int
+    # The keys of the sites that some of its nodes came from.
+    former_sites: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, revision: Revision) -> Published:
@@ -33,6 +35,7 @@ class Published:
             gpus_shown_at=facts.get("gpus_shown_at", 0),
             nodes=tuple(facts["nodes"]),
             pilots_since=facts.get("pilots_since", revision.number),
+            former_sites=tuple(facts.get("former_sites", ())),
         )
 
 

@@ -1,12 +1,12 @@
 """Telling the daemons that read a target's file that it has changed."""
 
-import numpy as np
 from django.conf import settings
 
 from poolpolicy.condor import daemons
 from poolpolicy.publishing.models import Target
 from sites import stamps
 from sites.current import directory
+from sites.membership import lays_claim
 from sites.models import Site
 from sites.slots import PILOT_ATTRIBUTES, Slots
 
@@ -23,13 +23,11 @@ def reconfigure(target: Target) -> list[str]:
         # Asked now, since a node may have started after the last poll.
         placing = ["Name", "Machine", stamps.SITE_KEY, stamps.SITE, *settings.SITE_ATTRIBUTES]
         ads, failures = daemons.read_slots(settings.COLLECTORS, [*placing, *PILOT_ATTRIBUTES], timeout=timeout)
-        # A node that is moving here still has another site's stamp.
-        unstamped = ads.with_values(np.arange(len(ads)), dict.fromkeys([stamps.SITE_KEY, stamps.SITE], ""))
-        # A pilot reads its config once, as it starts.
-        nodes = [
-            rows for table in (ads, unstamped) for rows in Slots(table, directory()).fixed_nodes(site.name).values()
-        ]
-        machines = {ads.strings("Machine")[rows[0]] for rows in nodes}
+        known = directory()
+        slots, own = Slots(ads, known), next(each for each in known.sites if each.key == site.key)
+        # A node that is moving here still has another site's stamp. A pilot reads its config once, as it starts.
+        concerned = ((slots.site == site.name) | lays_claim(own, ads, known.attributes)) & ~slots.pilot
+        machines = set(ads.strings("Machine")[concerned].tolist())
         failures += daemons.reconfigure(settings.COLLECTORS, machines=sorted(machines), timeout=timeout)
     more = len(failures) - _PROBLEMS_SHOWN
     return [failure.message for failure in failures[:_PROBLEMS_SHOWN]] + [f"And {more:,} more."] * (more > 0)

@@ -12,6 +12,7 @@ from poolpolicy.condor.literals import quote
 from poolpolicy.publishing import revisions
 from poolpolicy.publishing.header import PILOTS, POOL
 from poolpolicy.publishing.models import Revision
+from sites.arrivals import blocks_in_force, former_sites, policies_in_use
 from sites.block_rules import block_section
 from sites.current import current_slots
 from sites.hardware import shows_all_gpus
@@ -20,7 +21,7 @@ from sites.models.block import blocks_of
 from sites.pilots.forms import pool_forms, site_forms
 from sites.policy import PilotsPolicy, PoolPolicy, SitePolicy
 from sites.pool_files import checked_pool_macros, render_negotiator, render_schedd
-from sites.published import all_published, earlier_policies, published_of, published_pool_policy
+from sites.published import all_published, published_of, published_pool_policy
 from sites.qos.slurm import check_slurm_files, slurm_files
 from sites.revision_audit import audit_revision
 from sites.site_file import checked_macros, render_site
@@ -31,8 +32,9 @@ REPUBLISH = "republish"
 
 
 def site_files(policy: SitePolicy, number: int) -> dict[str, str]:
-    blocks = [] if policy.released else blocks_of(policy.key)
-    return {"condor": render_site(policy, number, earlier_policies(policy.key)) + block_section(blocks)}
+    former = former_sites(policy)
+    blocks = [] if policy.released else blocks_in_force(policy.key, former)
+    return {"condor": render_site(policy, number, policies_in_use(policy.key, former)) + block_section(blocks)}
 
 
 def pool_files(policy: PoolPolicy, number: int) -> dict[str, str]:
@@ -83,7 +85,7 @@ def _revise_pilots(actor: User, reason: str, changed: list[str]) -> None:
 
 
 def _revise_one(actor: User, site: Site, policy: SitePolicy, action: str, reason: str) -> Revision:
-    macros = {"condor": checked_macros(policy, earlier_policies(policy.key))}
+    macros = {"condor": checked_macros(policy, policies_in_use(policy.key, former_sites(policy)))}
     revision = revisions.append(
         actor=actor,
         key=site.key,
@@ -138,7 +140,10 @@ def checked(files: dict[str, str], macros: dict[str, list[str]]) -> dict[str, st
 
 
 def _facts(site: Site, policy: SitePolicy, action: str) -> dict[str, Any]:
-    facts: dict[str, Any] = {"nodes": list(current_slots().fixed_nodes(site.name))}
+    facts: dict[str, Any] = {
+        "nodes": list(current_slots().fixed_nodes(site.name)),
+        "former_sites": former_sites(policy),
+    }
     if old := published_of(policy.key):
         unhidden = shows_all_gpus(policy.layout) and not shows_all_gpus(old.policy.layout)
         facts["gpus_shown_at"] = time.time() if unhidden else old.gpus_shown_at

@@ -81,7 +81,7 @@ fi
 (tried_lately || fetch) >/dev/null 2>&1
 if is_whole "$copy" 2>/dev/null; then
     cat "$copy"
-else
+elif [ "$channel" != pool ]; then
     echo 'PoolPolicyPullRule = false'
     echo 'PoolPolicyPullRuleText = "This node has never fetched its policy; poolpolicy-pull -r there says why"'
     echo 'STARTD_ATTRS = $(STARTD_ATTRS) PoolPolicyPullRule PoolPolicyPullRuleText'

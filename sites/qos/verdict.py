@@ -1,5 +1,6 @@
 """Which QoS class a job gets, and whether the class accepts it."""
 
+import math
 from dataclasses import dataclass
 
 from poolpolicy.condor.units import duration
@@ -23,7 +24,8 @@ def judge(pool: PoolPolicy, *, user: str | None, gpu: bool | None, minutes: floa
     if not pool.classes:
         return Verdict(None, None, "No class is defined, so every job is accepted.")
     gpu, minutes = bool(gpu), pool.default_minutes if minutes is None else minutes
-    job = f"{'GPU' if gpu else 'CPU'} job of {span(minutes)}"
+    length = "whose time is not a number" if math.isnan(minutes) else f"of {span(minutes)}"
+    job = f"{'GPU' if gpu else 'CPU'} job {length}"
     name = qos or automatic_class(pool, gpu, minutes)
 
     def refusal(reason: str, cause: str) -> Verdict:

@@ -127,3 +127,14 @@ def test_a_pilot_is_renewed_at_age_zero_and_any_other_node_keeps_its_age():
     old_pilot = slot("a", Start=young, MonitorSelfAge=80000, GLIDEIN_Max_Walltime=86400)
     busy_node = slot("a", Cpus=0, Start="time() - DaemonStartTime > 600", DaemonStartTime=NOW - 9000)
     assert [analysed([ad], jobs(MaxRuntime=40000)).job(0).verdict for ad in (old_pilot, busy_node)] == ["waiting"] * 2
+
+
+def test_draining_does_not_make_a_slot_fit_a_job_that_its_start_leaves_undefined():
+    drained = slot("a", State='"Drained"', Requirements="false", Start="TARGET.IsProduction")
+    assert analysed([drained], jobs()).job(0).verdict == "never"
+
+
+def test_a_node_that_is_shutting_down_is_not_blamed_on_its_start():
+    closing = {name: value for name, value in slot("a", Requirements="false").items() if name != "Start"}
+    job = analysed([closing], jobs()).job(0)
+    assert (job.verdict, job.reason, "shutting down" in job.message) == ("waiting", "unavailable", True)

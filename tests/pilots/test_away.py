@@ -93,3 +93,21 @@ def test_a_start_up_script_can_pull_its_file_and_no_other(api, admin, client, fi
     bearer = {"Authorization": f"Bearer {secret}"}
     assert site["key"] in client.get(f"/pull/pilots/{file}", headers=bearer).text
     assert client.get(f"/pull/{site['key']}/condor", headers=bearer).status_code == 403
+
+
+def test_a_block_does_not_stop_the_demand_for_a_kind_of_pilot_that_is_away(api):
+    site = add(api, "sites", name="Big")
+    publish(api, site)
+    stamp = {"PoolPolicySiteKey": f'"{site["key"]}"'}
+    poll(2, ["Big"], GPUs=1, TotalSlotGPUs=1, PoolPolicyRevision=1, **stamp)
+    api.delete(f"/api/v1/blocks/{add(api, 'blocks', site=site['id'], reason='x', minutes=5)['id']}/")
+    poll(0, ["Big"], jobs(3, RequestGPUs=1), PoolPolicyRevision=3, **stamp)
+    assert read(api, "demand")["pilots"] == 3
+
+
+@pytest.mark.parametrize("sizes", [(2, 32), (32, 2)])
+def test_the_demand_counts_on_a_sites_smallest_pilot(api, sizes):
+    now = int(timezone.now().timestamp())
+    busy = [pilot(f"p{cpus}", 10 * HOUR, now=now, cpus=cpus, memory=64000, Cpus=0) for cpus in sizes]
+    store_poll(busy, jobs(64))
+    assert read(api, "demand")["pilots"] == 32

@@ -301,3 +301,46 @@ def test_a_preview_counts_the_gpus_that_come_out_of_hiding_and_names_an_impossib
     assert read(api, f"{route}/preview")["jobs_gained"] == 1
     change(api, route, layout="partitionable", resource_slots="GPUs,2,type=main")
     assert "On a:" in read(api, f"{route}/preview")["obstacles"][0]
+
+
+def siteless(machine, **attributes):
+    return {name: value for name, value in slot(machine, **attributes).items() if name != "GLIDEIN_Site"}
+
+
+def test_the_preview_counts_what_a_new_host_pattern_takes_away(api, site):
+    route = f"sites/{site['id']}"
+    change(api, route, layout="static", denied_users=["bob"])
+    publish(api, site)
+    store_poll([siteless("b1")], jobs(2, RequestCpus=4) + jobs(3, owner="bob", cluster=2) + jobs(1, cluster=3))
+    change(api, route, hosts=["b*"])
+    preview = read(api, f"{route}/preview")
+    assert (preview["jobs_lost"], preview["jobs_stranded"], preview["needs_restart"]) == (5, 5, True)
+
+
+def test_a_drafted_rename_does_not_empty_the_preview(api, site):
+    store_poll([slot("a")], jobs(5))
+    change(api, f"sites/{site['id']}", name="B", tier="restricted")
+    assert read(api, f"sites/{site['id']}/preview")["jobs_lost"] == 5
+
+
+def test_a_cpu_job_on_a_piece_of_a_gpu_slot_would_not_have_been_admitted(api, site):
+    piece = slot("a", Name='"slot1_1@a"', PartitionableSlot="false", DynamicSlot="true", State='"Claimed"')
+    store_poll([slot("a", GPUs=2, TotalSlotGPUs=2), piece], jobs(JobStatus=2, RemoteHost='"slot1_1@a"'))
+    change(api, f"sites/{site['id']}", gpu_jobs_only=True)
+    assert read(api, f"sites/{site['id']}/preview")["running_not_admitted"] == 1
+
+
+def test_a_block_moves_with_its_machine_and_is_lifted_there_too(api, site):
+    store_poll([running(site, slot("wn7")) | {"GLIDEIN_Site": "undefined"}])
+    block = add(api, "blocks", machine="wn7", reason="x", minutes=60)
+    other = add(api, "sites", name="B", hosts=["wn7"])
+    publish(api, other)
+    assert "wn7" in config(api, other)
+    api.delete(f"/api/v1/blocks/{block['id']}/")
+    assert "wn7" not in config(api, other)
+
+
+def test_the_pools_preview_refuses_a_time_that_is_no_number_as_the_schedd_does(api):
+    add(api, "qos", name="q", kind="cpu", max_minutes=600, automatic=True)
+    store_poll([], jobs(2, MaxRuntime='"2h"') + jobs(3, cluster=2, MaxRuntime="Unset") + jobs(cluster=3))
+    assert read(api, "pool/preview")["jobs_refused"] == 2
