@@ -65,6 +65,7 @@ def test_a_bad_argument_is_named(manage, arguments, cause):
     ("variable", "value"),
     [
         ("POOLPOLICY_POLL_SECONDS", "soon"),
+        ("POOLPOLICY_READ_ONLY", "ture"),
         ("POOLPOLICY_HOME", "/dev/null/home"),
         ("DATABASE_URL", "mysql://127.0.0.1:{closed}/x"),
         ("DATABASE_URL", "postgresql://ops:hunter2@127.0.0.1:{closed}/x"),

@@ -90,10 +90,10 @@ def pull(tmp_path):
     server = HTTPServer(("127.0.0.1", 0), Replies)
     threading.Thread(target=server.serve_forever, args=[0.01]).start()
 
-    def run(text, *options, status=200):
+    def run(text, *options, status=200, path="k1/condor"):
         server.text, server.status = text, status
         places = ["-t", tmp_path / "token", "-d", tmp_path / "copies"]
-        command = ["sh", SCRIPT, *options, *places, f"http://127.0.0.1:{server.server_port}/pull/k1/condor"]
+        command = ["sh", SCRIPT, *options, *places, f"http://127.0.0.1:{server.server_port}/pull/{path}"]
         return subprocess.run(command, env={"PATH": f"{tmp_path}:{os.defpath}"}, capture_output=True, text=True)
 
     yield run
@@ -126,3 +126,8 @@ def test_daemons_are_told_once_for_each_change(pull, tmp_path):
 def test_a_token_that_jobs_could_read_is_not_used(pull, tmp_path):
     (tmp_path / "token").chmod(0o644)
     assert "chmod 600" in pull(policy(1), "-r").stderr
+
+
+def test_a_missing_copy_closes_a_node_but_not_the_startd_beside_a_schedd(pull):
+    assert "START" in pull("Not published", status=404).stdout
+    assert pull("Not published", status=404, path="pool/schedd").stdout == ""

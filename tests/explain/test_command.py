@@ -47,6 +47,14 @@ def test_the_clock_is_the_dumps_unless_one_is_given(tmp_path):
     assert (later["capacity"]["as_of"], later["jobs"][0]["free_slots"]) == ("2001-09-09T01:50:00Z", 0)
 
 
+def test_one_node_with_a_fast_clock_does_not_set_the_time(tmp_path):
+    slots, jobs = tmp_path / "slots", tmp_path / "jobs"
+    clocks = [1000000000, 1000000020, 1000028800]
+    slots.write_text("".join(f'Name = "slot1@n{c}"\nState = "Unclaimed"\nMyCurrentTime = {c}\n\n' for c in clocks))
+    jobs.write_text("")
+    assert answer(slots=slots, jobs=jobs)["capacity"]["as_of"] == "2001-09-09T01:47:00Z"
+
+
 def test_people_get_causes_and_cores_without_django_being_loaded():
     result = explain(python=["-X", "importtime"])
 

@@ -1,0 +1,16 @@
+"""What a site has published, and its slots once they have read it."""
+
+from poolpolicy.condor.table import AdTable
+from sites.projection import under_policy
+from sites.published import published_of
+from sites.slots import Slots
+
+
+def running(site, ad):
+    """The slot once it has read the site's published file."""
+    published, table = published_of(site["key"]), AdTable.from_ads([ad])
+    return under_policy(table, Slots(table).of_site(site["name"]), published.policy, published.number).ad(0)
+
+
+def config(api, site):
+    return api.get(f"/api/v1/sites/{site['id']}/config/").text
