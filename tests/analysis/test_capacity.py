@@ -1,4 +1,5 @@
 import gzip
+import random
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,8 @@ from jobs.analysis import analyse
 from poolpolicy.condor.long_format import read_long
 from poolpolicy.condor.table import AdTable
 from sites.slots import Slots
-from tests.analysis.ads import analysed, jobs, pilot, slot, stranded
+from tests.analysis.ads import NOW, analysed, jobs, pilot, slot, stranded
+from tests.analysis.oracle import whole_ad
 
 OSPOOL = Path(__file__).parents[3] / "shared/data/ospool-slots.ads.gz"
 
@@ -98,3 +100,25 @@ def test_a_start_that_keeps_cores_for_gpu_jobs_is_asked_again_as_the_slot_fills(
 )
 def test_a_start_that_keeps_a_resource_for_other_jobs_is_policy_and_no_shortage(start, cause):
     assert stranded(analysed([slot("a", GPUs=1, TotalSlotGPUs=1, Start=start)], jobs(50))) == {cause: 8}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_placing_fills_what_matching_each_job_against_the_shrinking_slots_would(seed):
+    rng = random.Random(seed)
+    starts = ["true", "Cpus > 3", 'Owner == "bob" || Room', "Cpus - RequestCpus >= 2 && Memory > 2 * RequestMemory"]
+    pool = [
+        slot(f"n{n}", rng.choice([4, 8]), rng.choice([8192, 16384]), Start=rng.choice(starts), Room="MY.Memory > 6000")
+        for n in range(10)
+    ]
+    queue = [
+        jobs(1, rng.choice([1024, 2048]), rng.choice(["alice", "bob"]), n, RequestCpus=rng.choice([1, 2]))[0]
+        for n in range(60)
+    ]
+    analysis = analysed(pool, queue)
+
+    filled = 0
+    for job in queue:
+        if taker := next((ad for ad in pool if whole_ad(job, NOW).symmetricMatch(whole_ad(ad, NOW))), None):
+            taker |= {name: str(int(taker[name]) - int(job[f"Request{name}"])) for name in ("Cpus", "Memory", "Disk")}
+            filled += int(job["RequestCpus"])
+    assert analysis.capacity().usable_cores == filled
