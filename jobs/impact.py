@@ -41,11 +41,6 @@ class Change:
     # The slots that only the draft's host patterns cover. They too are taken as they are.
     joining: Mask
 
-    @property
-    def needs_restart(self) -> bool:
-        layouts = [self.before.layout if self.before else LayoutPolicy()] + [LayoutPolicy()] * bool(self.joining.any())
-        return any(needs_restart(layout, self.after.layout) for layout in layouts)
-
 
 @dataclass(frozen=True)
 class JobName:
@@ -89,7 +84,7 @@ def impact_of(
 ) -> Impact:
     """`present` is the judge of the stored analysis, and `shape_now` each job's shape there."""
     now = present.supply.now
-    emptied = any(change.needs_restart for change in changes)
+    emptied = any(needs_restart(c.before, c.after, gains_nodes=bool(c.joining.any())) for c in changes)
     supply = Supply(_both_ways(changes, slots, now, emptied), now)
     rows = np.flatnonzero(queue.needs_slot)
     shapes, shape_of = Shapes.of(queue.ads, rows, supply)
@@ -128,6 +123,7 @@ def impact_of(
 def _both_ways(changes: Sequence[Change], slots: Slots, now: int, emptied: bool) -> Slots:
     """Each site twice, as "before NAME" and "after NAME", so that one matching serves for both."""
     tables, sites = [], []
+    busy_piece = slots.dynamic & slots.claimed & slots.has_parent
     for change in changes:
         name = change.after.name
         own = slots.site == name
@@ -137,7 +133,7 @@ def _both_ways(changes: Sequence[Change], slots: Slots, now: int, emptied: bool)
             (_AFTER, change.after, own),
         )
         for side, policy, chosen in parts:
-            rows = np.flatnonzero(chosen & ~(slots.dynamic & slots.claimed & slots.has_parent))
+            rows = np.flatnonzero(chosen & ~busy_piece)
             ads = slots.ads.take(rows)
             if emptied:
                 layout = policy.layout if policy else LayoutPolicy()

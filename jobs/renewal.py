@@ -7,6 +7,7 @@ import numpy as np
 from poolpolicy.condor.table import ABSENT, AdTable, Column, Numbers, Rows
 from sites import stamps
 from sites.block_rules import BLOCK_RULE
+from sites.slots import PILOT_ATTRIBUTES
 
 RETIRE, DIE, TIME_TO_LIVE = "GLIDEIN_ToRetire", "GLIDEIN_ToDie", "PYGLIDEIN_TIME_TO_LIVE"
 
@@ -31,7 +32,7 @@ def renewed(ads: AdTable, rows: Rows, now: int) -> AdTable:
     age = _age(ads, now)
     columns += [_replaced(ads.column(name), rows, ads.numbers(name) + age) for name in (RETIRE, DIE, TIME_TO_LIVE)]
     # Any other node only gets older, so a START that waits for it to warm up is no obstacle.
-    pilots = rows[np.logical_or.reduce([ads.has(name)[rows] for name in (RETIRE, DIE, TIME_TO_LIVE, _WALLTIME)])]
+    pilots = rows[np.logical_or.reduce([ads.has(name)[rows] for name in (*PILOT_ATTRIBUTES, _WALLTIME)])]
     columns.append(ads.column("DaemonStartTime").rewritten(pilots, lambda old: old and str(now)))
     columns.append(ads.column("MonitorSelfAge").rewritten(pilots, lambda old: old and "0"))
     if "AvailableGPUs" in ads:

@@ -141,18 +141,17 @@ class Judge:
                 "high-priority job uses the core. It waits for that job to end, or for another slot."
             )
             return "partner_busy", "Partner slot busy", message
-        # Free slots that would take it if they were new.
-        near = (matches >> supply.free_count) & supply.free
-        if not matches & ~supply.shutting_down:
+        matches &= ~supply.shutting_down
+        if not matches:
             message = f"{fits}, on nodes that are shutting down or restarting. It waits for one to come back."
             return "unavailable", "Every node that fits is shutting down", message
-        near &= ~supply.shutting_down
-        if not (matches := matches & ~supply.shutting_down) & ~supply.unavailable:
-            states = " or ".join(
-                sorted(set(supply.slots.ads.strings("State")[supply.rows[bitsets.positions(matches)]]))
-            )
+        if not matches & ~supply.unavailable:
+            rows = supply.rows[bitsets.positions(matches)]
+            states = " or ".join(sorted(set(supply.slots.ads.strings("State")[rows])))
             message = f"{fits}, and none takes a job while its state is {states}. It waits for the node to allow that."
             return "unavailable", f"Every slot that fits is in the state {states}", message
+        # Free slots that would take it if they were new.
+        near = (matches >> supply.free_count) & supply.free
         if not near:
             return "busy", "Every slot that fits is busy", f"{fits}, and none is free. It waits for one to free up."
         if not near & ~supply.retiring:

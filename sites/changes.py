@@ -61,13 +61,16 @@ def _layout_changes(old: LayoutPolicy, new: LayoutPolicy) -> list[str]:
     return words + users_changes("Users who are never suspended", old.never_suspend, new.never_suspend)
 
 
-def needs_restart(old: LayoutPolicy, new: LayoutPolicy) -> bool:
+def needs_restart(old: SitePolicy | None, new: SitePolicy, *, gains_nodes: bool) -> bool:
+    """A node that has had no file of the site's starts from its own slots."""
+
     def slots_of(layout: LayoutPolicy) -> tuple[object, ...]:
         if layout.kind == "keep":
             return (layout.hide_gpus,)
         return tuple(getattr(layout, field) for field in _LAYOUT_WORDS if field != "hide_gpus")
 
-    return slots_of(old) != slots_of(new)
+    own, wanted = slots_of(LayoutPolicy()), slots_of(new.layout)
+    return wanted != (slots_of(old.layout) if old else own) or (gains_nodes and wanted != own)
 
 
 def pool_changes(old: PoolPolicy, new: PoolPolicy) -> list[str]:

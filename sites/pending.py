@@ -6,10 +6,11 @@ from poolpolicy.publishing import revisions
 from poolpolicy.publishing.header import POOL
 from poolpolicy.publishing.models import Revision
 from sites.affected import Affected, digest_of_all
+from sites.arrivals import former_sites
 from sites.changes import file_diff, needs_restart, pool_changes, site_changes
 from sites.models import Pool, Site
 from sites.models.group import all_groups
-from sites.policy import LayoutPolicy, PoolPolicy, SitePolicy
+from sites.policy import PoolPolicy, SitePolicy
 from sites.published import all_published, published_pool_policy
 from sites.revise import pool_files, site_files
 
@@ -31,11 +32,8 @@ def pending_site(policy: SitePolicy) -> Pending:
     published = revisions.latest(policy.key)
     old = SitePolicy.from_data(published.policy) if published else None
     # Under the published number, so that the diff shows policy and not stamps.
-    diff = _diff(published, site_files(policy, published.number if published else 1), "draft")
-    restart = needs_restart(old.layout if old else LayoutPolicy(), policy.layout)
-    # The machines of a new host pattern start from their own slots.
-    if old and set(policy.hosts) - set(old.hosts):
-        restart |= needs_restart(LayoutPolicy(), policy.layout)
+    diff = _diff(published, site_files(policy, published.number if published else 1, former_sites(policy)), "draft")
+    restart = needs_restart(old, policy, gains_nodes=bool(old and set(policy.hosts) - set(old.hosts)))
     return Pending(revisions.policy_digest(policy), published, old != policy, site_changes(old, policy), diff, restart)
 
 

@@ -22,8 +22,7 @@ def publish_site(
     *, actor: User, site: Site, reason: str, digest: str | None = None, version: str | None = None
 ) -> Revision:
     with policy_lock():
-        site = locked_site(actor, site)
-        check_version(site, version)
+        site = locked_site(actor, site, version)
         policy = site.policy(all_groups())
         revisions.check_digest(revisions.policy_digest(policy), digest, f"site {site}, its tier or a group")
         refuse_impossible(site, policy.layout)
@@ -48,10 +47,7 @@ def publish_together(
 
 def publish_pool(*, actor: User, reason: str, digest: str | None = None, version: str | None = None) -> Revision:
     with policy_lock():
-        pool = Pool.load()
-        pool.authorize(actor)
-        check_version(pool, version)
-        policy = pool.policy()
+        policy = locked_pool(actor, version).policy()
         revisions.check_digest(revisions.policy_digest(policy), digest, "the pool's policy")
         return revise_pool(actor=actor, policy=policy, action="publish", reason=reason)
 
@@ -59,8 +55,7 @@ def publish_pool(*, actor: User, reason: str, digest: str | None = None, version
 def roll_back_site(*, actor: User, site: Site, revision: int, reason: str, version: str | None = None) -> Revision:
     """The old policy as it was resolved then, whatever has become of its tier and groups. The draft stays."""
     with policy_lock():
-        site = locked_site(actor, site)
-        check_version(site, version)
+        site = locked_site(actor, site, version)
         old, present = (SitePolicy.from_data(_stored(site.key, n).policy) for n in (revision, _newest(site.key)))
         # An old name or host pattern may be another site's by now.
         policy = replace(old, name=present.name, hosts=present.hosts)
@@ -70,19 +65,25 @@ def roll_back_site(*, actor: User, site: Site, revision: int, reason: str, versi
 
 def roll_back_pool(*, actor: User, revision: int, reason: str, version: str | None = None) -> Revision:
     with policy_lock():
-        pool = Pool.load()
-        pool.authorize(actor)
-        check_version(pool, version)
+        locked_pool(actor, version)
         policy = PoolPolicy.from_data(_stored(POOL, revision).policy)
         return revise_pool(actor=actor, policy=policy, action="rollback", reason=reason)
 
 
-def locked_site(actor: User, site: Site) -> Site:
+def locked_site(actor: User, site: Site, version: str | None) -> Site:
     """The site as it is now that the policy lock is held."""
     if (current := Site.objects.filter(pk=site.pk).first()) is None:
         raise ConflictError(f"Site {site} was removed meanwhile.")
     current.authorize(actor)
+    check_version(current, version)
     return current
+
+
+def locked_pool(actor: User, version: str | None) -> Pool:
+    pool = Pool.load()
+    pool.authorize(actor)
+    check_version(pool, version)
+    return pool
 
 
 def _newest(key: str) -> int:

@@ -14,7 +14,7 @@ from sites.current import current_slots
 from sites.models import Block, Pool, Qos, Site, Tier
 from sites.models.tier import default_tier
 from sites.policy import SitePolicy, UserList
-from sites.publish import locked_site
+from sites.publish import locked_pool, locked_site
 from sites.published import published_of, published_pool_policy
 from sites.revise import revise_site
 from sites.site_list import rollout_of
@@ -23,17 +23,16 @@ from sites.site_list import rollout_of
 def discard_draft(*, actor: User, site: Site, version: str | None = None) -> Site:
     """Sets the site's own fields back. Its tier and groups are shared, so their drafts stay."""
     with policy_lock():
-        site = locked_site(actor, site)
+        site = locked_site(actor, site, version)
         if (published := published_of(site.key)) is None:
             raise ConflictError(f"Site {site} has never been published, so there is nothing to go back to.")
         values = _fields_of(published.policy)
-        return drafts.save(actor=actor, draft=site, values=values, version=version, reason="Discarded the draft")
+        return drafts.save(actor=actor, draft=site, values=values, reason="Discarded the draft")
 
 
 def discard_pool_draft(*, actor: User, version: str | None = None) -> Pool:
     with policy_lock():
-        Pool.load().authorize(actor)
-        drafts.check_version(Pool.load(), version)
+        pool = locked_pool(actor, version)
         published, reason = published_pool_policy(), "Discarded the draft"
         classes = {old.name: vars(old) | {"users": _entries(old.users)} for old in published.classes}
         # All that differ go first, or one that is put back could overlap one that is yet to go.
@@ -44,14 +43,13 @@ def discard_pool_draft(*, actor: User, version: str | None = None) -> Pool:
             if not Qos.objects.filter(name=name).exists():
                 drafts.save(actor=actor, draft=Qos(), values=fields, reason=reason)
         values = {name: getattr(published, name) for name in Pool.data_fields}
-        return drafts.save(actor=actor, draft=Pool.load(), values=values, reason=reason)
+        return drafts.save(actor=actor, draft=pool, values=values, reason=reason)
 
 
 def release_site(*, actor: User, site: Site, reason: str, version: str | None = None) -> Revision:
     """The neutral file has no layout, and lets every job in. It keeps the stamps, by which the release is confirmed."""
     with policy_lock():
-        site = locked_site(actor, site)
-        drafts.check_version(site, version)
+        site = locked_site(actor, site, version)
         neutral = SitePolicy(site.key, site.name, hosts=tuple(site.hosts), released=True)
         return revise_site(actor=actor, site=site, policy=neutral, action="release", reason=reason)
 
@@ -59,8 +57,7 @@ def release_site(*, actor: User, site: Site, reason: str, version: str | None = 
 def remove_site(*, actor: User, site: Site, version: str | None = None, reason: str = "") -> None:
     """Deletes a site that was never published, and archives one whose release is confirmed."""
     with policy_lock():
-        site = locked_site(actor, site)
-        drafts.check_version(site, version)
+        site = locked_site(actor, site, version)
         for block in Block.active().filter(site=site):
             lift_block(actor=actor, block=block)
         if published_of(site.key) is None:

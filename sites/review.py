@@ -3,9 +3,11 @@
 from sites.affected import left_behind
 from sites.cautions import hidden_gpu_cautions, node_cautions, preview_cautions, site_cautions, tier_cautions
 from sites.current import current_slots
+from sites.hardware import Drawing
 from sites.inventory import drawings_for
 from sites.models import Group, Site, Tier
 from sites.models.group import all_groups
+from sites.policy import SitePolicy
 from sites.published import published_of, published_pool_policy
 
 
@@ -14,10 +16,15 @@ def cautions_of(draft: Site | Tier | Group) -> list[str]:
         return left_behind(draft)
     if isinstance(draft, Tier):
         return tier_cautions(draft.policy(all_groups()), published_pool_policy()) + left_behind(draft)
-    policy, slots, published = draft.policy(all_groups()), current_slots(), published_of(draft.key)
+    policy = draft.policy(all_groups())
+    return cautions_of_site(policy, drawings_for(draft, policy.layout))
+
+
+def cautions_of_site(policy: SitePolicy, drawings: list[Drawing]) -> list[str]:
+    slots, published = current_slots(), published_of(policy.key)
     return [
         *site_cautions(policy, published_pool_policy()),
         *node_cautions(policy, slots),
-        *hidden_gpu_cautions(policy.layout, drawings_for(draft, policy.layout)),
+        *hidden_gpu_cautions(policy.layout, drawings),
         *preview_cautions(published.policy if published else None, slots),
     ]

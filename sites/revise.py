@@ -31,8 +31,7 @@ PILOT_REVISIONS_KEPT = 20
 REPUBLISH = "republish"
 
 
-def site_files(policy: SitePolicy, number: int) -> dict[str, str]:
-    former = former_sites(policy)
+def site_files(policy: SitePolicy, number: int, former: list[str]) -> dict[str, str]:
     blocks = [] if policy.released else blocks_in_force(policy.key, former)
     return {"condor": render_site(policy, number, policies_in_use(policy.key, former)) + block_section(blocks)}
 
@@ -85,14 +84,15 @@ def _revise_pilots(actor: User, reason: str, changed: list[str]) -> None:
 
 
 def _revise_one(actor: User, site: Site, policy: SitePolicy, action: str, reason: str) -> Revision:
-    macros = {"condor": checked_macros(policy, policies_in_use(policy.key, former_sites(policy)))}
+    former = former_sites(policy)
+    macros = {"condor": checked_macros(policy, policies_in_use(policy.key, former))}
     revision = revisions.append(
         actor=actor,
         key=site.key,
         policy=policy,
-        render=lambda number: checked(site_files(policy, number) | site_forms(policy, number), macros),
+        render=lambda number: checked(site_files(policy, number, former) | site_forms(policy, number), macros),
         reason=reason,
-        facts=_facts(site, policy, action),
+        facts=_facts(site, policy, action) | {"former_sites": former},
     )
     link = f"{site.get_absolute_url()}history/?to={revision.number}"
     audit_revision(
@@ -140,10 +140,7 @@ def checked(files: dict[str, str], macros: dict[str, list[str]]) -> dict[str, st
 
 
 def _facts(site: Site, policy: SitePolicy, action: str) -> dict[str, Any]:
-    facts: dict[str, Any] = {
-        "nodes": list(current_slots().fixed_nodes(site.name)),
-        "former_sites": former_sites(policy),
-    }
+    facts: dict[str, Any] = {"nodes": list(current_slots().fixed_nodes(site.name))}
     if old := published_of(policy.key):
         unhidden = shows_all_gpus(policy.layout) and not shows_all_gpus(old.policy.layout)
         facts["gpus_shown_at"] = time.time() if unhidden else old.gpus_shown_at

@@ -30,10 +30,8 @@ def find_entries(
     if object:
         named = Q(label__iexact=object) | Q(kind__iexact=object)
         # An object keeps its page through a rename.
-        for kind, page in entries.filter(label__iexact=object, link__regex=r"/[0-9]+/$").values_list("kind", "link")[
-            :1
-        ]:
-            named |= Q(kind=kind, link__startswith=page)
+        if newest := entries.filter(label__iexact=object, link__regex=r"/[0-9]+/$").only("kind", "link").first():
+            named |= Q(kind=newest.kind, link__startswith=newest.link)
         entries = entries.filter(named)
     if search:
         found = Q(label__icontains=search) | Q(reason__icontains=search)

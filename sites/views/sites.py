@@ -21,7 +21,7 @@ from sites.models import Site, Tier
 from sites.models.group import all_groups
 from sites.pending import pending_site
 from sites.publish import publish_site
-from sites.review import cautions_of
+from sites.review import cautions_of_site
 from sites.views.editor import editor_page
 
 
@@ -86,10 +86,11 @@ def site_policy(request: HttpRequest, pk: int) -> HttpResponse:
 
 def _preview(site: Site) -> dict[str, Any]:
     policy = site.policy(all_groups())
+    drawings = drawings_for(site, policy.layout)
     return {
         "pending": pending_site(policy),
-        "cautions": cautions_of(site),
-        "drawings": drawings_for(site, policy.layout),
+        "cautions": cautions_of_site(policy, drawings),
+        "drawings": drawings,
         "resource_text": policy.layout.resource_slots,
     }
 
