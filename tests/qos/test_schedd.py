@@ -13,7 +13,7 @@ from sites.policy import PoolPolicy, QosPolicy, UserList
 from sites.pool_files import checked_pool_macros, render_schedd
 from sites.qos.verdict import judge
 from tests.bench.condor_config import DOMAIN
-from tests.bench.pool import HELD, RUNNING, SLEEP_JOB
+from tests.bench.pool import HELD, RUNNING, SLEEP_JOB, SUSPENDED
 from tests.bench.waiting import wait_for
 from tests.qos.table import sample_pool, truth_rows
 
@@ -159,7 +159,10 @@ def test_a_suspended_job_is_held_when_its_time_is_up(pool):
     pool.run("condor_suspend", job)
 
     pool.wait_for_status(job, HELD)
-    assert pool.job(job)["TotalSuspensions"] >= 1
+    held = pool.job(job)
+    assert (held["LastJobStatus"], held["NumJobStarts"]) == (SUSPENDED, 1)
+    # One condor_suspend is sometimes counted as two.
+    assert held["TotalSuspensions"] in (1, 2)
 
 
 def test_report_mode_holds_nobody_and_allows_edits(pool):
