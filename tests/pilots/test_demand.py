@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tests.analysis.ads import jobs, pilot, slot
 from tests.bench.waiting import wait_for
+from tests.pilots.provisioners import PilotPool
 from tests.stored import add, publish, read, store_poll
 
 CONSUMER = Path(__file__).parents[2] / "examples/request_pilots.py"
@@ -31,6 +32,32 @@ def test_idle_cores_that_nobody_can_use_do_not_hide_the_demand(api):
         6144: 8000,
     }
     assert feed["sites"] == [{"site": "A", "jobs": 32000, "pilots": 4934}]  # 16000 / 8 + 8000 / 6 + 8000 / 5
+
+
+def test_real_pilots_that_are_retiring_or_out_of_memory_leave_a_real_queue_asking_for_more(make_server):
+    def pilot_config(retires_in):
+        retire = int(time.time()) + retires_in
+        return (
+            f"NUM_CPUS = 8\nMEMORY = 16384\nGLIDEIN_ToRetire = {retire}\nGLIDEIN_ToDie = {retire + 600}\n"
+            "STARTD_ATTRS = $(STARTD_ATTRS) GLIDEIN_ToRetire GLIDEIN_ToDie\n"
+            "START = ($(START)) && time() < GLIDEIN_ToRetire"
+        )
+
+    with PilotPool() as pool:
+        pool.add_glideinwms("old", "Lake", config=pilot_config(-60))
+        pool.add_pyglidein_2("full", "Lake", config=pilot_config(DAY))
+        pool.wait_for_node("old")
+        pool.wait_until_running(pool.submit("alice", "request_memory = 14GB"))
+        for memory in ("4GB", "4GB", "5GB", "6GB"):
+            pool.submit("bob", f"request_memory = {memory}", count=8000)
+        patient = {"POOLPOLICY_POLL_SECONDS": "600", "POOLPOLICY_DAEMON_TIMEOUT_SECONDS": "120"}
+        api = make_server("--collector", pool.address, env=patient).api()
+        wait_for(lambda: api.get("demand/")["complete"], "the poll", seconds=180, interval=1)
+
+        feed, capacity = api.get("demand/"), api.get("capacity/")
+        assert (feed["usable_cores"], feed["unplaced_jobs"]) == (0, 32000)
+        assert feed["sites"] == [{"site": "Lake", "jobs": 32000, "pilots": 10667}]  # 16000 / 4 + 8000 / 3 + 8000 / 2
+        assert (capacity["stranded"]["retiring"], capacity["stranded"]["memory"]) == (8, 7)
 
 
 def test_no_pilot_is_asked_for_where_a_new_one_would_refuse_the_job_or_die_first(api):
