@@ -4,6 +4,7 @@ from django.urls import path
 from rest_framework.routers import SimpleRouter
 
 from jobs.api import queue as queue_api
+from jobs.api.answers import OneJobView, TrialView
 from jobs.api.preview import PoolPreviewView, PreviewView
 from jobs.views import capacity, overview, preview, qos, queue
 from sites.forms import GroupForm, SiteForm, TierForm
@@ -40,6 +41,8 @@ api_urlpatterns = [
     path("groups/<int:pk>/preview/", PreviewView.as_view(model=Group)),
     path("pool/preview/", PoolPreviewView.as_view()),
     path("jobs/", queue_api.JobList.as_view()),
+    path("jobs/one/", OneJobView.as_view()),
+    path("jobs/try/", TrialView.as_view()),
     path("samples/", queue_api.SampleView.as_view()),
     path("demand/", queue_api.DemandView.as_view()),
     path("capacity/", queue_api.CapacityView.as_view()),

@@ -4,6 +4,7 @@ from django.urls import path
 from rest_framework.routers import SimpleRouter
 
 from sites.api import changes as changes_api
+from sites.api import history as history_api
 from sites.api import policy as policy_api
 from sites.api import qos as qos_api
 from sites.api import remits as remits_api
@@ -61,6 +62,8 @@ api_urlpatterns = [
     path("pool/rollback/", policy_api.PoolRollbackView.as_view()),
     path("pool/discard/", policy_api.PoolDiscardView.as_view()),
     path("pool/revisions/", policy_api.PoolRevisionList.as_view()),
+    path("pool/compare/", history_api.ComparisonView.as_view()),
+    path("sites/<int:pk>/compare/", history_api.ComparisonView.as_view()),
     path("pilots/config/", policy_api.PilotsConfigView.as_view()),
     path("pending/", changes_api.PendingList.as_view()),
     path("pool/config/", policy_api.PoolConfigView.as_view()),

@@ -1,6 +1,6 @@
 """What every REST route shares: paging, strict input and the shape of errors."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
@@ -22,13 +22,18 @@ class Pagination(LimitOffsetPagination):
     max_limit = MAX_LIMIT
 
 
+def refuse_unknown(given: Iterable[str], known: Container[str], offered: list[str]) -> None:
+    if unknown := [name for name in given if name not in known]:
+        message = f"Unknown field. Use: {', '.join(offered)}."
+        raise serializers.ValidationError({name: [message] for name in unknown[:20]})
+
+
 class StrictSerializer(serializers.Serializer):
     """Refuses unknown fields, since a misspelt one would silently leave a site open."""
 
     def to_internal_value(self, data: Any) -> Any:
-        if isinstance(data, Mapping) and (unknown := [name for name in data if name not in self.fields]):
-            known = ", ".join(name for name, field in self.fields.items() if not field.read_only)
-            raise serializers.ValidationError({name: [f"Unknown field. Use: {known}."] for name in unknown[:20]})
+        if isinstance(data, Mapping):
+            refuse_unknown(data, self.fields, [name for name, field in self.fields.items() if not field.read_only])
         return super().to_internal_value(data)
 
 

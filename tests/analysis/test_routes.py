@@ -99,3 +99,17 @@ def test_old_polls_do_not_stay_in_memory(api):
 def test_a_backslash_in_a_constraint_means_what_it_does_to_condor_status(api):
     store_poll([slot("g1", cpus=3), slot("gd", cpus=4)])
     assert read(api, "capacity", slot_constraint=r'regexp("^g\d+", Machine)')["idle_cores"] == 3
+
+
+def test_a_queued_job_and_the_same_one_tried_get_the_same_answer_for_each_site(api):
+    store_poll([slot("a", memory=3072), slot("b", memory=2048, site="B")], jobs(1, 4096))
+    request = {"user": "alice", "cpus": 1, "memory_mb": "4 gb", "disk_mb": 1024}
+
+    queued = read(api, "jobs/one", schedd="submit", job_id="1.0")
+    assert queued == read(api, "jobs/try", **request)
+    assert (queued["verdict"], queued["changes"]) == ("never", ["Lower `request_memory` to 3 GB."])
+    assert {site["name"]: list(site["causes"]) for site in queued["sites"]} == {"A": ["memory"], "B": ["memory"]}
+    assert api.get("/api/v1/jobs/one/", {"schedd": "other", "job_id": "1.0"}).status_code == 404
+    for bad in ({"memory_mb": "much"}, {"gpu": 1}):
+        refused = api.get("/api/v1/jobs/try/", request | bad)
+        assert (refused.status_code, list(refused.json())) == (400, list(bad))

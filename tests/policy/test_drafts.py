@@ -66,3 +66,19 @@ def test_discarding_the_pool_leaves_a_class_alone_whose_group_was_edited(api):
     change(api, f"groups/{group['id']}", members=["b"])
     assert api.post("/api/v1/pool/discard/").status_code == 200
     assert read(api, "qos")["results"] == [qos]
+
+
+def test_any_two_revisions_are_compared_in_words_and_as_a_diff(api, site):
+    route = f"sites/{site['id']}"
+    for name in ("bob", "eve"):
+        change(api, route, denied_users=[name])
+        change(api, "pool", early_preemption=name == "eve")
+        publish(api, site), add(api, "pool/publish", reason="x")
+    found = read(api, f"{route}/compare", since=3, to=1)
+    assert (found["changes"], "eve" in found["diff"], "bob" in found["diff"]) == (
+        ["Denied users lose eve."],
+        True,
+        False,
+    )
+    assert read(api, "pool/compare", since=1, to=2)["changes"] == ["Preferred jobs may reserve busy slots."]
+    assert api.get(f"/api/v1/{route}/compare/", {"since": 1, "to": 9}).status_code == 404
