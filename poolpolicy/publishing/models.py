@@ -22,9 +22,41 @@ class Channel(models.Model):
     key = models.CharField(max_length=32, primary_key=True)
     # Of the newest revision; 0 before the first.
     number = models.PositiveIntegerField(default=0)
+    # The highest number that a node or target has shown, or that a dropped revision had.
+    highest_seen = models.PositiveIntegerField(default=0)
 
     def __str__(self) -> str:
         return self.key
+
+
+class Hold(models.Model):
+    """Keeps a channel's revisions from going out until a person has decided."""
+
+    class Cause(models.TextChoices):
+        READ_ONLY = "read-only", "Changed while the server was read-only"
+        RESTORE = "restore", "Restored from a backup"
+
+    channel = models.ForeignKey(Channel, models.CASCADE, related_name="holds")
+    cause = models.CharField(max_length=16, choices=Cause.choices)
+    since = models.DateTimeField(default=timezone.now)
+    # The newest revision that the hold does not cover; 0 if it covers all.
+    cleared = models.PositiveIntegerField(default=0)
+    # Targets and blocks that were changed meanwhile, by "model:id", each as it was before. Null for a new one.
+    originals = models.JSONField(default=dict)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["channel", "cause"], name="one_hold_for_each_cause")]
+
+    def __str__(self) -> str:
+        return f"{self.cause} hold on {self.channel_id}"
+
+
+class ReadOnlyServer(models.Model):
+    """A row exists while the server last started read-only. Commands beside it do not have its settings."""
+
+    def __str__(self) -> str:
+        return "read-only server"
 
 
 class Revision(models.Model):
