@@ -6,10 +6,10 @@ import re
 import sys
 from pathlib import Path
 
+from poolpolicy.environment import SettingError, is_collector, read_environment
 from poolpolicy.management.errors import CommandFailed
 
 ROLES = ["admin", "coordinator", "viewer"]
-COLLECTOR = re.compile(r"(?:\w[\w.-]*|\[[0-9A-Fa-f:.]+\])(?::(?P<port>[0-9]{1,5}))?(?:\?sock=[\w.-]+)?", re.ASCII)
 
 
 def main() -> None:
@@ -20,8 +20,9 @@ def main() -> None:
             PASSED_THROUGH[arguments[0]](arguments[1:])
         else:
             options = build_parser().parse_args(arguments or ["--help"])
+            read_environment()
             options.run(options)
-    except CommandFailed as failure:
+    except (CommandFailed, SettingError) as failure:
         sys.exit(str(failure))
     except KeyboardInterrupt:
         sys.exit(130)
@@ -105,8 +106,7 @@ def epoch_seconds(text: str) -> int:
 def collector_addresses(text: str) -> list[str]:
     addresses = text.replace(",", " ").split() or [text]
     for address in addresses:
-        match = COLLECTOR.fullmatch(address)
-        if not match or not 0 < int(match["port"] or 9618) <= 65535:
+        if not is_collector(address):
             raise argparse.ArgumentTypeError(f"{address!r} is not HOST or HOST:PORT, such as cm.example.org:9618.")
     return addresses
 

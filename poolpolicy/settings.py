@@ -1,57 +1,38 @@
 """Django and Celery settings, read from the environment."""
 
 import os
-from configparser import ConfigParser
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-import environ
 from csp.constants import NONE, SELF
-from django.core.exceptions import ImproperlyConfigured
 from django.http.request import split_domain_port
+from environs import env
 
 from poolpolicy.accounts.provider import provider_from
-from poolpolicy.management import home
+from poolpolicy.environment import read_environment
+from poolpolicy.management import home, stores
 from poolpolicy.web.public_address import https_origin
 
-env = environ.Env()
+_environment = read_environment()
 
-
-def _seconds(variable: str, default: float) -> float:
-    text = env.str(variable, "").strip() or str(default)
-    try:
-        seconds = float(text)
-    except ValueError:
-        seconds = 0
-    if not 0.1 <= seconds <= 86400:
-        raise ImproperlyConfigured(f"{variable} is {text!r}. Set it to a number of seconds from 0.1 to 86400.")
-    return seconds
-
-
-def _flag(variable: str) -> bool:
-    text = env.str(variable, "").strip().lower() or "false"
-    if text not in ConfigParser.BOOLEAN_STATES:
-        raise ImproperlyConfigured(f"{variable} is {text!r}. Set it to true or false.")
-    return ConfigParser.BOOLEAN_STATES[text]
-
-
-def _words(variable: str) -> list[str]:
-    return env.str(variable, "").replace(",", " ").split()
-
-
-DEMO: bool = _flag("POOLPOLICY_DEMO")
-READ_ONLY: bool = _flag("POOLPOLICY_READ_ONLY")
-HOME: Path = home.open_home(demo=DEMO)
-COLLECTORS = _words("POOLPOLICY_COLLECTOR")
-POLL_SECONDS = _seconds("POOLPOLICY_POLL_SECONDS", 60)
-DAEMON_TIMEOUT_SECONDS = _seconds("POOLPOLICY_DAEMON_TIMEOUT_SECONDS", 20)
-REMEMBER_PILOTS_SECONDS = 3600 * env.float("POOLPOLICY_REMEMBER_PILOTS_HOURS", 72)
-SITE_ATTRIBUTES = _words("POOLPOLICY_SITE_ATTRIBUTES") or ["GLIDEIN_Site"]
-
-SECRET_KEY = env.str("SECRET_KEY", "") or home.secret_key(HOME)
-ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *_words("POOLPOLICY_ALLOWED_HOSTS")]
+DEMO: bool = _environment.demo
+READ_ONLY: bool = _environment.read_only
+COLLECTORS = _environment.collector
+POLL_SECONDS = _environment.poll_seconds
+DAEMON_TIMEOUT_SECONDS = _environment.daemon_timeout_seconds
+REMEMBER_PILOTS_SECONDS = 3600 * _environment.remember_pilots_hours
+SITE_ATTRIBUTES = _environment.site_attributes
 PUBLIC_URL = "" if DEMO else https_origin("POOLPOLICY_URL", env.str("POOLPOLICY_URL", ""))
+OIDC_PROVIDER = None if DEMO else provider_from(os.environ)
+# The demo stays embedded, so that sample data cannot reach a real database or broker.
+_postgresql = None if DEMO else stores.postgresql_settings(env.str("DATABASE_URL", ""))
+_redis = None if DEMO else stores.redis_address(env.str("REDIS_URL", ""))
+
+# The home is opened after every setting is checked, so that a bad one leaves nothing behind.
+HOME: Path = home.open_home(demo=DEMO)
+SECRET_KEY = env.str("SECRET_KEY", "") or home.secret_key(HOME)
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *_environment.allowed_hosts]
 if PUBLIC_URL:
     SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
     ALLOWED_HOSTS.append(split_domain_port(SECURE_SSL_HOST)[0])
@@ -149,7 +130,6 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
     {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
 ]
-OIDC_PROVIDER = None if DEMO else provider_from(os.environ)
 LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = "/"
 LOGOUT_REDIRECT_URL = "sign-in"
@@ -181,35 +161,22 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
 }
 
-# The demo stays embedded, so that sample data cannot reach a real database or broker.
-_database_url = "" if DEMO else env.str("DATABASE_URL", "")
-_redis_url = "" if DEMO else env.str("REDIS_URL", "")
+_sqlite: dict[str, Any] = {
+    "ENGINE": "django.db.backends.sqlite3",
+    "NAME": HOME / home.DATABASE,
+    "OPTIONS": {"init_command": "PRAGMA journal_mode=WAL", "transaction_mode": "IMMEDIATE", "timeout": 30},
+}
+DATABASES = {"default": _postgresql or _sqlite}
 
-_database: dict[str, Any]
-if not _database_url:
-    _database = {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": HOME / home.DATABASE,
-        "OPTIONS": {"init_command": "PRAGMA journal_mode=WAL", "transaction_mode": "IMMEDIATE", "timeout": 30},
-    }
-elif _database_url.startswith(("postgres://", "postgresql://")):
-    _database = env.db_url_config(_database_url) | {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}
-    _database["OPTIONS"] = {"connect_timeout": 10} | _database.get("OPTIONS", {})
+if _redis:
+    CELERY_BROKER_URL = _redis
 else:
-    raise ImproperlyConfigured("DATABASE_URL must start with postgresql://. Unset it to use the embedded database.")
-DATABASES = {"default": _database}
-
-if not _redis_url:
     CELERY_BROKER_URL = "filesystem://localhost"  # The host is unused, but kombu warns without one.
     CELERY_BROKER_TRANSPORT = "poolpolicy.management.broker:Transport"
     CELERY_BROKER_TRANSPORT_OPTIONS = {
         "data_folder_in": str(HOME / "queue"),
         "polling_interval": 0.1,
     }
-elif _redis_url.startswith(("redis://", "rediss://")):
-    CELERY_BROKER_URL = _redis_url
-else:
-    raise ImproperlyConfigured("REDIS_URL must start with redis:// or rediss://. Unset it to use the embedded queue.")
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 

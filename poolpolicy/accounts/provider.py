@@ -1,12 +1,13 @@
 """The OpenID Connect provider, as the environment describes it."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
 _PREFIX = "POOLPOLICY_OIDC_"
+_ISSUER = re.compile(r"(https://([\w.-]+|\[[0-9a-f:]+\])|http://127\.0\.0\.1)(:[0-9]{1,5})?(/\S*)?", re.IGNORECASE)
 _ROLES_HIGHEST_FIRST = ("admin", "coordinator", "viewer")
 
 
@@ -34,9 +35,10 @@ def provider_from(environment: Mapping[str, str]) -> Provider | None:
         return None
     if missing := [_PREFIX + name for name in ("ISSUER", "CLIENT_ID", "CLIENT_SECRET") if name not in values]:
         raise ImproperlyConfigured(f"Single sign-on is half set up. Set {' and '.join(missing)} too.")
-    address = urlsplit(values["ISSUER"])
-    if address.scheme != "https" and (address.scheme, address.hostname) != ("http", "127.0.0.1"):
-        raise ImproperlyConfigured(f"{_PREFIX}ISSUER must start with https://, since the client secret is sent there.")
+    if not _ISSUER.fullmatch(values["ISSUER"]):
+        raise ImproperlyConfigured(
+            f"{_PREFIX}ISSUER must start with https:// and a host name, since the client secret is sent there."
+        )
     scopes = values.pop("SCOPES", "profile email").replace(",", " ").split()
     provider = Provider(
         issuer=values.pop("ISSUER").removesuffix("/.well-known/openid-configuration"),

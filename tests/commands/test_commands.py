@@ -66,6 +66,9 @@ def test_a_bad_argument_is_named(manage, arguments, cause):
     [
         ("POOLPOLICY_POLL_SECONDS", "soon"),
         ("POOLPOLICY_READ_ONLY", "ture"),
+        ("POOLPOLICY_REMEMBER_PILOTS_HOURS", "3d"),
+        ("POOLPOLICY_QOS_ATTRIBUTE", "a-b"),
+        ("DATABASE_URL", "postgresql://ops:hunter2#@127.0.0.1:{closed}/x"),
         ("POOLPOLICY_HOME", "/dev/null/home"),
         ("DATABASE_URL", "mysql://127.0.0.1:{closed}/x"),
         ("DATABASE_URL", "postgresql://ops:hunter2@127.0.0.1:{closed}/x"),
@@ -77,6 +80,15 @@ def test_a_bad_variable_is_named_and_its_password_is_not(manage, variable, value
 
     assert variable in message
     assert "hunter2" not in message
+    assert message.count("\n") == 1
+
+
+@pytest.mark.parametrize("command", ["explain --slots s --jobs j", "token admin", "export", "migrate", "django check"])
+def test_every_command_names_a_bad_setting_and_creates_nothing(manage, tmp_path, command):
+    message = refusal(manage(*command.split(), POOLPOLICY_QOS_ATTRIBUTE="a-b"))
+
+    assert message == "POOLPOLICY_QOS_ATTRIBUTE is 'a-b'. Set it to a ClassAd attribute name, such as QoS.\n"
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_the_command_line_loads_no_django_until_a_command_needs_it():
