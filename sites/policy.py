@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 GROUP_PREFIX = "group:"
+ANY_DOMAIN = "@*"
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,8 @@ class UserList:
 
     entries: tuple[str, ...] = ()
     members: tuple[str, ...] = ()
+    # The domains that a member without one belongs to. None is any domain.
+    home_domains: tuple[str, ...] | None = None
 
     @classmethod
     def of(cls, *names: str) -> UserList:
@@ -21,10 +25,32 @@ class UserList:
 
     @classmethod
     def from_data(cls, data: dict[str, list[str]]) -> UserList:
-        return cls(tuple(data["entries"]), tuple(data["members"]))
+        homes = data.get("home_domains")
+        return cls(tuple(data["entries"]), tuple(data["members"]), None if homes is None else tuple(homes))
+
+    def at_home(self, domains: tuple[str, ...] | None) -> UserList:
+        """The list as one that grants. Where every member has a domain, the home domains are no part of it."""
+        return replace(self, home_domains=domains if any("@" not in name for name in self.members) else None)
+
+    @cached_property
+    def of_any_domain(self) -> tuple[str, ...]:
+        bare = [name for name in self.members if "@" not in name] if self.home_domains is None else []
+        starred = [name.removesuffix(ANY_DOMAIN) for name in self.members if name.endswith(ANY_DOMAIN)]
+        return tuple(dict.fromkeys([*bare, *starred]))
+
+    @cached_property
+    def of_home_domains(self) -> tuple[str, ...]:
+        return () if self.home_domains is None else tuple(name for name in self.members if "@" not in name)
+
+    @cached_property
+    def with_domain(self) -> tuple[str, ...]:
+        return tuple(name for name in self.members if "@" in name and not name.endswith(ANY_DOMAIN))
 
     def holds(self, user: str) -> bool:
-        return user in self.members or user.partition("@")[0] in self.members
+        """A user who is given without a domain is taken to be of a home domain."""
+        owner, _, domain = user.partition("@")
+        is_home = not domain or domain.lower() in map(str.lower, self.home_domains or ())
+        return owner in self.of_any_domain or user in self.with_domain or (is_home and owner in self.of_home_domains)
 
     def __str__(self) -> str:
         names = [entry.replace(GROUP_PREFIX, "group ") for entry in self.entries]
@@ -112,6 +138,20 @@ class SitePolicy:
         }
         return cls(**data | nested)
 
+    def at_home(self, domains: tuple[str, ...] | None) -> SitePolicy:
+        """The policy with these home domains in every list that grants."""
+        tier, layout = self.tier, self.layout
+        return replace(
+            self,
+            tier=replace(tier, users=tier.users and tier.users.at_home(domains)),
+            allowed_users=self.allowed_users and self.allowed_users.at_home(domains),
+            layout=replace(
+                layout,
+                high_priority_users=layout.high_priority_users and layout.high_priority_users.at_home(domains),
+                never_suspend=layout.never_suspend.at_home(domains),
+            ),
+        )
+
     def names_group(self, name: str) -> bool:
         layout = self.layout
         lists = self.tier.users, self.allowed_users, self.denied_users, layout.high_priority_users, layout.never_suspend
@@ -156,6 +196,10 @@ class PoolPolicy:
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> PoolPolicy:
         return replace(cls(**data), classes=tuple(map(QosPolicy.from_data, data["classes"])))
+
+    def at_home(self, domains: tuple[str, ...] | None) -> PoolPolicy:
+        classes = (replace(qos, users=qos.users and qos.users.at_home(domains)) for qos in self.classes)
+        return replace(self, classes=tuple(classes))
 
     def classes_naming_group(self, name: str) -> list[str]:
         return [qos.name for qos in self.classes if qos.users and GROUP_PREFIX + name in qos.users.entries]

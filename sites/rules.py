@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from poolpolicy.condor.literals import quote
+from sites import job_attributes
 from sites.layout import pairs
 from sites.layout.plan import RESOURCE_TYPES, wanted_resources
 from sites.policy import LayoutPolicy, SitePolicy, TierPolicy, UserList
@@ -60,7 +61,7 @@ def gpu_rule(policy: SitePolicy) -> Rule | None:
     # MY.GPUs drops to 0 once the GPUs are taken, which would let CPU jobs in.
     return Rule(
         "Gpu",
-        "(MY.TotalSlotGPUs ?: 0) == 0 || (TARGET.RequestGPUs > 0) =?= true",
+        f"(MY.TotalSlotGPUs ?: 0) == 0 || {job_attributes.is_positive('RequestGPUs')}",
         "GPU slots here take only GPU jobs",
     )
 
@@ -72,7 +73,10 @@ def resource_rule(layouts: Sequence[LayoutPolicy]) -> Rule | None:
     # A dynamic slot may carry its parent's type with a minus sign.
     type_id = "max({MY.SlotTypeID, -MY.SlotTypeID})"
     is_resource_slot = f"({type_id} >= {RESOURCE_TYPES[0]} && {type_id} <= {RESOURCE_TYPES[-1]})"
-    requests = [f"(MY.TotalSlot{names[key]} > 0 && TARGET.Request{names[key]} > 0) =?= true" for key in sorted(names)]
+    requests = [
+        f"((MY.TotalSlot{name} > 0) =?= true && {job_attributes.is_positive(f'Request{name}')})"
+        for _, name in sorted(names.items())
+    ]
     return Rule(
         "Resource",
         " || ".join([f"{is_resource_slot} =!= true", *requests]),
@@ -83,7 +87,7 @@ def resource_rule(layouts: Sequence[LayoutPolicy]) -> Rule | None:
 def pair_rules(layouts: Sequence[LayoutPolicy]) -> list[Rule]:
     if not (layout := pairs.paired_layout(layouts)):
         return []
-    is_urgent, who = f"TARGET.{HIGH_PRIORITY} =?= true", f"jobs with +{HIGH_PRIORITY} = true"
+    is_urgent, who = job_attributes.is_true(HIGH_PRIORITY), f"jobs with +{HIGH_PRIORITY} = true"
     if layout.high_priority_users is not None:
         is_urgent += f" && ({user_is_in(layout.high_priority_users)})"
         who += f" from {layout.high_priority_users}"
@@ -99,25 +103,29 @@ def pair_rules(layouts: Sequence[LayoutPolicy]) -> list[Rule]:
 
 def qualifies(tier: TierPolicy) -> str:
     tests = []
-    if tier.job_attribute:
-        values = [quote(value) for value in tier.job_values] or ["true"]
-        tests.append(" || ".join(f"TARGET.{tier.job_attribute} =?= {value}" for value in values))
+    if tier.job_values:
+        tests.append(job_attributes.is_one_of(tier.job_attribute, tier.job_values))
+    elif tier.job_attribute:
+        tests.append(job_attributes.is_true(tier.job_attribute))
     if tier.users is not None:
         tests.append(user_is_in(tier.users))
     if len(tests) == 2:
-        return f"({tests[0]}) && ({tests[1]})"
+        return f"{tests[0]} && ({tests[1]})"
     return tests[0] if tests else "false"
 
 
 def user_is_in(users: UserList, scope: str = "TARGET.") -> str:
-    # Unlike regexp() and member(), this takes neither notprod2 nor Prod for prod.
-    lists = {
-        "Owner": [name for name in users.members if "@" not in name],
-        "User": [name for name in users.members if "@" in name],
-    }
-    tests = [
-        f'stringListMember({scope}{attribute}, {quote(",".join(names))}, ",") =?= true'
-        for attribute, names in lists.items()
-        if names
-    ]
+    def among(attribute: str, names: Sequence[str]) -> str:
+        # Unlike regexp() and member(), this takes neither notprod2 nor Prod for prod.
+        return f'stringListMember({scope}{attribute}, {quote(",".join(names))}, ",") =?= true'
+
+    tests = []
+    if users.of_any_domain:
+        tests.append(among("Owner", users.of_any_domain))
+    if users.of_home_domains and users.home_domains:
+        homes = quote(",".join(users.home_domains))
+        is_home = f'stringListIMember(splitUserName({scope}User)[1], {homes}, ",") =?= true'
+        tests.append(f"({among('Owner', users.of_home_domains)} && {is_home})")
+    if users.with_domain:
+        tests.append(among("User", users.with_domain))
     return " || ".join(tests) or "false"

@@ -1,10 +1,9 @@
 """The ClassAd expressions that all the forms for pilots share."""
 
-import re
 from collections.abc import Sequence
 
-from poolpolicy.condor.literals import STRING
 from sites import stamps
+from sites.job_attributes import on_the_job_alone
 from sites.policy import SitePolicy, TierPolicy
 from sites.rules import Rule, access_rules, allowed_rule, denied_rule, qualifies, tier_rule
 from sites.site_file import RANK_BONUS, rule_attributes, stamps_of
@@ -48,8 +47,7 @@ def job_rules(policy: SitePolicy) -> list[Rule]:
 
 def job_constraint(policy: SitePolicy) -> str:
     """For a query of the queue, where the job is the only ad."""
-    on_slot = all_of([rule.expression for rule in job_rules(policy)])
-    return re.sub(rf"({STRING})|\bTARGET\.", lambda match: match[1] or "", on_slot)
+    return on_the_job_alone(all_of([rule.expression for rule in job_rules(policy)]))
 
 
 def all_of(tests: Sequence[str]) -> str:

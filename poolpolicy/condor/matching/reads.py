@@ -1,5 +1,6 @@
 """What an expression reads, and roughly what it costs to evaluate."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -11,6 +12,8 @@ from poolpolicy.condor.syntax import Kind, Node
 _SCOPES = frozenset(["my", "target", "other", "self", "parent", "root", "toplevel"])
 _CONTEXT_CALLS = frozenset(["countmatches", "evalineachcontext"])
 
+# This names the whole other ad, but reads only the text of one of its attributes.
+_TEXT_OF_TARGET = re.compile(r"evalInEachContext\(\s*unparse\(\s*(\w+)\s*\)\s*,\s*\{\s*TARGET\s*\}\s*\)", re.IGNORECASE)
 _PLAIN_CALLS = (
     *("ifthenelse", "isundefined", "iserror", "isstring", "isinteger", "isreal", "isboolean", "islist", "isclassad"),
     *("member", "identicalmember", "stringlistmember", "stringlistimember", "stringlistsize", "stringlistsintersect"),
@@ -89,6 +92,9 @@ def reads_of_node(root: Node) -> Reads:
         if node.kind in (Kind.NAME, Kind.SELECT) and (reference := syntax.reference(node)):
             hidden |= reference[1] in _SCOPES
             uses[reference] += 1
+            continue
+        if node.kind is Kind.CALL and (written := _TEXT_OF_TARGET.fullmatch(node.text)):
+            uses["target", written[1].lower()] += 1
             continue
         if node.kind is Kind.SELECT:
             # A name that a nested ad lacks is looked for in the ad around it.
