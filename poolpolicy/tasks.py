@@ -10,6 +10,7 @@ from poolpolicy.pool import polling
 from poolpolicy.publishing import delivery
 from poolpolicy.web.leases import lease
 from sites import restarts
+from sites.home_domains import learn_home_domains
 from sites.inventory import remember_gpus
 from sites.reconfig import reconfigure
 
@@ -20,6 +21,7 @@ def poll() -> None:
         if held:
             started = timezone.now()
             reading = read_sample_pool(started) if settings.DEMO else polling.read()
+            learn_home_domains(reading)
             if snapshot := polling.store(reading, started):
                 try:
                     slots = analyse_snapshot(snapshot.token).supply.slots

@@ -21,7 +21,7 @@ def affected_by(draft: Draft) -> Affected:
         for site in sites:
             site.tier = draft
     elif isinstance(draft, Group):
-        groups[draft.name] = draft.members
+        groups = groups.with_group(draft)
         sites = [site for site in sites if draft.name in site.group_names() | site.tier.group_names()]
     published = all_published(site.key for site in sites)
     live = [site for site in sites if site.key in published and not published[site.key].policy.released]

@@ -102,10 +102,20 @@ def _qos_words(qos: QosPolicy) -> str:
 def users_changes(title: str, old: UserList | None, new: UserList | None) -> list[str]:
     if old == new:
         return []
+    if old and new and old.home_domains != new.home_domains:
+        others = users_changes(title, replace(old, home_domains=new.home_domains), new)
+        if not any("@" not in name for name in set(old.members) & set(new.members)):
+            return others
+        before, after = (_domain_words(users.home_domains) for users in (old, new))
+        return [f"{title}: a name without a domain means a user of {after}, and no longer of {before}.", *others]
     if old is None or new is None or old.members == new.members:
         return [f"{title} change from {old or 'everyone'} to {new or 'everyone'}."]
     sides = {"gain": set(new.members) - set(old.members), "lose": set(old.members) - set(new.members)}
     return [f"{title} {verb} {UserList.of(*sorted(names))}." for verb, names in sides.items() if names]
+
+
+def _domain_words(domains: tuple[str, ...] | None) -> str:
+    return "any domain" if domains is None else " or ".join(domains) or "no domain"
 
 
 def file_diff(old: str, new: str, old_title: str, new_title: str) -> str:

@@ -65,9 +65,13 @@ class UsersWidget(NamesWidget):
 
     template_name = "sites/users_widget.html"
     use_fieldset = True
+    everyone_label = "Everyone"
 
     def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
-        return super().get_context(name, value, attrs) | {"everyone": value is None}
+        return super().get_context(name, value, attrs) | {
+            "everyone": value is None,
+            "everyone_label": self.everyone_label,
+        }
 
     def value_from_datadict(self, data: Mapping[str, Any], files: Any, name: str) -> str | None:
         return None if data.get(f"{name}_who") == "everyone" else data.get(name, "")

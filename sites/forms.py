@@ -72,6 +72,10 @@ class PoolForm(DraftForm):
         fields = Pool.data_fields
         field_classes = {"reservation_minutes": MinutesField, "default_minutes": MinutesField}
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["home_domains"].widget.everyone_label = "Any domain"
+
 
 class SiteFilter(forms.Form):
     site = forms.CharField(required=False, widget=forms.Select)

@@ -10,8 +10,10 @@ from django.utils.deconstruct import deconstructible
 MANY_USERS = 200
 MAX_SITE_USERS = 2_000
 MAX_USERS = 10_000
+MAX_HOME_DOMAINS = 200
 
-_ACCOUNT = r"[A-Za-z0-9_][A-Za-z0-9_.+-]{0,63}(?:@[A-Za-z0-9][A-Za-z0-9_.-]{0,252})?"
+_DOMAIN = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,252}"
+_ACCOUNT = rf"[A-Za-z0-9_][A-Za-z0-9_.+-]{{0,63}}(?:@(?:{_DOMAIN}|\*))?"
 _WORD = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
 
 
@@ -27,8 +29,9 @@ _SYNTAX = {
         "Use letters, digits, spaces and _ . + : / @ ( ) -, and start with a letter or digit.",
     ),
     "word": _Syntax(_WORD, "Use up to 64 letters, digits and _ . -, and start with a letter or digit."),
-    "account": _Syntax(_ACCOUNT, "Write alice or alice@domain. A group cannot hold another group."),
-    "user": _Syntax(f"{_ACCOUNT}|group:{_WORD}", "Write alice, alice@domain or group:NAME."),
+    "account": _Syntax(_ACCOUNT, "Write alice, alice@domain or alice@*. A group cannot hold another group."),
+    "user": _Syntax(f"{_ACCOUNT}|group:{_WORD}", "Write alice, alice@domain, alice@* or group:NAME."),
+    "domain": _Syntax(_DOMAIN, "Write a domain such as example.org, without @."),
     "host pattern": _Syntax(r"[A-Za-z0-9_.*?\[\]!-]{1,253}", "Write a host name, with * ? or [0-9] where it varies."),
     "machine": _Syntax(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}", "Write a host name."),
     "attribute": _Syntax(

@@ -58,7 +58,7 @@ def roll_back_site(*, actor: User, site: Site, revision: int, reason: str, versi
         site = locked_site(actor, site, version)
         old, present = (SitePolicy.from_data(_stored(site.key, n).policy) for n in (revision, _newest(site.key)))
         # An old name or host pattern may be another site's by now.
-        policy = replace(old, name=present.name, hosts=present.hosts)
+        policy = replace(old, name=present.name, hosts=present.hosts).at_home(all_groups().home_domains)
         refuse_impossible(site, policy.layout)
         return revise_site(actor=actor, site=site, policy=policy, action="rollback", reason=reason)
 
@@ -66,7 +66,7 @@ def roll_back_site(*, actor: User, site: Site, revision: int, reason: str, versi
 def roll_back_pool(*, actor: User, revision: int, reason: str, version: str | None = None) -> Revision:
     with policy_lock():
         locked_pool(actor, version)
-        policy = PoolPolicy.from_data(_stored(POOL, revision).policy)
+        policy = PoolPolicy.from_data(_stored(POOL, revision).policy).at_home(all_groups().home_domains)
         return revise_pool(actor=actor, policy=policy, action="rollback", reason=reason)
 
 

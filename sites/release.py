@@ -42,7 +42,7 @@ def discard_pool_draft(*, actor: User, version: str | None = None) -> Pool:
         for name, fields in classes.items():
             if not Qos.objects.filter(name=name).exists():
                 drafts.save(actor=actor, draft=Qos(), values=fields, reason=reason)
-        values = {name: getattr(published, name) for name in Pool.data_fields}
+        values = {name: getattr(published, name) for name in Pool.published_fields}
         return drafts.save(actor=actor, draft=pool, values=values, reason=reason)
 
 

@@ -34,6 +34,7 @@ def _fields(policy: dict[str, Any], prefix: str = "") -> dict[str, Any]:
         match value:
             case {"entries": entries, "members": members}:
                 flat |= {path: entries, f"{path}.from_groups": sorted(set(members) - set(entries)) or None}
+                flat[f"{path}.home_domains"] = value.get("home_domains")
             case dict():
                 flat |= _fields(value, f"{path}.")
             case [*classes] if name == "classes":

@@ -89,6 +89,13 @@ def jobs(address: str) -> AdTable:
         return table_of(chain.from_iterable(map(query, pages)))
 
 
+def settings(address: str, *names: str) -> AdTable:
+    """Some of a daemon's config values, as the strings of one ad."""
+    with _needing("READ", lambda: address):
+        config = htcondor2.RemoteParam(classad2.ClassAd({"MyType": "Generic", "MyAddress": address}))
+        return AdTable.from_ads([{name: quote(str(config.get(name, ""))) for name in names}])
+
+
 def reconfig(address: str) -> AdTable:
     # send_command() returns normally when it is denied.
     _check_permission(address, "ADMINISTRATOR")
@@ -126,7 +133,7 @@ CALLS: dict[str, Callable[..., AdTable]] = {
     call.__name__: call
     for call in (
         *(configured_collectors, ads, locations, own_ad, slots, slot_attributes, startds),
-        *(jobs, jobs_waiving_retirement, reconfig, restart_startd),
+        *(jobs, jobs_waiving_retirement, settings, reconfig, restart_startd),
     )
 }
 

@@ -88,6 +88,16 @@ def read_slots(
     return _NO_ADS, failures
 
 
+def read_settings(addresses: Mapping[str, str], names: Sequence[str], *, timeout: float) -> dict[str, dict[str, str]]:
+    """Some config values of each daemon that will tell them, by the daemon's name."""
+    answers = _ask([("settings", address, *names) for address in addresses.values()], timeout, PARALLEL_READS)
+    return {
+        daemon: {name: answer.strings(name)[0] for name in names}
+        for daemon, answer in zip(addresses, answers, strict=True)
+        if isinstance(answer, AdTable)
+    }
+
+
 def reconfigure(
     collectors: Sequence[str], *, machines: Sequence[str] = (), roles: Sequence[Role] = (), timeout: float
 ) -> list[Failure]:

@@ -21,7 +21,7 @@ from poolpolicy.publishing.drafts import D
 from poolpolicy.publishing.models import Target
 from poolpolicy.tasks import poll
 from sites.blocks import add_block
-from sites.models import Group, Qos, Site, Tier
+from sites.models import Group, Pool, Qos, Site, Tier
 from sites.publish import publish_pool, publish_site
 from sites.targets import channel_for
 
@@ -43,6 +43,7 @@ def seed() -> None:
 
 
 def _add_policy() -> None:
+    _add(Pool.load(), home_domains=[DOMAIN])
     _add(Group(), name="production", members=list(PRODUCTION))
     _add(Group(), name="analysis", members=list(ANALYSTS))
     production = _add(Tier(), name="production only", mode="restricted", users=["group:production"])

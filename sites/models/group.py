@@ -1,6 +1,7 @@
 """Named sets of pool users, and what every model with user lists shares."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from django.apps import apps
@@ -15,9 +16,21 @@ from sites.names import MAX_USERS, NameCheck
 from sites.policy import GROUP_PREFIX, UserList
 from sites.published import published_pool_policy
 
-USERS_HELP = "alice, alice@domain or group:NAME, parted by commas, spaces or lines. Letter case counts."
+USERS_HELP = (
+    "alice (of a home domain), alice@domain, alice@* or group:NAME, separated by commas, spaces or lines. "
+    "Letter case counts."
+)
 
-Groups = Mapping[str, list[str]]
+
+@dataclass(frozen=True)
+class Groups:
+    """What the names in a user list stand for: each group's members, and the pool's home domains."""
+
+    members: Mapping[str, list[str]]
+    home_domains: tuple[str, ...] | None
+
+    def with_group(self, group: "Group") -> "Groups":
+        return replace(self, members={**self.members, group.name: group.members})
 
 
 class Group(Draft):
@@ -29,7 +42,7 @@ class Group(Draft):
         kind="account",
         limit=MAX_USERS,
         default=list,
-        help_text="alice or alice@domain, parted by commas, spaces or lines. Letter case counts.",
+        help_text="alice, alice@domain or alice@*, separated by commas, spaces or lines. Letter case counts.",
     )
 
     class Meta:
@@ -54,7 +67,7 @@ class Group(Draft):
         users = list(users_of_group(before["name"])) if before else []
         if users and before["name"] != self.name:
             refuse_in_use("name", f"The name {before['name']}", [f"{user.noun} {user}" for user in users])
-        groups = {**all_groups(), self.name: self.members}
+        groups = all_groups().with_group(self)
         for user in users:
             try:
                 user.check_lists(groups)
@@ -80,15 +93,16 @@ class WithUserLists(Draft):
     def check_lists(self, groups: Groups) -> None:
         for field in self.user_lists:
             entries = getattr(self, field) or []
-            if unknown := [name for name in _group_names(entries) if name not in groups]:
+            if unknown := [name for name in _group_names(entries) if name not in groups.members]:
                 raise ValidationError({field: f"There is no group {unknown[0]}. Add it under Policy first."})
             size, limit = len(resolve(entries, groups).members), self._meta.get_field(field).limit  # type: ignore[union-attr]
             if size > limit:
                 raise ValidationError({field: f"With its groups the list has {size:,} names; the limit is {limit:,}."})
 
 
-def all_groups() -> dict[str, list[str]]:
-    return dict(Group.objects.values_list("name", "members"))
+def all_groups() -> Groups:
+    homes = apps.get_model("supply", "Pool").objects.values_list("home_domains", flat=True).first()
+    return Groups(dict(Group.objects.values_list("name", "members")), None if homes is None else tuple(homes))
 
 
 def users_of_group(name: str) -> Iterator[WithUserLists]:
@@ -99,12 +113,13 @@ def users_of_group(name: str) -> Iterator[WithUserLists]:
 
 def resolve(entries: list[str], groups: Groups) -> UserList:
     members = {entry for entry in entries if not entry.startswith(GROUP_PREFIX)}
-    members.update(*(groups[name] for name in _group_names(entries)))
+    members.update(*(groups.members[name] for name in _group_names(entries)))
     return UserList(tuple(entries), tuple(sorted(members)))
 
 
 def resolve_or_everyone(entries: list[str] | None, groups: Groups) -> UserList | None:
-    return None if entries is None else resolve(entries, groups)
+    """For a list that grants."""
+    return None if entries is None else resolve(entries, groups).at_home(groups.home_domains)
 
 
 def _group_names(entries: list[str] | None) -> list[str]:

@@ -5,9 +5,11 @@ from django.db import models
 
 from poolpolicy.accounts.models import User
 from poolpolicy.publishing.drafts import Draft
+from sites.fields import NamesField
 from sites.models.group import all_groups
 from sites.models.qos import MAX_MINUTES, Qos
 from sites.models.remit import require_whole_pool
+from sites.names import MAX_HOME_DOMAINS
 from sites.policy import PoolPolicy
 
 
@@ -17,7 +19,9 @@ class Pool(Draft):
         ENFORCE = "enforce", "Enforce: refuse jobs at submit, and hold those that overrun"
 
     noun = "pool"
-    data_fields = ("early_preemption", "reservation_minutes", "qos_mode", "default_minutes")
+    # Those that a revision of the pool holds. The home domains are published as part of each user list.
+    published_fields = ("early_preemption", "reservation_minutes", "qos_mode", "default_minutes")
+    data_fields = (*published_fields, "home_domains")
 
     early_preemption = models.BooleanField(
         "let preferred jobs reserve busy slots",
@@ -35,8 +39,18 @@ class Pool(Draft):
         "time of a job that gives none",
         default=60,
         validators=[MinValueValidator(1), MaxValueValidator(MAX_MINUTES)],
-        help_text="When classes are enforced, such a job is held after this long. Suspended time counts.",
+        help_text="It picks the class of such a job. On HTCondor the job may then run up to that class's maximum.",
     )
+
+    home_domains = NamesField(
+        kind="domain",
+        limit=MAX_HOME_DOMAINS,
+        null=True,
+        help_text="In a list that grants, a name without a domain means a user of one of these. "
+        "Each site takes a change at its next publish.",
+    )
+    # Set by the first complete poll, after which only a person changes the home domains.
+    seen = models.BooleanField(default=False, editable=False)
 
     def __str__(self) -> str:
         return "settings"
@@ -54,4 +68,6 @@ class Pool(Draft):
     def policy(self) -> PoolPolicy:
         groups = all_groups()
         classes = sorted((qos.policy(groups) for qos in Qos.objects.all()), key=lambda qos: qos.name)
-        return PoolPolicy(**self.as_data(), classes=tuple(classes))
+        settings = {name: getattr(self, name) for name in self.published_fields}
+        homes = None if self.home_domains is None else tuple(self.home_domains)
+        return PoolPolicy(**settings, classes=tuple(classes)).at_home(homes)

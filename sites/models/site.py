@@ -66,7 +66,12 @@ class Site(WithUserLists):
         help_text="Machines that advertise no site belong here if they fit a pattern, such as wn*.example.org.",
     )
     allowed_users = NamesField(kind="user", limit=MAX_SITE_USERS, null=True, help_text=USERS_HELP)
-    denied_users = NamesField(kind="user", limit=MAX_SITE_USERS, default=list, help_text="Wins over every other list.")
+    denied_users = NamesField(
+        kind="user",
+        limit=MAX_SITE_USERS,
+        default=list,
+        help_text="Wins over every other list. A name without a domain is denied from any domain.",
+    )
     gpu_jobs_only = models.BooleanField("slots with GPUs take only jobs that ask for GPUs", default=False)
 
     layout = models.CharField(max_length=16, choices=Layout.choices, default=Layout.KEEP)
@@ -160,5 +165,5 @@ class Site(WithUserLists):
             reserved_cpus=self.reserved_cpus,
             resource_slots=format_resource_slots(parse_resource_slots(self.resource_slots)),
             high_priority_users=resolve_or_everyone(self.high_priority_users, groups),
-            never_suspend=resolve(self.never_suspend, groups),
+            never_suspend=resolve(self.never_suspend, groups).at_home(groups.home_domains),
         )

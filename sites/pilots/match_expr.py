@@ -49,9 +49,10 @@ def _qualifies(tier: TierPolicy, attributes: JobAttributes) -> list[str]:
 
 
 def _user_is_in(users: UserList) -> str:
-    lists = {
-        "Owner": [name for name in users.members if "@" not in name],
-        "User": [name for name in users.members if "@" in name],
-    }
+    lists = {"Owner": users.of_any_domain, "User": users.with_domain}
     tests = [f'job.get("{attribute}") in {json.dumps(names)}' for attribute, names in lists.items() if names]
+    if users.of_home_domains and users.home_domains:
+        homes = json.dumps([domain.lower() for domain in users.home_domains])
+        is_home = f'("%s" % job.get("User")).partition("@")[2].lower() in {homes}'
+        tests.append(f'(job.get("Owner") in {json.dumps(users.of_home_domains)} and {is_home})')
     return f"({' or '.join(tests) or 'False'})"

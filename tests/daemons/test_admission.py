@@ -36,6 +36,18 @@ def test_allowed_users_are_matched_exactly_and_a_denial_wins(pool):
     )
 
 
+def test_a_name_that_grants_admits_only_the_home_domains_unless_it_says_any(pool):
+    allowed = UserList.of("alice", "bob@*", "carol@*").at_home((DOMAIN.upper(),))
+    pool.add_schedd("far", "UID_DOMAIN = far.test")
+    pool.add_node("n1", site_file(allowed_users=allowed, denied_users=UserList.of("carol")), ROOMY)
+
+    outsiders = [pool.submit(user, schedd="far") for user in ("alice", "carol")]
+    pool.wait_until_running(pool.submit("bob", schedd="far"), schedd="far")
+    assert_admits(pool, admitted=["alice", "bob"], refused=["carol"])
+
+    assert ["LastMatchTime" in pool.job(job, "far") for job in outsiders] == [False, False]
+
+
 def test_an_empty_user_list_admits_nobody(pool):
     nobody_qualifies = TierPolicy("closed", "restricted", "IsProduction", users=UserList())
     pool.add_node("n1", site_file(allowed_users=UserList()), wait=False)
