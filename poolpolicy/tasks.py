@@ -6,13 +6,15 @@ from django.utils import timezone
 from jobs.results import analyse_snapshot
 from poolpolicy.celery import app
 from poolpolicy.demo.pool import read_sample_pool
-from poolpolicy.pool import polling
-from poolpolicy.publishing import delivery
+from poolpolicy.pool import polling, snapshots
+from poolpolicy.publishing import delivery, holds
 from poolpolicy.web.leases import lease
 from sites import restarts
+from sites.current import current_slots
 from sites.home_domains import learn_home_domains
 from sites.inventory import remember_gpus
-from sites.reconfig import reconfigure
+from sites.reconfig import note_stragglers, reconfigure
+from sites.sightings import note_numbers
 
 
 @app.task(name="poll")
@@ -23,6 +25,9 @@ def poll() -> None:
             reading = read_sample_pool(started) if settings.DEMO else polling.read()
             learn_home_domains(reading)
             if snapshot := polling.store(reading, started):
+                # Before the analysis, so that these do not wait for it or fail with it.
+                note_numbers(current_slots(), snapshots.latest())
+                note_stragglers(current_slots(), snapshots.latest())
                 try:
                     slots = analyse_snapshot(snapshot.token).supply.slots
                 except Exception as error:
@@ -34,8 +39,11 @@ def poll() -> None:
 
 @app.task(name="sweep")
 def sweep() -> None:
+    holds.note_server_mode()
     for target_id in delivery.due_targets():
         deliver.apply_async([target_id], expires=60)
+    if not delivery.is_held_back():
+        check_folders.apply_async(expires=60)
     if restarts.due().exists():
         restart.apply_async(expires=60)
 
@@ -43,6 +51,12 @@ def sweep() -> None:
 @app.task(name="deliver")
 def deliver(target_id: int) -> None:
     delivery.deliver(target_id, reconfigure)
+
+
+@app.task(name="check_folders")
+def check_folders() -> None:
+    for target_id in delivery.check_folders():
+        deliver.apply_async([target_id], expires=60)
 
 
 @app.task(name="restart")

@@ -10,7 +10,10 @@ from poolpolicy.accounts.models import User
 from poolpolicy.audit.log import record
 from poolpolicy.condor.literals import quote
 from poolpolicy.pool.snapshots import PoolAds
+from poolpolicy.publishing import holds
 from poolpolicy.publishing.drafts import policy_lock
+from poolpolicy.publishing.header import POOL
+from poolpolicy.publishing.models import Channel, HeldEdit
 from poolpolicy.publishing.revisions import clean_reason
 from sites import stamps
 from sites.block_rules import BLOCK_RULE, Blocked
@@ -47,6 +50,7 @@ def add_block(
         if Block.objects.count() >= MAX_BLOCKS:
             raise ValidationError({"machine": f"There are {MAX_BLOCKS} blocks already. Pause a whole site instead."})
         block.save()
+        HeldEdit.note(block, before=None)
         after = {"expires": block.expires}
         record(actor=actor, action="block", kind="block", name=str(block), after=after, reason=block.reason)
         block.pool_revision = _publish_again(actor, block, f"Block {block}: {block.reason}")
@@ -58,6 +62,7 @@ def lift_block(*, actor: User, block: Block) -> None:
     with policy_lock():
         (block.site or Pool.load()).authorize(actor)
         if Block.objects.filter(pk=block.pk).delete()[0]:
+            HeldEdit.note(block, before=block)
             record(actor=actor, action="unblock", kind="block", name=str(block), before={"expires": block.expires})
             _publish_again(actor, block, f"Lifted the block {block}")
 
@@ -83,7 +88,18 @@ def with_blocks(slots: Slots, pool: PoolAds) -> Slots:
 
 
 def _publish_again(actor: User, block: Block, reason: str) -> int:
-    reason = reason[:500]
+    """Returns the number of the pool's revision. Work from a read-only server stays held."""
+    number = holds.past_the_hold(lambda: _revise_for(actor, block, reason[:500]))
+    for site in Site.objects.filter(key__in=holds.overtaken()):
+        policy = all_published([site.key])[site.key].policy
+        revise_site(actor=actor, site=site, policy=policy, action=REPUBLISH, reason=reason[:500])
+    # The negotiator must not seem to have a block that is still held.
+    held = HeldEdit.objects.filter(model=Block._meta.label_lower).values("object_id")
+    Block.objects.filter(pk__in=held).update(pool_revision=Channel.objects.get(key=POOL).number)
+    return number
+
+
+def _revise_for(actor: User, block: Block, reason: str) -> int:
     sites = {site.key: site for site in Site.objects.all()}
     home = block.site.key if block.site else None
     for key, published in all_published(sites).items():

@@ -5,9 +5,9 @@ from typing import Any
 from poolpolicy.accounts.models import User
 from poolpolicy.audit.log import record
 from poolpolicy.pool.status import current_status
-from poolpolicy.publishing import delivery, drafts, pull_tokens
+from poolpolicy.publishing import delivery, drafts
 from poolpolicy.publishing.drafts import policy_lock
-from poolpolicy.publishing.models import Revision, Target
+from poolpolicy.publishing.models import Hold, Revision, Target
 from poolpolicy.web.errors import ConflictError
 from sites.blocks import lift_block
 from sites.current import current_slots
@@ -67,7 +67,7 @@ def remove_site(*, actor: User, site: Site, version: str | None = None, reason: 
         for target in Target.objects.filter(channel=site.key):
             record(actor=actor, action="delete", kind=target.noun, name=str(target), before=target.as_data())
             target.delete()
-        pull_tokens.revoke_all(actor=actor, channel=site.key)
+        # Its pull tokens stay, so that a node that is down now gets the neutral file when it returns.
         record(
             actor=actor,
             action="archive",
@@ -86,8 +86,11 @@ def why_not_archived(site: Site) -> str:
     published = published_of(site.key)
     if published is None or not published.policy.released:
         return f"Site {site} has revisions, and its nodes may still run them. Release it first."
+    if Hold.objects.filter(channel=site.key).exists():
+        return "The neutral file is held back, and has not gone out. See Policy, Targets."
     for target in delivery.all_targets().filter(channel=site.key):
-        if delivery.progress(target).delivery.delivered != published.number:
+        progress = delivery.progress(target).delivery
+        if progress.delivered != published.number or progress.is_unsent:
             return f"The neutral file has not reached {target}."
     status = current_status()
     if status.problems or not status.as_of or status.as_of.timestamp() < published.time:

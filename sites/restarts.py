@@ -13,6 +13,7 @@ from poolpolicy.audit.log import record
 from poolpolicy.condor import daemons
 from poolpolicy.publishing.delivery import is_held_back
 from poolpolicy.publishing.drafts import policy_lock
+from poolpolicy.publishing.holds import awaits_comparison
 from poolpolicy.publishing.revisions import clean_reason
 from poolpolicy.web.background import start_on_commit
 from poolpolicy.web.errors import ConflictError
@@ -73,7 +74,7 @@ def needing_restart(site: Site, slots: Slots) -> list[str]:
 
 
 def due() -> QuerySet[Restart]:
-    if is_held_back():
+    if is_held_back() or awaits_comparison():
         return Restart.objects.none()
     return Restart.objects.filter(state=State.PENDING, try_at__lte=timezone.now())
 

@@ -9,9 +9,9 @@ from django.core.exceptions import ValidationError
 from poolpolicy.accounts.models import User
 from poolpolicy.condor.config_check import ConfigError, check_config
 from poolpolicy.condor.literals import quote
-from poolpolicy.publishing import revisions
+from poolpolicy.publishing import holds, revisions
 from poolpolicy.publishing.header import PILOTS, POOL
-from poolpolicy.publishing.models import Revision
+from poolpolicy.publishing.models import Channel, Revision
 from sites.arrivals import blocks_in_force, former_sites, policies_in_use
 from sites.block_rules import block_section
 from sites.current import current_slots
@@ -49,10 +49,12 @@ def revise_sites(*, actor: User, policies: list[tuple[Site, SitePolicy]], action
     blocked = {block: block.blocked() for block in Block.active()}
     made = [_revise_one(actor, site, policy, action, reason) for site, policy in policies]
     if made and action != REPUBLISH:
-        _revise_pilots(actor, reason, [policy.name for _, policy in policies])
+        holds.past_the_hold(lambda: _revise_pilots(actor, reason, [policy.name for _, policy in policies]))
     # The negotiator knows a paused site by its published name and host patterns.
     if outdated := [block.pk for block, before in blocked.items() if block.blocked() != before]:
-        revision = revise_pool(actor=actor, policy=published_pool_policy(), action=REPUBLISH, reason=reason)
+        revision = holds.past_the_hold(
+            lambda: revise_pool(actor=actor, policy=published_pool_policy(), action=REPUBLISH, reason=reason)
+        )
         Block.objects.filter(pk__in=outdated).update(pool_revision=revision.number)
     return made
 
@@ -80,10 +82,12 @@ def _revise_pilots(actor: User, reason: str, changed: list[str]) -> None:
     # These hold every site, and can be rendered again from the sites' own, so old ones only take room.
     Revision.objects.filter(
         pk__in=list(revisions.history_of(PILOTS).values_list("pk", flat=True)[PILOT_REVISIONS_KEPT:])
-    ).delete()
+    ).exclude(number=Channel.objects.get(key=PILOTS).cleared).delete()
 
 
 def _revise_one(actor: User, site: Site, policy: SitePolicy, action: str, reason: str) -> Revision:
+    if action != REPUBLISH:
+        holds.admit_publish(site.key, revisions.policy_digest(policy), f"site {site}")
     former = former_sites(policy)
     macros = {"condor": checked_macros(policy, policies_in_use(policy.key, former))}
     revision = revisions.append(
@@ -108,6 +112,8 @@ def _revise_one(actor: User, site: Site, policy: SitePolicy, action: str, reason
 
 
 def revise_pool(*, actor: User, policy: PoolPolicy, action: str, reason: str) -> Revision:
+    if action != REPUBLISH:
+        holds.admit_publish(POOL, revisions.policy_digest(policy), "the pool")
     macros, previous = checked_pool_macros(policy, blocks_of()), revisions.latest(POOL)
 
     def render(number: int) -> dict[str, str]:

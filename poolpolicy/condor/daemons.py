@@ -79,13 +79,7 @@ def read_slots(
     collectors: Sequence[str], attributes: Sequence[str], *, timeout: float
 ) -> tuple[AdTable, list[Failure]]:
     """Some attributes of each slot that is not dynamic. Failures are returned only when no collector answered."""
-    collectors, failures = _resolve(collectors, timeout)
-    for collector in collectors:
-        try:
-            return _ask_all([("slot_attributes", collector, *attributes)], timeout)[0], []
-        except _Unanswered as cause:
-            failures.append(_collector_failure(collector, cause))
-    return _NO_ADS, failures
+    return _ask_first(collectors, ("slot_attributes", *attributes), timeout)
 
 
 def read_settings(addresses: Mapping[str, str], names: Sequence[str], *, timeout: float) -> dict[str, dict[str, str]]:
@@ -98,30 +92,27 @@ def read_settings(addresses: Mapping[str, str], names: Sequence[str], *, timeout
     }
 
 
-def reconfigure(
-    collectors: Sequence[str], *, machines: Sequence[str] = (), roles: Sequence[Role] = (), timeout: float
-) -> list[Failure]:
-    """Sends Reconfig to the masters of `machines`, and of the hosts that run `roles`.
+def read_daemons(collectors: Sequence[str], role: Role, *, timeout: float) -> tuple[AdTable, list[Failure]]:
+    """The ads of the schedds or negotiators. Failures are returned only when no collector answered."""
+    return _ask_first(collectors, ("ads", role), timeout)
 
-    Collector failures are returned only when no collector answered.
-    """
-    if not machines and not roles:
-        return []
+
+def _ask_first(collectors: Sequence[str], call: _Call, timeout: float) -> tuple[AdTable, list[Failure]]:
     collectors, failures = _resolve(collectors, timeout)
     for collector in collectors:
         try:
-            masters, *daemons = _ask_all([("locations", collector, kind) for kind in ("master", *roles)], timeout)
+            return _ask_all([(call[0], collector, *call[1:])], timeout)[0], []
         except _Unanswered as cause:
             failures.append(_collector_failure(collector, cause))
-            continue
-        hosts = [*machines, *(host for table in daemons for host in table.strings("Machine"))]
-        missing = [
-            Failure("node", role, f"No {role} was reconfigured: collector {collector} lists none. Start it, and retry.")
-            for role, table in zip(roles, daemons, strict=True)
-            if not len(table)
-        ]
-        return missing + _reconfigure_hosts(hosts, masters, timeout)
-    return failures
+    return _NO_ADS, failures
+
+
+def reconfigure(collectors: Sequence[str], *, machines: Sequence[str], timeout: float) -> list[Failure]:
+    """Sends Reconfig to the masters of `machines`. Collector failures are returned only when none answered."""
+    if not machines:
+        return []
+    masters, failures = _ask_first(collectors, ("locations", "master"), timeout)
+    return failures or _reconfigure_hosts(machines, masters, timeout)
 
 
 def find_startds(

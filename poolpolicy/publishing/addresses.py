@@ -1,8 +1,10 @@
 """Hosts, repositories and branches as people paste them. Allow-listed, since they become arguments of ssh and git."""
 
+import ipaddress
 import re
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import urlsplit
 
 MAX_HOSTS = 1000
 # Anything longer in front of an HTTP address is an access token.
@@ -77,7 +79,27 @@ def clean_url(text: str) -> str:
         raise ValueError(
             "Give the repository as git@host:team/repo.git, ssh://host/repo.git, https://host/repo.git or a full path."
         )
+    refuse_plain_http(url)
     return url
+
+
+def is_plain_http(url: str) -> bool:
+    return url.startswith("http://")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def refuse_plain_http(url: str) -> None:
+    if is_plain_http(url) and not is_loopback(urlsplit(url).hostname or ""):
+        raise ValueError(
+            "Anyone on the network can alter what goes over http://, and whoever alters a node's config can run "
+            "commands there as root. Use an https:// or ssh address."
+        )
 
 
 def clean_branch(text: str) -> str:

@@ -1,21 +1,26 @@
-"""Bringing each target up to its channel's newest revision, with retries."""
+"""Bringing each target up to its channel's newest revision, with retries, and keeping it there."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db import transaction
 from django.utils import timezone
 
+from poolpolicy.publishing import numbers
 from poolpolicy.publishing.models import Delivery, Revision, Target
-from poolpolicy.publishing.revisions import latest
+from poolpolicy.publishing.progress import all_targets, delivery_of, has_come, is_due, is_held_back, progress
+from poolpolicy.publishing.revisions import cleared
 from poolpolicy.publishing.transports import folder, git, ssh
 from poolpolicy.publishing.transports.outcome import DeliveryError
+from poolpolicy.publishing.transports.parcel import Parcel
 from poolpolicy.web.leases import lease
 
-TRANSPORTS: dict[str, Callable[[Target, Revision], None]] = {
+__all__ = ["all_targets", "is_held_back", "progress"]
+
+TRANSPORTS: dict[str, Callable[[Target, Parcel], None]] = {
     Target.Kind.FOLDER: folder.send,
     Target.Kind.SSH: ssh.send,
     Target.Kind.GIT: git.send,
@@ -23,49 +28,19 @@ TRANSPORTS: dict[str, Callable[[Target, Revision], None]] = {
 
 FIRST_RETRY_SECONDS = 5
 LONGEST_RETRY_SECONDS = 600
-# About 20 minutes, which outlasts a collector's restart. A node that has left the pool would fail for ever.
-RECONFIG_TRIES = 9
-
-# Tells the daemons that read a target's file, and returns what went wrong.
-Reconfigure = Callable[[Target], list[str]]
+POLLS_BETWEEN_CHECKS = 5
+_COPIES_SHOWN = 10
 
 
 @dataclass(frozen=True)
-class Progress:
-    state: str
-    delivery: Delivery
+class Told:
+    """How telling the daemons went. `refused_by` is None if they could not even be listed."""
 
-    @property
-    def tone(self) -> str:
-        if self.state == "delivered" and self.delivery.error:
-            return "warn"
-        return {"delivered": "good", "failing": "bad", "pending": "info"}.get(self.state, "plain")
+    problems: list[str]
+    refused_by: list[str] | None
 
 
-def all_targets() -> QuerySet[Target]:
-    return Target.objects.select_related("channel", "delivery")
-
-
-def is_held_back() -> bool:
-    return settings.READ_ONLY or settings.DEMO
-
-
-def progress(target: Target) -> Progress:
-    delivery = getattr(target, "delivery", None)
-    if delivery is None or delivery.target_version != target.version:
-        delivery = Delivery(target_id=target.pk, target_version=target.version)
-    if not target.channel.number:
-        return Progress("nothing published", delivery)
-    if delivery.tried == target.channel.number:
-        finished = "delivered" if delivery.delivered == delivery.tried else "nothing published"
-        return Progress("failing" if delivery.retry_at else finished, delivery)
-    return Progress("held back" if is_held_back() else "pending", delivery)
-
-
-def is_due(target: Target) -> bool:
-    current = progress(target)
-    retry_at = current.delivery.retry_at
-    return not is_held_back() and (current.state == "pending" or (retry_at is not None and retry_at <= timezone.now()))
+Reconfigure = Callable[[Target, Revision, Delivery], Told]
 
 
 def due_targets() -> list[int]:
@@ -76,52 +51,121 @@ def deliver(target_id: int, reconfigure: Reconfigure) -> None:
     with lease(f"target {target_id}") as held:
         # Loops, since a revision may be published while the one before it is on its way.
         while held and (target := all_targets().filter(pk=target_id).first()) and is_due(target):
-            _attempt(target, reconfigure)
+            if (revision := cleared(target.channel)) is None:
+                return
+            delivery = delivery_of(target)
+            if target.channel.awaits_comparison:
+                _inspect(target, revision, delivery)
+            else:
+                _attempt(target, revision, delivery, reconfigure)
+            with transaction.atomic():
+                if Target.objects.filter(pk=target.pk).exists():
+                    delivery.save()
 
 
-def _attempt(target: Target, reconfigure: Reconfigure) -> None:
-    revision = latest(target.channel_id)
-    assert revision is not None
-    delivery = progress(target).delivery
+def check_folders() -> list[int]:
+    """Makes the folder targets whose file is missing or altered due, and returns their ids. It only reads."""
+    altered = []
+    with lease("check folders") as held:
+        for target in all_targets().filter(kind=Target.Kind.FOLDER) if held else ():
+            delivery = delivery_of(target)
+            in_place = delivery.delivered and not delivery.is_unsent and not target.channel.awaits_comparison
+            if in_place and not folder.has_file(target, delivery.checksum):
+                retry_at = delivery.retry_at and timezone.now()
+                Delivery.objects.filter(pk=target.pk).update(check_at=None, retry_at=retry_at)
+                altered.append(target.pk)
+    return altered
+
+
+def note_behind(target: Target, revision: Revision, machines: Collection[str]) -> None:
+    """Takes the machines that a poll shows without `revision`, and has them told again, ever less often."""
+    delivery, now = delivery_of(target), timezone.now()
+    stored = Delivery.objects.filter(pk=target.pk, tried=revision.number)
+    if delivery.refused_by and not set(delivery.refused_by) & set(machines):
+        stored.update(retry_at=now)
+    elif machines and not delivery.tell:
+        age = now - max(revision.time, delivery.delivered_at or revision.time)
+        wait = min(max(age / 4, timedelta(seconds=2 * FIRST_RETRY_SECONDS)), timedelta(seconds=LONGEST_RETRY_SECONDS))
+        if has_come(delivery.told_at and delivery.told_at + wait):
+            stored.filter(tell="").update(tell=Delivery.Tell.BEHIND)
+
+
+def _attempt(target: Target, revision: Revision, delivery: Delivery, reconfigure: Reconfigure) -> None:
     if delivery.tried != revision.number:
         delivery.tried, delivery.failures, delivery.hosts_left = revision.number, 0, []
-    wanted = revision.number if target.file in revision.files else delivery.delivered
-    problems = _send(target, revision, delivery) if delivery.delivered != wanted else []
-    if delivery.reconfig_tries_left:
-        problems += _tell_daemons(target, delivery, reconfigure)
-    unfinished = delivery.delivered != wanted or delivery.reconfig_tries_left
-    delivery.error = "\n".join(problems)
-    delivery.failures = delivery.failures + 1 if unfinished else 0
-    wait = min(FIRST_RETRY_SECONDS * 2 ** min(delivery.failures - 1, 10), LONGEST_RETRY_SECONDS)
-    delivery.retry_at = timezone.now() + timedelta(seconds=wait) if unfinished else None
-    if Target.objects.filter(pk=target.pk).exists():
-        delivery.save()
-
-
-def _send(target: Target, revision: Revision, delivery: Delivery) -> list[str]:
-    remaining = copy.copy(target)
-    remaining.hosts = delivery.hosts_left or target.hosts
+        delivery.is_unsent, delivery.commit, delivery.note = target.file in revision.files, "", ""
     problems = []
+    is_check_due = has_come(delivery.check_at)
+    if target.file in revision.files and (delivery.is_unsent or is_check_due):
+        problems += _send(target, revision, delivery, _hosts_to_visit(target, delivery, is_check_due))
+    if is_check_due:
+        _plan_check(delivery)
+    if delivery.tell:
+        told = reconfigure(target, revision, delivery)
+        problems += told.problems
+        if told.refused_by is not None:
+            delivery.tell = Delivery.Tell.BEHIND if told.problems else ""
+            delivery.told_at, delivery.refused_by = timezone.now(), told.refused_by
+    delivery.error = "\n".join(problems)
+    delivery.failures = delivery.failures + 1 if problems else 0
+    wait = min(FIRST_RETRY_SECONDS * 2 ** min(delivery.failures - 1, 10), LONGEST_RETRY_SECONDS)
+    delivery.retry_at = timezone.now() + timedelta(seconds=wait) if problems else None
+
+
+def _hosts_to_visit(target: Target, delivery: Delivery, is_check_due: bool) -> list[str]:
+    """All for a new revision. After that, those that still lack it, and for a check one batch of the others."""
+    if delivery.is_unsent and not delivery.hosts_left:
+        return list(target.hosts)
+    batch = []
+    if is_check_due:
+        start = delivery.next_host if delivery.next_host < len(target.hosts) else 0
+        batch = target.hosts[start : start + ssh.PARALLEL_HOSTS]
+        delivery.next_host = start + len(batch)
+    return list(dict.fromkeys([*delivery.hosts_left, *batch]))
+
+
+def _send(target: Target, revision: Revision, delivery: Delivery, hosts: list[str]) -> list[str]:
+    parcel = Parcel(revision, target.file, delivered_checksum=delivery.checksum, commit=delivery.commit)
+    was_delivered, now = delivery.delivered == revision.number, timezone.now()
+    error = _carry(target, hosts, parcel)
+    delivery.is_unsent = error is not None
+    delivery.hosts_left = [host for host in hosts if host not in error.reached] if error else []
+    if error is None:
+        delivery.checksum, delivery.place, delivery.commit = parcel.checksum, target.place, parcel.commit
+        if parcel.was_written or not was_delivered:
+            delivery.delivered, delivery.delivered_at = revision.number, now
+    if parcel.copies:
+        more = len(parcel.copies) - _COPIES_SHOWN
+        copies = ", ".join(parcel.copies[:_COPIES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
+        delivery.note = f"The file had been changed by other means. What was there is kept as {copies}."
+    elif parcel.was_written and was_delivered and not delivery.note:
+        delivery.note = "The file was missing or had been changed, so it was delivered again."
+    if target.reconfig and (parcel.was_written or (error is None and not was_delivered)):
+        delivery.tell = Delivery.Tell.ALL
+    return [str(error)] if error else []
+
+
+def _inspect(target: Target, revision: Revision, delivery: Delivery) -> None:
+    """Finds out what the target holds, for the admin who compares a restored database with the pool."""
+    if target.file in revision.files:
+        parcel = Parcel(revision, target.file, is_dry_run=True)
+        if _carry(target, target.hosts, parcel):
+            parcel.sights["no answer"] = max(len(target.hosts), 1) - parcel.sights.total()
+        delivery.sights = dict(parcel.sights.most_common())
+    _plan_check(delivery)
+
+
+def _carry(target: Target, hosts: list[str], parcel: Parcel) -> DeliveryError | None:
+    visited = copy.copy(target)
+    visited.hosts = hosts
     try:
-        TRANSPORTS[target.kind](remaining, revision)
+        TRANSPORTS[target.kind](visited, parcel)
     except DeliveryError as error:
-        problems = [str(error)]
-        if not error.reached:
-            return problems
-        delivery.hosts_left = [host for host in remaining.hosts if host not in error.reached]
-    else:
-        delivery.delivered, delivery.delivered_at, delivery.hosts_left = revision.number, timezone.now(), []
-    delivery.reconfig_tries_left = RECONFIG_TRIES if target.reconfig else 0
-    return problems
+        return error
+    finally:
+        numbers.note_seen({target.channel_id: parcel.numbers_seen})
+    return None
 
 
-def _tell_daemons(target: Target, delivery: Delivery, reconfigure: Reconfigure) -> list[str]:
-    problems = reconfigure(target)
-    delivery.reconfig_tries_left = delivery.reconfig_tries_left - 1 if problems else 0
-    if problems and not delivery.reconfig_tries_left:
-        return [
-            *problems,
-            f"Stopped telling the daemons after {RECONFIG_TRIES} tries. They read the file when they next start; "
-            "on a node that is still running, run condor_reconfig.",
-        ]
-    return problems
+def _plan_check(delivery: Delivery) -> None:
+    delivery.check_at = timezone.now() + timedelta(seconds=POLLS_BETWEEN_CHECKS * settings.POLL_SECONDS)

@@ -1,9 +1,13 @@
 """Channels, their immutable revisions, the targets that revisions go to, and the tokens that pull them."""
 
+from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
 
-from django.core.exceptions import ValidationError
+from django.apps import apps
+from django.conf import settings
+from django.core import serializers
+from django.core.exceptions import ObjectDoesNotExist, ValidationError
 from django.core.validators import RegexValidator
 from django.db import models
 from django.utils import timezone
@@ -11,7 +15,7 @@ from django.utils import timezone
 from poolpolicy.accounts.access import require
 from poolpolicy.accounts.models import Role, User
 from poolpolicy.publishing import addresses
-from poolpolicy.publishing.drafts import Draft
+from poolpolicy.publishing.drafts import Draft, digest_of
 from poolpolicy.publishing.files import FILE_NAMES
 from poolpolicy.web.background import start_on_commit
 
@@ -28,6 +32,15 @@ class Channel(models.Model):
     def __str__(self) -> str:
         return self.key
 
+    @property
+    def cleared(self) -> int:
+        """The number of the newest revision that was not made on a read-only server, or has been sent since."""
+        return next((hold.cleared for hold in self.holds.all() if hold.cause == Hold.Cause.READ_ONLY), self.number)
+
+    @property
+    def awaits_comparison(self) -> bool:
+        return any(hold.cause == Hold.Cause.RESTORE for hold in self.holds.all())
+
 
 class Hold(models.Model):
     """Keeps a channel's revisions from going out until a person has decided."""
@@ -41,8 +54,6 @@ class Hold(models.Model):
     since = models.DateTimeField(default=timezone.now)
     # The newest revision that the hold does not cover; 0 if it covers all.
     cleared = models.PositiveIntegerField(default=0)
-    # Targets and blocks that were changed meanwhile, by "model:id", each as it was before. Null for a new one.
-    originals = models.JSONField(default=dict)
 
     class Meta:
         ordering = ["id"]
@@ -57,6 +68,63 @@ class ReadOnlyServer(models.Model):
 
     def __str__(self) -> str:
         return "read-only server"
+
+    @classmethod
+    def applies(cls) -> bool:
+        return not settings.DEMO and (settings.READ_ONLY or cls.objects.exists())
+
+
+class HeldEdit(models.Model):
+    """A target or block that was changed on a read-only server, with what it takes to undo that."""
+
+    model = models.CharField(max_length=100)
+    object_id = models.PositiveBigIntegerField()
+    # The object as it was, in Django's JSON format. Empty if it is new.
+    original = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["model", "object_id"], name="one_held_edit_for_each_object")]
+
+    def __str__(self) -> str:
+        return f"held edit of {self.model} {self.object_id}"
+
+    @classmethod
+    def note(cls, changed: models.Model, before: models.Model | None) -> None:
+        """Holds the change if the server is read-only. Otherwise someone means it, so any earlier hold on it ends."""
+        key = {"model": changed._meta.label_lower, "object_id": changed.pk}
+        if ReadOnlyServer.applies():
+            cls.objects.get_or_create(**key, defaults={"original": _serialized(before)})
+        else:
+            cls.objects.filter(**key).delete()
+
+    @property
+    def present(self) -> models.Model | None:
+        return apps.get_model(self.model)._default_manager.filter(pk=self.object_id).first()
+
+    @property
+    def former(self) -> models.Model | None:
+        """None also if something that it refers to has been deleted."""
+        for stored in serializers.deserialize("json", self.original or "[]", ignorenonexistent=True):
+            links = [link for link in stored.object._meta.fields if link.is_relation]
+            with suppress(ObjectDoesNotExist):
+                for link in links:
+                    getattr(stored.object, link.name)
+                return stored.object
+        return None
+
+    def swap(self) -> None:
+        """Puts the original back, and keeps the present object in memory in its place. A second call undoes this."""
+        present, former = self.present, self.former
+        self.original = _serialized(present)
+        if former is not None:
+            models.Model.save_base(former, raw=True)
+        elif present is not None:
+            models.Model.delete(present)
+
+
+def _serialized(stored: models.Model | None) -> str:
+    return serializers.serialize("json", [stored]) if stored else ""
 
 
 class Revision(models.Model):
@@ -125,8 +193,16 @@ class Target(Draft):
         return str(self.file_path)
 
     def save(self, *args: Any, **kwargs: Any) -> None:
+        before = Target.objects.filter(pk=self.pk).first()
         super().save(*args, **kwargs)
+        # Where nothing has been published, a target sends only what someone later asks for.
+        if Channel.objects.get(key=self.channel_id).cleared and (before is None or before.version != self.version):
+            HeldEdit.note(self, before)
         start_on_commit("sweep")
+
+    def delete(self, *args: Any, **kwargs: Any) -> tuple[int, dict[str, int]]:
+        HeldEdit.objects.filter(model=self._meta.label_lower, object_id=self.pk).delete()
+        return super().delete(*args, **kwargs)
 
     def get_absolute_url(self) -> str:
         return f"/policy/targets/{self.pk}/"
@@ -138,6 +214,11 @@ class Target(Draft):
     @property
     def file_path(self) -> PurePosixPath:
         return PurePosixPath(self.path, self.file_name)
+
+    @property
+    def place(self) -> str:
+        """Equal for two versions of a target that write the same file."""
+        return digest_of([self.kind, self.hosts, self.url, self.branch, str(self.file_path)])
 
     def authorize(self, actor: User) -> None:
         require(actor, Role.ADMIN)
@@ -183,14 +264,35 @@ class Target(Draft):
 class Delivery(models.Model):
     """How far a target has got. Work is due whenever this lags the channel, so a lost message only delays it."""
 
+    class Tell(models.TextChoices):
+        ALL = "all", "All that read the file"
+        BEHIND = "behind", "Those that do not show the revision"
+
     target = models.OneToOneField(Target, models.CASCADE, primary_key=True, related_name="delivery")
     target_version = models.CharField(max_length=32, blank=True)
     tried = models.PositiveIntegerField(default=0)
     delivered = models.PositiveIntegerField(default=0)
     delivered_at = models.DateTimeField(null=True)
+    # Whether the revision tried has yet to arrive, or has gone missing since.
+    is_unsent = models.BooleanField(default=False)
     # After a partial delivery of the revision tried, the hosts that still lack it.
     hosts_left = models.JSONField(default=list)
-    reconfig_tries_left = models.PositiveSmallIntegerField(default=0)
+    # Of the text that was delivered, and a digest of where it went. Both outlive a change of the target's site.
+    checksum = models.CharField(max_length=64, blank=True)
+    place = models.CharField(max_length=32, blank=True)
+    # For git, the newest commit that is known to hold the delivered file.
+    commit = models.CharField(max_length=64, blank=True)
+    # When to look whether the file is still there, and for ssh, at which host to go on.
+    check_at = models.DateTimeField(null=True)
+    next_host = models.PositiveIntegerField(default=0)
+    # While a restore holds it: what lies there, in words, with the number of places.
+    sights = models.JSONField(default=dict)
+    # The daemons that have yet to be told, when they last were, and the machines that refused and are still behind.
+    tell = models.CharField(max_length=8, choices=Tell.choices, blank=True)
+    told_at = models.DateTimeField(null=True)
+    refused_by = models.JSONField(default=list)
+    # What was put right since the revision was first delivered.
+    note = models.TextField(blank=True)
     failures = models.PositiveIntegerField(default=0)
     error = models.TextField(blank=True)
     retry_at = models.DateTimeField(null=True)

@@ -39,7 +39,16 @@ tried_lately() {
     [ "$age" -ge 0 ] && [ "$age" -lt 60 ]
 }
 
+# Whoever can alter the reply can run commands here as root, so plain HTTP must not leave this machine.
+is_loopback() { printf '%s\n' "$url" | grep -Eqix 'http://(localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]+)?/.*'; }
+
 fetch() (
+    if is_loopback; then
+        set -- --proto =http --noproxy '*'
+    else
+        case $url in https://*) ;; *) fail "$url is not an https:// address, so anyone could alter the reply." ;; esac
+        set -- --proto =https
+    fi
     [ -r "$token_file" ] || fail "Cannot read the token in $token_file. Run this as root."
     [ -z "$(find -H "$token_file" -perm -004)" ] || fail "Every job can read $token_file. Run chmod 600 on it."
     umask 022
@@ -52,16 +61,18 @@ fetch() (
 
     new=$copy.new
     trap 'rm -f "$new"' EXIT
+    held=$(is_whole "$copy" && revision_of "$copy")
     # Through a pipe, since any user can see a command line.
     status=$(printf 'header = "Authorization: Bearer %s"\n' "$(tr -cd 'A-Za-z0-9_' <"$token_file")" |
         curl -q --config - --silent --show-error --max-time 8 --max-filesize 16777216 \
+            "$@" --header "PoolPolicy-Revision: ${held:-0}" \
             --output "$new" --write-out '%{http_code}' --url "$url") || fail "No whole reply from $url."
     [ "$status" = 200 ] || fail "$url answered $status: $(head -n 1 "$new" | cut -c 1-200)"
     is_whole "$new" || fail "The reply from $url is cut short, or is not a policy."
     offered=$(revision_of "$new")
     [ -n "$offered" ] || fail "The reply from $url is another site's policy."
-    if is_whole "$copy" && held=$(revision_of "$copy") && [ "$held" -gt "$offered" ]; then
-        fail "The server offers revision $offered, older than $held. If it was restored from a backup, remove $copy."
+    if [ "${held:-0}" -gt "$offered" ]; then
+        fail "The server offers revision $offered, older than $held. Publish again: the next one is numbered above it."
     fi
     chmod 644 "$new" && sync "$new" && mv -f "$new" "$copy"
 )

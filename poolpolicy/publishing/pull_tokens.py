@@ -30,16 +30,6 @@ def issue(*, actor: User, channel: Channel, file: str, name: str, subject: str) 
 @transaction.atomic
 def revoke(*, actor: User, token: PullToken) -> None:
     require(actor, Role.ADMIN)
-    _delete(actor, token)
-
-
-def revoke_all(*, actor: User, channel: str) -> None:
-    """For a channel that is closing. The caller authorizes."""
-    for token in PullToken.objects.filter(channel=channel):
-        _delete(actor, token)
-
-
-def _delete(actor: User, token: PullToken) -> None:
     record(actor=actor, action="delete", kind="pull token", name=str(token), before=_audited(token))
     token.delete()
 

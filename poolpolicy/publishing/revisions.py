@@ -8,8 +8,10 @@ from django.core.exceptions import ValidationError
 from django.db.models import F, QuerySet
 
 from poolpolicy.accounts.models import User
+from poolpolicy.publishing import holds
 from poolpolicy.publishing.drafts import digest_of, policy_lock
 from poolpolicy.publishing.models import Channel, Revision
+from poolpolicy.publishing.numbers import next_number
 from poolpolicy.web.background import start_on_commit
 from poolpolicy.web.errors import ConflictError
 
@@ -21,7 +23,12 @@ def policy_digest(policy: Any) -> str:
 
 
 def latest(key: str) -> Revision | None:
-    return Revision.objects.filter(channel=key).first()
+    return Revision.objects.filter(channel=key, number=F("channel__number")).first()
+
+
+def cleared(channel: Channel) -> Revision | None:
+    """The newest revision that may go out."""
+    return Revision.objects.filter(channel=channel, number=channel.cleared).first()
 
 
 def history_of(key: str) -> QuerySet[Revision]:
@@ -61,7 +68,7 @@ def append(
     reason = clean_reason(reason)
     with policy_lock():
         channel, _ = Channel.objects.get_or_create(key=key)
-        channel.number += 1
+        previous, channel.number = channel.number, next_number(channel)
         revision = Revision.objects.create(
             channel=channel,
             number=channel.number,
@@ -72,7 +79,8 @@ def append(
             author=actor.username,
             reason=reason,
         )
-        channel.save()
+        channel.save(update_fields=["number"])
+        holds.note_revision(channel, previous)
         start_on_commit("sweep")
     revision.refresh_from_db()
     return revision

@@ -26,6 +26,7 @@ class DeliverySerializer(serializers.Serializer):
     revision = serializers.IntegerField(source="delivery.delivered", help_text="The last one delivered, or 0.")
     time = serializers.DateTimeField(source="delivery.delivered_at", allow_null=True)
     error = serializers.CharField(source="delivery.error", allow_blank=True)
+    note = serializers.CharField(source="delivery.note", allow_blank=True, help_text="What was put right.")
     retry_at = serializers.DateTimeField(source="delivery.retry_at", allow_null=True)
 
 
@@ -33,7 +34,7 @@ class DeliverySerializer(serializers.Serializer):
 class TargetSiteField(serializers.IntegerField):
     @cached_property
     def site_ids(self) -> dict[str, int]:
-        return dict(Site.objects.values_list("key", "id"))
+        return dict(Site.with_archived.values_list("key", "id"))
 
     def get_attribute(self, target: Target | PullToken) -> int | None:
         return self.site_ids.get(target.channel_id)

@@ -51,7 +51,7 @@ def _history(
         return redirect(request.path)
     stored = Revision.objects.filter(channel=key)
     new = (stored.filter(number=to) if to else stored).first()
-    old = stored.filter(number=since or new.number - 1).first() if new else None
+    old = (stored.filter(number=since) if since else stored.filter(number__lt=new.number)).first() if new else None
     words, diff = compare(old, new) if new else ([], "")
     shown = {"new": new, "old": old, "words": words, "diff": diff, "may_edit": drafts.may_edit(actor, draft)}
     return render(request, "sites/history.html", context | shown | {"page": page_of(request, history_of(key), 20)})

@@ -5,6 +5,7 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
+from django.http.request import split_domain_port
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.cache import never_cache
@@ -12,6 +13,7 @@ from django.views.decorators.http import require_POST
 
 from poolpolicy.accounts.access import signed_in_user
 from poolpolicy.publishing import pull_tokens
+from poolpolicy.publishing.addresses import is_loopback
 from poolpolicy.publishing.models import PullToken
 from sites.models import Site
 from sites.targets import issue_pull_token
@@ -25,7 +27,8 @@ class PullTokenForm(forms.Form):
 
 @never_cache
 def pulling_page(request: HttpRequest, pk: int) -> HttpResponse:
-    site = get_object_or_404(Site, pk=pk)
+    # An archived site's tokens still read its neutral file, and can be revoked here.
+    site = get_object_or_404(Site if request.method == "POST" else Site.with_archived, pk=pk)
     form = PullTokenForm(request.POST if request.method == "POST" else None)
     secret = None
     if form.is_valid():
@@ -35,6 +38,7 @@ def pulling_page(request: HttpRequest, pk: int) -> HttpResponse:
     shown = {
         "form": form,
         "secret": secret,
+        "is_plain_http": not request.is_secure() and not is_loopback(split_domain_port(request.get_host())[0]),
         "script_url": request.build_absolute_uri(reverse("pull-script")),
         "file_url": request.build_absolute_uri(reverse("pull", args=[site.key, FILE])),
     }
@@ -48,7 +52,7 @@ def token_list(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def revoke(request: HttpRequest, pk: int, token: int) -> HttpResponse:
-    site = get_object_or_404(Site, pk=pk)
+    site = get_object_or_404(Site.with_archived, pk=pk)
     revoked = get_object_or_404(PullToken, pk=token, channel=site.key)
     pull_tokens.revoke(actor=signed_in_user(request), token=revoked)
     messages.success(request, f"The token {revoked.name} is revoked. Its nodes keep the policy that they have.")

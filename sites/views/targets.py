@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404, render
 from poolpolicy.publishing import delivery
 from poolpolicy.publishing.files import FILE_NAMES, PILOT_FILES, POOL_FILES, SITE_FILES
 from poolpolicy.publishing.forms import DraftForm
-from poolpolicy.publishing.models import Target
+from poolpolicy.publishing.models import PullToken, Target
 from poolpolicy.publishing.pages import edit_page
 from sites.fields import NamesWidget
 from sites.models import Site
@@ -52,7 +52,8 @@ def target_index(request: HttpRequest) -> HttpResponse:
     targets = [(target, delivery.progress(target)) for target in delivery.all_targets()]
     sites = {site.key: site for site in Site.objects.all()}
     lines = [(target, progress, sites.get(target.channel_id)) for target, progress in targets]
-    return render(request, "policy/targets.html", {"tab": "targets", "lines": lines})
+    archived = Site.with_archived.filter(archived=True, key__in=PullToken.objects.values("channel"))
+    return render(request, "policy/targets.html", {"tab": "targets", "lines": lines, "archived": archived})
 
 
 def target_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:

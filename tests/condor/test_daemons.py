@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from poolpolicy.condor import daemon_calls
-from poolpolicy.condor.daemons import read_pool, reconfigure
+from poolpolicy.condor.daemons import read_daemons, read_pool, reconfigure
 from tests.bench.ports import reserve_port
 from tests.bench.waiting import wait_for
 
@@ -138,5 +138,6 @@ def test_reconfig_reaches_a_healthy_node_and_names_each_that_it_did_not(pool):
 def test_reconfig_by_role_reaches_the_hosts_that_run_it(pool, role, host):
     pool.write_policy(host, f"Stamp = 8\n{role.upper()}_ATTRS = Stamp\n")
 
-    assert reconfigure([pool.address], roles=[role], timeout=PATIENT) == []
+    ads, _ = read_daemons([pool.address], role, timeout=PATIENT)
+    assert reconfigure([pool.address], machines=ads.strings("Machine").tolist(), timeout=PATIENT) == []
     wait_for(lambda: pool.ads("condor_status", f"-{role}", "-constraint", "Stamp == 8"), "the new setting")

@@ -6,7 +6,6 @@ import pytest
 from django.utils import timezone
 
 from poolpolicy import tasks
-from poolpolicy.publishing import delivery
 from poolpolicy.publishing.models import Delivery
 from poolpolicy.publishing.transports import ssh
 from tests.delivery.remotes import add_hook, git
@@ -83,15 +82,6 @@ def test_a_new_or_changed_target_is_delivered_at_once(api, site, tmp_path, djang
     with django_capture_on_commit_callbacks(execute=True):
         change(api, f"targets/{target['id']}", path=str(moved))
     assert (tmp_path / FILE).read_text() == (moved / FILE).read_text() == config(api, site)
-
-
-def test_a_node_that_never_answers_a_reconfig_is_given_up_on(api, site, tmp_path, monkeypatch):
-    monkeypatch.setattr(tasks, "reconfigure", lambda target: ["Node gone cannot be reached."])
-    target = target_of(api, site, "folder", path=str(tmp_path), reconfig=True)
-    *earlier, last = (swept(api, target) for _ in range(delivery.RECONFIG_TRIES))
-    assert {attempt["state"] for attempt in earlier} == {"failing"}
-    assert (last["state"], last["retry_at"]) == ("delivered", None)
-    assert "Node gone" in last["error"] and "condor_reconfig" in last["error"]
 
 
 def test_an_unknown_host_key_is_refused_and_only_that_host_is_retried(api, site, sshd, tmp_path):

@@ -59,6 +59,7 @@ def test_a_block_sends_out_no_pool_file_that_nobody_published(api, site, tmp_pat
     states = [read(api, route)["delivery"]["state"] for route in (slurm, negotiator)]
     assert (states, script.read_text()) == (["nothing published", "delivered"], "-- the cluster's own\n")
 
+    script.unlink()
     add(api, "pool/publish", reason="x")
     tasks.sweep()
     assert "PoolPolicy" in script.read_text()

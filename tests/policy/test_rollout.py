@@ -32,11 +32,3 @@ def test_a_site_is_not_archived_before_the_neutral_file_has_reached_its_targets(
     add(api, f"sites/{site['id']}/release", reason="leaving")
     store_poll()
     assert "has not reached" in api.delete(f"/api/v1/sites/{site['id']}/").json()["detail"]
-
-
-def test_archiving_revokes_the_sites_pull_tokens(api, client, site):
-    token = add(api, "pull-tokens", site=site["id"], name="rack")
-    add(api, f"sites/{site['id']}/release", reason="leaving")
-    store_poll()
-    assert api.delete(f"/api/v1/sites/{site['id']}/").status_code == 204
-    assert client.get(token["path"], headers={"Authorization": f"Bearer {token['token']}"}).status_code == 401

@@ -1,12 +1,15 @@
 """Delivery to a folder on many hosts, through the system's OpenSSH client."""
 
 import os
+import re
 import shlex
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 from poolpolicy.publishing.addresses import parse_host
-from poolpolicy.publishing.models import Revision, Target
-from poolpolicy.publishing.transports.outcome import DeliveryError, refuse_older
+from poolpolicy.publishing.models import Target
+from poolpolicy.publishing.transports.outcome import DeliveryError
+from poolpolicy.publishing.transports.parcel import HEAD_BYTES, Found, Parcel, Step
 from poolpolicy.publishing.transports.programs import Finished, run
 
 PARALLEL_HOSTS = 64
@@ -19,19 +22,31 @@ _OPTIONS = (
 )
 
 _DELIVERED = "poolpolicy delivered"
-_KEPT = "poolpolicy kept "
+_FOUND = re.compile(r"^poolpolicy found (nothing|other|[0-9a-f]{64})\n(.*)", re.MULTILINE | re.DOTALL)
+# It writes only over what `replaces` lists, and otherwise reports what is there.
 # HTCondor skips hidden files. The lock is private, so that no job on the node can hold it.
 _INSTALL = f"""
 set -e
 umask 077
 cd "$folder"
+look() {{
+    found=nothing
+    if [ -f "$name" ] && [ ! -L "$name" ]; then
+        found=$(sha256sum <"$name")
+        found=${{found%% *}}
+    elif [ -e "$name" ] || [ -L "$name" ]; then
+        found=other
+    fi
+    case " $replaces " in *" $found "*) return ;; esac
+    printf '\\npoolpolicy found %s\\n' "$found"
+    case $found in nothing | other) ;; *) head -c {HEAD_BYTES} "$name" ;; esac
+    exit
+}}
+look
 exec 9>>".$name.lock"
 flock -w 10 9 || {{ echo "Cannot lock .$name.lock" >&2; exit 1; }}
-if [ -e "$name" ]; then
-    first=$(head -n 1 "$name")
-    held=$(printf '%s\\n' "$first" | sed -n "s/.*PoolPolicy channel $channel revision \\([0-9]*\\).*/\\1/p")
-    if [ "${{held:-0}}" -gt "$revision" ]; then printf '\\n%s\\n' "{_KEPT}$first"; exit; fi
-fi
+look
+if [ -n "$copy" ]; then rm -f "$copy"; cp "$name" "$copy"; fi
 rm -f ".$name.new"
 printf %s "$text" >".$name.new"
 chmod 644 ".$name.new"
@@ -63,39 +78,64 @@ def explain(failed: Finished) -> str:
     return f"{failed.complaint}."
 
 
-def send(target: Target, revision: Revision) -> None:
-    script = _script(target, revision)
-
-    def problem_at(host: str) -> str:
+def send(target: Target, parcel: Parcel) -> None:
+    """Most hosts need one connection. One that has an unexpected file gets a second, if that may be replaced."""
+    problems: dict[str, str] = {}
+    expected = [] if parcel.is_dry_run else sorted({"nothing", parcel.delivered_checksum} - {"", parcel.checksum})
+    first = dict.fromkeys(target.hosts, _script(target, parcel, replaces=expected))
+    second, copies = {}, {}
+    for host, found in _install_all(first, target, parcel, problems).items():
         try:
-            _install(host, script, target, revision)
+            step = parcel.step_at(str(target.file_path), found)
         except DeliveryError as error:
-            return f"{host}: {error}"
-        return ""
+            problems[host] = str(error)
+            continue
+        if step is Step.COPY_THEN_WRITE:
+            copies[host] = f"{target.path}/.{target.file_name}.{found.copy_suffix}"
+        if step is not Step.LEAVE:
+            second[host] = _script(target, parcel, replaces=[found.checksum or "nothing"], copy=copies.get(host, ""))
+    for host in _install_all(second, target, parcel, problems):
+        problems[host] = f"{target.file_path} changed during the delivery, so it was left alone."
+    parcel.copies += [f"{copy} on {host}" for host, copy in copies.items() if host not in problems]
+    if lines := [f"{host}: {problems[host]}" for host in target.hosts if host in problems]:
+        more = len(lines) - _PROBLEMS_SHOWN
+        lines = lines[:_PROBLEMS_SHOWN] + [f"And {more:,} more hosts."] * (more > 0)
+        raise DeliveryError("\n".join(lines), reached=frozenset(target.hosts) - problems.keys())
 
-    with ThreadPoolExecutor(PARALLEL_HOSTS) as threads:
-        outcomes = dict(zip(target.hosts, threads.map(problem_at, target.hosts), strict=True))
-    if problems := list(filter(None, outcomes.values())):
-        more = len(problems) - _PROBLEMS_SHOWN
-        lines = problems[:_PROBLEMS_SHOWN] + [f"And {more:,} more hosts."] * (more > 0)
-        reached = frozenset(host for host, problem in outcomes.items() if not problem)
-        raise DeliveryError("\n".join(lines), reached=reached)
 
-
-def _script(target: Target, revision: Revision) -> str:
+def _script(target: Target, parcel: Parcel, *, replaces: list[str], copy: str = "") -> str:
     values = {
         "folder": target.path,
         "name": target.file_name,
-        "channel": revision.channel_id,
-        "revision": str(revision.number),
-        "text": revision.files[target.file],
+        "replaces": " ".join(replaces),
+        "copy": copy,
+        "text": parcel.text,
     }
     assignments = "\n".join(f"{name}={shlex.quote(value)}" for name, value in values.items())
     # The shell reads to the closing brace before it runs anything, so a broken connection changes nothing.
     return f"{{\n{assignments}{_INSTALL}}}\n"
 
 
-def _install(address: str, script: str, target: Target, revision: Revision) -> None:
+def _install_all(
+    scripts: Mapping[str, str], target: Target, parcel: Parcel, problems: dict[str, str]
+) -> dict[str, Found]:
+    """Runs each host's script. Returns what lies on the hosts that were left alone, and adds to `problems`."""
+    with ThreadPoolExecutor(PARALLEL_HOSTS) as threads:
+        runs = {host: threads.submit(_install, host, script, target) for host, script in scripts.items()}
+    left_alone = {}
+    for host, outcome in runs.items():
+        try:
+            if found := outcome.result():
+                left_alone[host] = found
+            else:
+                parcel.was_written = True
+        except DeliveryError as error:
+            problems[host] = str(error)
+    return left_alone
+
+
+def _install(address: str, script: str, target: Target) -> Found | None:
+    """Returns None if the file was written."""
     host = parse_host(address)
     login = [*(["-l", host.user] if host.user else []), *(["-p", str(host.port)] if host.port else [])]
     try:
@@ -106,9 +146,12 @@ def _install(address: str, script: str, target: Target, revision: Revision) -> N
         raise DeliveryError(f"It did not finish in {HOST_SECONDS} s. Check that it is up, and its disk.") from None
     if done.status == 255:
         raise DeliveryError(explain(done))
-    refuse_older(revision, done.output.partition(_KEPT)[2], str(target.file_path))
+    if report := _FOUND.search(done.output):
+        found, head = report.groups()
+        return {"nothing": Found("nothing"), "other": Found("other")}.get(found, Found("file", found, head))
     if _DELIVERED not in done.output:
         raise DeliveryError(
             f"Cannot write {target.file_path}: {done.complaint}. The folder must exist, and the account must have a "
             "shell and be able to write there."
         )
+    return None

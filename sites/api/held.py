@@ -1,0 +1,94 @@
+"""REST routes for what is held back, and for sending, dropping or resuming it."""
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from poolpolicy.accounts.access import require, signed_in_user
+from poolpolicy.accounts.models import Role
+from poolpolicy.publishing import holds
+from poolpolicy.publishing.api import ReasonSerializer, RevisionSerializer
+from poolpolicy.web.api import validated
+from sites import held, restored
+
+
+class HeldRevisionsSerializer(serializers.Serializer):
+    site = serializers.IntegerField(source="site.pk", allow_null=True, help_text="Null for the pool.")
+    name = serializers.CharField()
+    cleared = serializers.IntegerField(source="cleared.number", default=0, help_text="What goes out meanwhile, or 0.")
+    revisions = RevisionSerializer(many=True)
+    changes = serializers.ListField(child=serializers.CharField())
+
+
+class TrialsSerializer(serializers.Serializer):
+    digest = serializers.CharField()
+    channels = HeldRevisionsSerializer(many=True)
+    edits = serializers.ListField(child=serializers.CharField(), help_text="Of targets and blocks.")
+
+
+class SightSerializer(serializers.Serializer):
+    where = serializers.CharField()
+    what = serializers.CharField()
+    count = serializers.IntegerField()
+
+
+class RestoredChannelSerializer(serializers.Serializer):
+    site = serializers.IntegerField(source="site.pk", allow_null=True)
+    name = serializers.CharField()
+    revision = serializers.IntegerField(help_text="The newest in this database.")
+    highest_seen = serializers.IntegerField(help_text="Above `revision` if a node or target has shown a newer one.")
+    differs = serializers.BooleanField()
+    sights = SightSerializer(many=True)
+
+
+class RestoreSerializer(serializers.Serializer):
+    channels = RestoredChannelSerializer(many=True)
+    unknown_sites = serializers.ListField(child=serializers.CharField())
+
+
+class HeldSerializer(serializers.Serializer):
+    made_read_only = TrialsSerializer(allow_null=True)
+    restore = RestoreSerializer(allow_null=True)
+
+
+class DecisionSerializer(ReasonSerializer):
+    digest = serializers.CharField(required=False, help_text="From held/: 409 if something else is held by now.")
+
+
+class HeldView(APIView):
+    @extend_schema(responses=HeldSerializer)
+    def get(self, request: Request) -> Response:
+        """What waits for a decision. Each part is null when nothing does."""
+        shown: dict[str, object] = {"made_read_only": held.trials() if holds.has_trials() else None, "restore": None}
+        if holds.awaits_comparison():
+            shown["restore"] = {"channels": restored.comparisons(), "unknown_sites": restored.unknown_sites()}
+        return Response(HeldSerializer(shown).data)
+
+
+class SendView(APIView):
+    @extend_schema(request=DecisionSerializer, responses={204: None})
+    def post(self, request: Request) -> Response:
+        """Send all that was changed on a read-only server."""
+        require(request.user, Role.COORDINATOR)
+        held.send(actor=signed_in_user(request), **validated(DecisionSerializer, request.data))
+        return Response(status=204)
+
+
+class DropView(APIView):
+    @extend_schema(request=DecisionSerializer, responses={204: None})
+    def post(self, request: Request) -> Response:
+        """Delete the revisions made on a read-only server, and undo its targets and blocks. Drafts stay."""
+        require(request.user, Role.COORDINATOR)
+        held.drop(actor=signed_in_user(request), **validated(DecisionSerializer, request.data))
+        return Response(status=204)
+
+
+class ResumeView(APIView):
+    @extend_schema(request=ReasonSerializer, responses={204: None})
+    def post(self, request: Request) -> Response:
+        """Resume deliveries after a restore."""
+        require(request.user, Role.ADMIN)
+        restored.resume(actor=signed_in_user(request), **validated(ReasonSerializer, request.data))
+        return Response(status=204)
