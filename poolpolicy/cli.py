@@ -8,6 +8,7 @@ from pathlib import Path
 
 from poolpolicy.environment import SettingError, is_collector, read_environment
 from poolpolicy.management.errors import CommandFailed
+from poolpolicy.web.inert_text import inert
 
 ROLES = ["admin", "coordinator", "viewer"]
 
@@ -23,7 +24,7 @@ def main() -> None:
             read_environment()
             options.run(options)
     except (CommandFailed, SettingError) as failure:
-        sys.exit(str(failure))
+        sys.exit(inert(str(failure)))
     except KeyboardInterrupt:
         sys.exit(130)
 
@@ -49,9 +50,21 @@ def build_parser() -> argparse.ArgumentParser:
     for name, run, secret in [("token", run_token, "API token"), ("password", run_password, "random password")]:
         command = commands.add_parser(name, help=f"print a new {secret}, creating the user if need be")
         command.add_argument("user", metavar="USER")
-        command.add_argument("--role", choices=ROLES, help="default: the user's present role, or admin for a new user")
+        command.add_argument("--role", choices=ROLES, help="needed for a new account; it never changes a role")
         command.add_argument("--demo", action="store_true", help="for the demo's server")
         command.set_defaults(run=run)
+
+    backup = commands.add_parser("backup", help="copy the database to a new file; the server may be running")
+    backup.set_defaults(run=run_backup)
+    restore = commands.add_parser("restore", help="replace the database with a backup; the server must be stopped")
+    restore.set_defaults(run=run_restore)
+    for command in (backup, restore):
+        command.add_argument("file", type=Path, metavar="FILE")
+    confirm = commands.add_parser("confirm", help="list or unlock the accounts and tokens that a restore locked")
+    chosen = confirm.add_mutually_exclusive_group()
+    chosen.add_argument("names", nargs="*", default=[], metavar="NAME", help="an account, or how a token starts")
+    chosen.add_argument("--all", action="store_true", help="unlock every one")
+    confirm.set_defaults(run=run_confirm)
 
     export = commands.add_parser("export", help="print every draft as one YAML file")
     export.set_defaults(run=run_export)
@@ -61,7 +74,7 @@ def build_parser() -> argparse.ArgumentParser:
     apply.add_argument("--prune", action="store_true", help="delete what a section of the file leaves out")
     apply.add_argument("--reason", default="", help="for the audit log")
     apply.set_defaults(run=run_apply)
-    for command in (export, apply):
+    for command in (export, apply, backup, restore, confirm):
         command.add_argument("--demo", action="store_true", help="for the demo's server")
 
     serve = commands.add_parser("serve", help="run one service, on PostgreSQL and Redis")
@@ -124,7 +137,7 @@ def run_up(options: argparse.Namespace) -> None:
 def run_token(options: argparse.Namespace) -> None:
     from poolpolicy.management.startup import prepare
 
-    prepare(demo=options.demo)
+    prepare(demo=options.demo, create=is_first_account(options))
     from poolpolicy.management.credentials import new_token
 
     print(new_token(username=options.user, role=options.role))
@@ -133,10 +146,47 @@ def run_token(options: argparse.Namespace) -> None:
 def run_password(options: argparse.Namespace) -> None:
     from poolpolicy.management.startup import prepare
 
-    prepare(demo=options.demo)
+    prepare(demo=options.demo, create=is_first_account(options))
     from poolpolicy.management.credentials import new_password
 
     print(new_password(username=options.user, role=options.role))
+
+
+def is_first_account(options: argparse.Namespace) -> bool:
+    """Whether `token` or `password` may start a new database. A real one starts with an admin."""
+    if options.role is None:
+        return options.user == "admin"
+    return options.role == "admin" or options.demo
+
+
+def run_backup(options: argparse.Namespace) -> None:
+    from poolpolicy.management.startup import check_home, set_up_django
+
+    check_home(demo=options.demo, create=False)
+    set_up_django(demo=options.demo)
+    from poolpolicy.management.backups.commands import backup
+
+    print(backup(options.file))
+
+
+def run_restore(options: argparse.Namespace) -> None:
+    from poolpolicy.management.backups.formats import engine_of
+    from poolpolicy.management.startup import set_up_django
+
+    engine = engine_of(options.file)
+    set_up_django(demo=options.demo)
+    from poolpolicy.management.backups.commands import restore
+
+    print(inert(restore(options.file, engine=engine)))
+
+
+def run_confirm(options: argparse.Namespace) -> None:
+    from poolpolicy.management.startup import prepare
+
+    prepare(demo=options.demo)
+    from poolpolicy.management.credentials import confirm_named
+
+    print(confirm_named(names=options.names, everything=options.all))
 
 
 def run_export(options: argparse.Namespace) -> None:
@@ -164,9 +214,11 @@ def run_serve(options: argparse.Namespace) -> None:
 
 
 def run_migrate(options: argparse.Namespace) -> None:
-    from poolpolicy.management.startup import prepare
+    from poolpolicy.management.startup import check_home, migrate, set_up_django
 
-    prepare(demo=False)
+    check_home(demo=False, create=True)
+    set_up_django(demo=False)
+    migrate(create=True)
     print("The database is up to date.")
 
 

@@ -133,6 +133,7 @@ AUTH_PASSWORD_VALIDATORS = [
 LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = "/"
 LOGOUT_REDIRECT_URL = "sign-in"
+SESSION_ENGINE = "poolpolicy.accounts.sessions"
 # Cookies ignore ports, so under one name the demo would sign you out of a real server on the same machine.
 SESSION_COOKIE_NAME = "poolpolicy_demo_session" if DEMO else "poolpolicy_session"
 
@@ -174,7 +175,7 @@ else:
     CELERY_BROKER_URL = "filesystem://localhost"  # The host is unused, but kombu warns without one.
     CELERY_BROKER_TRANSPORT = "poolpolicy.management.broker:Transport"
     CELERY_BROKER_TRANSPORT_OPTIONS = {
-        "data_folder_in": str(HOME / "queue"),
+        "data_folder_in": str(HOME / home.QUEUE),
         "polling_interval": 0.1,
     }
 CELERY_TASK_IGNORE_RESULT = True

@@ -33,8 +33,11 @@
 
   function download(table) {
     const columns = [...table.tHead.querySelectorAll("th")].map((heading) => heading.cellIndex);
+    // A terminal would obey these characters, so they are spelt out.
+    const active = /[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
+    const inert = (cell) => text(cell).replace(active, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
     // A leading quote keeps a spreadsheet from running the cell as a formula.
-    const quoted = (cell) => `"${text(cell).replace(/^[=+\-@]/, "'$&").replaceAll('"', '""')}"`;
+    const quoted = (cell) => `"${inert(cell).replace(/^[=+\-@\uff1d\uff0b\uff0d\uff20]/, "'$&").replaceAll('"', '""')}"`;
     const lines = [table.tHead.rows[0], ...table.tBodies[0].rows].map((row) => columns.map((c) => quoted(row.cells[c])));
     const file = new Blob([lines.join("\r\n"), "\r\n"], { type: "text/csv" });
     Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: `${table.dataset.table}.csv` }).click();

@@ -1,7 +1,7 @@
 """Who may do what."""
 
 from django.contrib.auth.models import AnonymousUser
-from django.core.exceptions import PermissionDenied
+from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import HttpRequest
 
 from poolpolicy.accounts.models import Role, User
@@ -14,6 +14,14 @@ def require(actor: User | AnonymousUser, role: str) -> None:
         raise PermissionDenied(
             f"This needs the {role} role, and {actor.username} has the {actor.role} role. "
             "An admin can change that on the Accounts page."
+        )
+
+
+def refuse_locked(user: User) -> None:
+    if user.locked:
+        raise ValidationError(
+            f"The account {user.username} is locked since a restore. "
+            f"On the server, the command `confirm {user.username}` unlocks it."
         )
 
 

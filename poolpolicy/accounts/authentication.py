@@ -9,7 +9,7 @@ from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 
 from poolpolicy.accounts.bearer import note_use
-from poolpolicy.accounts.models import Token, User
+from poolpolicy.accounts.models import SIGN_ON_TOKEN_DAYS, Token, User
 from poolpolicy.accounts.tokens import find_token
 
 
@@ -28,7 +28,16 @@ class BearerAuthentication(BaseAuthentication):
                 f"This token expired on {token.expires:%Y-%m-%d}. Create another on your account page."
             )
         if not token.user.is_active:
-            raise AuthenticationFailed("This token's account is deactivated. An admin can reactivate it.")
+            raise AuthenticationFailed("This token's account is deactivated.")
+        if token.locked:
+            raise AuthenticationFailed(
+                f"This token is locked since a restore. On the server, the command `confirm {token.prefix}` unlocks it."
+            )
+        if token.user.tokens_paused:
+            raise AuthenticationFailed(
+                f"This token is paused, since {token.user.username} has not signed in for {SIGN_ON_TOKEN_DAYS} days. "
+                "Sign in by single sign-on, and it works again."
+            )
         # Checked here, since a view that sets its own permission classes would drop a check made there.
         view = (request.parser_context or {}).get("view")
         if token.read_only and request.method not in SAFE_METHODS and not getattr(view, "changes_nothing", False):

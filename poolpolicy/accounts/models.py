@@ -1,8 +1,14 @@
 """Users, their roles and their API tokens."""
 
+from datetime import timedelta
+
 from django.contrib.auth.models import AbstractUser
 from django.db import models
 from django.utils import timezone
+from django.utils.crypto import salted_hmac
+
+# The provider does not tell us when someone leaves, so a sign-on account's tokens need a recent sign-in.
+SIGN_ON_TOKEN_DAYS = 30
 
 
 class Role(models.TextChoices):
@@ -15,6 +21,10 @@ class Role(models.TextChoices):
 
 class User(AbstractUser):
     role = models.CharField(max_length=16, choices=Role.choices, default=Role.VIEWER)
+    # Raising this number ends every session of the account.
+    session_generation = models.PositiveIntegerField(default=0, db_default=0)
+    # Set by a restore that could not tell whether the account had been shut out. It stops sign-in.
+    locked = models.BooleanField(default=False, db_default=False)
 
     class Meta:
         ordering = ["username"]
@@ -35,6 +45,16 @@ class User(AbstractUser):
     def uses_sign_on(self) -> bool:
         return hasattr(self, "identity")
 
+    @property
+    def tokens_paused(self) -> bool:
+        since_sign_in = timezone.now() - (self.last_login or self.date_joined)
+        return since_sign_in > timedelta(days=SIGN_ON_TOKEN_DAYS) and self.uses_sign_on
+
+    def _get_session_auth_hash(self, secret: str | None = None) -> str:
+        """Django ends a session once this value differs from the one at sign-in."""
+        value = f"{self.session_generation}:{self.password}"
+        return salted_hmac("session of an account", value, secret=secret, algorithm="sha256").hexdigest()
+
 
 class Token(models.Model):
     """Only a digest of the secret is kept. The prefix lets people tell their tokens apart."""
@@ -47,6 +67,8 @@ class Token(models.Model):
     created = models.DateTimeField(default=timezone.now)
     expires = models.DateTimeField(null=True, blank=True)
     last_used = models.DateTimeField(null=True, blank=True)
+    # Set by a restore that could not tell whether the token had been revoked.
+    locked = models.BooleanField(default=False, db_default=False)
 
     class Meta:
         ordering = ["-id"]

@@ -36,12 +36,13 @@ def verified_claims(provider: Provider, request: HttpRequest) -> dict[str, Any]:
         token = client.authorize_access_token(request, claims_options=expected)
         if "id_token" not in token:
             raise AuthlibBaseError("missing_id_token")
-        claims = dict(token["userinfo"])
-        if {
-            provider.groups_claim,
-            provider.name_claim,
-        } - claims.keys() and "userinfo_endpoint" in client.server_metadata:
-            return dict(client.userinfo(token=token)) | claims
+        claims = {name: value for name, value in token["userinfo"].items() if value is not None}
+        lacking = {provider.groups_claim, provider.name_claim} - claims.keys()
+        if lacking and "userinfo_endpoint" in client.server_metadata:
+            more = dict(client.userinfo(token=token))
+            if more.get("sub") != claims["sub"]:
+                raise AuthlibBaseError("userinfo_of_another_subject")
+            return more | claims
         return claims
 
 

@@ -5,6 +5,7 @@ from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 
 from poolpolicy.accounts import throttle
+from poolpolicy.accounts.access import refuse_locked
 from poolpolicy.accounts.models import User
 from poolpolicy.audit.log import record
 
@@ -20,6 +21,7 @@ def sign_in(*, request: HttpRequest, username: str, password: str) -> User:
             record(actor=account, action="sign-in-failed", kind="user", name=username)
         raise ValidationError("The user name or the password is wrong, or the account is deactivated.")
     throttle.forgive(guess)
+    refuse_locked(user)
     auth.login(request, user)
     record(actor=user, action="sign-in", kind="user", name=username)
     return user

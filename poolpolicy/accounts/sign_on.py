@@ -12,11 +12,10 @@ from django.db import transaction
 from django.http import HttpRequest
 from django.utils import timezone
 
-from poolpolicy.accounts.access import system_actor
+from poolpolicy.accounts.access import refuse_locked, system_actor
 from poolpolicy.accounts.models import Identity, User
 from poolpolicy.accounts.provider import Provider
-from poolpolicy.accounts.tokens import revoke_token
-from poolpolicy.accounts.users import create_user
+from poolpolicy.accounts.users import create_user, end_access
 from poolpolicy.audit.log import record
 
 ACTOR = system_actor("single sign-on")
@@ -25,7 +24,7 @@ SESSION_LIFE = timedelta(hours=12)
 
 
 def sign_on(*, request: HttpRequest, provider: Provider, claims: Mapping[str, Any]) -> None:
-    role = provider.role_of(_groups_in(claims.get(provider.groups_claim)))
+    role = provider.role_of(_groups_in(claims, provider.groups_claim))
     subject = {"issuer": claims["iss"], "subject": str(claims["sub"])}
     name = str(claims.get(provider.name_claim) or claims.get("email") or claims["sub"])
     with transaction.atomic():
@@ -45,14 +44,28 @@ def sign_on(*, request: HttpRequest, provider: Provider, claims: Mapping[str, An
         )
     if not user.is_active:
         raise ValidationError(f"The account {user.username} is deactivated. An admin can reactivate it.")
+    refuse_locked(user)
     auth.login(request, user)
     request.session.set_expiry(timezone.now() + SESSION_LIFE)
     record(actor=user, action="sign-in", kind="user", name=user.username, reason="By single sign-on")
 
 
-def _groups_in(claim: object) -> list[str]:
-    """Some providers send a lone group as a string."""
-    return [group for group in (claim if isinstance(claim, list) else [claim]) if isinstance(group, str)]
+def _groups_in(claims: Mapping[str, Any], name: str) -> list[str]:
+    """A claim that is missing or unreadable says nothing of the person's groups, so it changes no account."""
+    claim = claims.get(name)
+    if claim is None:
+        raise ValidationError(
+            f"The provider's reply is missing the “{name}” claim, so your role is unknown. An admin should have the "
+            "provider send it, and check POOLPOLICY_OIDC_SCOPES and POOLPOLICY_OIDC_GROUPS_CLAIM."
+        )
+    # Some providers send a lone group as a string.
+    groups = claim if isinstance(claim, list) else [claim]
+    if not all(isinstance(group, str) for group in groups):
+        raise ValidationError(
+            f"The provider's “{name}” claim is not a list of names, so your role is unknown. "
+            "An admin should check POOLPOLICY_OIDC_GROUPS_CLAIM."
+        )
+    return groups
 
 
 def _give_role(user: User, role: str) -> None:
@@ -65,10 +78,7 @@ def _shut_out(user: User | None, name: str) -> None:
     audited = user.username if user else _free_name(name)
     record(actor=ACTOR, action="sign-in-failed", kind="user", name=audited, reason="In no group that has a role")
     if user:
-        for token in user.tokens.all():
-            revoke_token(actor=ACTOR, token=token)
-        user.set_unusable_password()  # Sessions hang on this random value, so they all end.
-        user.save(update_fields=["password"])
+        end_access(actor=ACTOR, user=user, reason="In no group that has a role")
 
 
 def _free_name(wanted: str) -> str:

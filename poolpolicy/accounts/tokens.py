@@ -34,14 +34,14 @@ def issue_token(*, actor: User, user: User, name: str, days: int | None = None, 
     )
     token.full_clean()
     token.save()
-    record(actor=actor, action="create", kind="token", name=_audited_name(token), after=_audited(token))
+    record(actor=actor, action="create", kind="token", name=audited_name(token), after=_audited(token))
     return secret
 
 
 @transaction.atomic
-def revoke_token(*, actor: User, token: Token) -> None:
+def revoke_token(*, actor: User, token: Token, reason: str = "") -> None:
     require(actor, Role.VIEWER if actor.pk == token.user_id else Role.ADMIN)
-    record(actor=actor, action="delete", kind="token", name=_audited_name(token), before=_audited(token))
+    record(actor=actor, action="delete", kind="token", name=audited_name(token), before=_audited(token), reason=reason)
     token.delete()
 
 
@@ -49,7 +49,7 @@ def find_token(secret: str) -> Token | None:
     return Token.objects.select_related("user").filter(digest=digest_of_secret(secret)).first()
 
 
-def _audited_name(token: Token) -> str:
+def audited_name(token: Token) -> str:
     return f"{token.user.username}/{token.name}"
 
 

@@ -6,10 +6,12 @@ from typing import Any
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import F
 
 from poolpolicy.accounts.access import require
 from poolpolicy.accounts.models import Role, User
 from poolpolicy.accounts.throttle import forgive_account
+from poolpolicy.accounts.tokens import revoke_token
 from poolpolicy.audit.log import record
 
 
@@ -45,6 +47,9 @@ def update_user(*, actor: User, user: User, role: str | None = None, active: boo
         raise ValidationError(f"{user.username} is the last admin. Make someone else an admin first.")
     user.save(update_fields=["role", "is_active"])
     record(actor=actor, action="update", kind="user", name=user.username, before=before, after=_audited(user))
+    # Reactivation counts too, so that nothing that was left on a deactivated account comes back to life.
+    if user.is_active != before["active"]:
+        end_access(actor=actor, user=user, reason="The account was deactivated")
     return user
 
 
@@ -64,7 +69,15 @@ def change_password(*, user: User, old_password: str, new_password: str) -> None
 
 @transaction.atomic
 def reset_password(*, actor: User, user: User) -> str:
-    """Return a new random password. The user's sessions end."""
+    """Returns a new random password. The user's sessions and tokens end, as the old password may have made them."""
+    password = give_password(actor=actor, user=user)
+    end_access(actor=actor, user=user, reason="The password was reset")
+    return password
+
+
+@transaction.atomic
+def give_password(*, actor: User, user: User) -> str:
+    """Returns a new random password, for an account that has none."""
     require(actor, Role.ADMIN)
     if user.uses_sign_on:
         # A password would still work after the provider had shut the person out.
@@ -75,6 +88,15 @@ def reset_password(*, actor: User, user: User) -> str:
     forgive_account(user)
     record(actor=actor, action="reset-password", kind="user", name=user.username)
     return password
+
+
+@transaction.atomic
+def end_access(*, actor: User, user: User, reason: str) -> None:
+    """Ends the account's sessions and revokes its tokens, for good."""
+    User.objects.filter(pk=user.pk).update(session_generation=F("session_generation") + 1)
+    user.refresh_from_db(fields=["session_generation"])
+    for token in user.tokens.all():
+        revoke_token(actor=actor, token=token, reason=reason)
 
 
 def _audited(user: User) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from django.views.generic import FormView, View
 from poolpolicy.accounts import oidc, throttle, tokens, users
 from poolpolicy.accounts.access import require, signed_in_user
 from poolpolicy.accounts.forms import NewUserForm, PasswordForm, SignInForm, TokenForm
-from poolpolicy.accounts.models import Role, Token, User
+from poolpolicy.accounts.models import SIGN_ON_TOKEN_DAYS, Role, Token, User
 from poolpolicy.accounts.provider import Provider
 from poolpolicy.accounts.sign_in import sign_in
 from poolpolicy.accounts.sign_on import sign_on
@@ -112,7 +112,7 @@ def account(request: HttpRequest) -> HttpResponse:
             secret = tokens.issue_token(actor=user, user=user, **token_form.cleaned_data)
             token_form = TokenForm()
     context = {"password_form": password_form, "token_form": token_form, "secret": secret, "tokens": user.tokens.all()}
-    return render(request, "accounts/account.html", context)
+    return render(request, "accounts/account.html", context | {"sign_on_token_days": SIGN_ON_TOKEN_DAYS})
 
 
 @require_POST
@@ -165,6 +165,6 @@ def _accounts_page(request: HttpRequest, **context: Any) -> HttpResponse:
         "form": NewUserForm(),
         "accounts": User.objects.select_related("identity"),
         "roles": Role.choices,
-        "tokens": Token.objects.select_related("user"),
+        "tokens": Token.objects.select_related("user__identity"),
     }
     return render(request, "accounts/accounts.html", defaults | context)

@@ -16,12 +16,13 @@ class Channel(filesystem.Channel):
 
     def _folder(self) -> Path:
         folder = Path(self.data_folder_in)
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(mode=0o700, exist_ok=True)
         return folder
 
     def _put(self, queue: str, payload: dict[str, Any], **kwargs: Any) -> None:
         # The stock channel writes under the final name, where a reader can take the file while it is still empty.
         draft = self._folder() / f"{time.time_ns()}_{uuid.uuid4().hex}.draft"
+        draft.touch(mode=0o600)
         draft.write_text(dumps(payload))
         draft.rename(draft.with_suffix(f".{queue}.msg"))
 

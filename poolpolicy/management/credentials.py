@@ -1,14 +1,16 @@
-"""Tokens and passwords handed out on the command line."""
+"""Tokens and passwords handed out, and confirmed after a restore, on the command line."""
 
 import itertools
+import sys
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from poolpolicy.accounts.access import system_actor
-from poolpolicy.accounts.models import Role, User
+from poolpolicy.accounts.locks import confirm
+from poolpolicy.accounts.models import Role, Token, User
 from poolpolicy.accounts.tokens import issue_token
-from poolpolicy.accounts.users import create_user, reset_password, update_user
+from poolpolicy.accounts.users import create_user, give_password, reset_password
 from poolpolicy.management.errors import CommandFailed
 
 # No account can have a space in its name, so none can pass for this actor in the audit log.
@@ -22,10 +24,17 @@ def new_token(*, username: str, role: str | None) -> str:
 
 @transaction.atomic
 def new_password(*, username: str, role: str | None) -> str:
+    user = _account(username, role)
+    tokens = user.tokens.count()
     try:
-        return reset_password(actor=ACTOR, user=_account(username, role))
+        password = reset_password(actor=ACTOR, user=user)
     except ValidationError as error:
         raise CommandFailed(" ".join(error.messages)) from error
+    # Nothing from before the restore opens this account any more.
+    confirm(actor=ACTOR, locked=[user] if user.locked else [])
+    if tokens:
+        print(f"API tokens of {user.username} that this revoked: {tokens}.", file=sys.stderr)
+    return password
 
 
 @transaction.atomic
@@ -39,16 +48,51 @@ def first_sign_in() -> tuple[str, str] | None:
     names = itertools.chain(["admin"], (f"admin{number}" for number in itertools.count(2)))
     name = next(name for name in names if name not in taken)
     user = admins.filter(username__iexact=name).first() or create_user(actor=ACTOR, username=name, role=Role.ADMIN)
-    return user.username, reset_password(actor=ACTOR, user=user)
+    return user.username, give_password(actor=ACTOR, user=user)
+
+
+def locked_now() -> list[User | Token]:
+    return [*User.objects.filter(locked=True), *Token.objects.filter(locked=True).select_related("user")]
+
+
+@transaction.atomic
+def confirm_named(*, names: list[str], everything: bool) -> str:
+    """Unlocks accounts by name and tokens by prefix. Returns a list of what is still locked."""
+    locked = locked_now()
+    if unknown := set(names) - set(map(_name, locked)):
+        raise CommandFailed(f"No locked account or token is called {min(unknown)!r}. `confirm` alone lists them.")
+    chosen = [one for one in locked if everything or _name(one) in names]
+    confirm(actor=ACTOR, locked=chosen)
+    left = [f"  {_name(one)}: {_described(one)}" for one in locked if one not in chosen]
+    return "\n".join(["Locked:", *left]) if left else "Nothing is locked."
+
+
+def _name(one: User | Token) -> str:
+    return one.username if isinstance(one, User) else one.prefix
+
+
+def _described(one: User | Token) -> str:
+    if isinstance(one, User):
+        return f"account, {one.role}{'' if one.is_active else ', deactivated'}"
+    return f"token {one.name!r} of {one.user.username}, made on {one.created:%Y-%m-%d}"
 
 
 def _account(username: str, role: str | None) -> User:
-    user = User.objects.filter(username=username).first()
-    if user and not user.is_active:
-        raise CommandFailed(f"{username} is deactivated. Reactivate the account on the Accounts page, or use another.")
+    """Returns the account, which is created only if its role is certain, and is never changed."""
+    if user := User.objects.filter(username=username).first():
+        if not user.is_active:
+            raise CommandFailed(
+                f"{username} is deactivated. Reactivate the account on the Accounts page, or use another."
+            )
+        if role not in (None, user.role):
+            raise CommandFailed(
+                f"{username} has the {user.role} role, not {role}. "
+                "Leave out --role, or change the role on the Accounts page."
+            )
+        return user
+    if role is None and (username != "admin" or User.objects.exists()):
+        raise CommandFailed(f"There is no account {username!r}. Check the name, or add --role to create it.")
     try:
-        if user is None:
-            return create_user(actor=ACTOR, username=username, role=role or Role.ADMIN)
-        return update_user(actor=ACTOR, user=user, role=role)
+        return create_user(actor=ACTOR, username=username, role=role or Role.ADMIN)
     except ValidationError as error:
         raise CommandFailed(f"Cannot set up the account {username!r}. {' '.join(error.messages)}") from error

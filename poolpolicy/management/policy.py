@@ -12,6 +12,7 @@ from poolpolicy.policy_file.exporting import as_yaml, current_state
 from poolpolicy.policy_file.problems import PolicyFileError
 from poolpolicy.policy_file.tree import MAX_BYTES
 from poolpolicy.publishing.revisions import MAX_REASON
+from poolpolicy.web.inert_text import inert
 
 
 def export() -> None:
@@ -34,4 +35,4 @@ def apply(*, file: str, dry_run: bool, prune: bool, reason: str) -> None:
         )
     except PolicyFileError as error:
         raise CommandFailed("\n".join([*(f"{file}: {text}" for text in error.messages), "Nothing changed."])) from None
-    print(difference.text)
+    print(inert(difference.text))

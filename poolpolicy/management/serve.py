@@ -1,20 +1,23 @@
 """The `serve` command: one service in the foreground, for systemd or a container to supervise."""
 
+import os
 import socket
 from importlib import import_module
 
 from django.conf import settings
-from django.db import connection, connections
+from django.db import connections
 
+from poolpolicy.environment import read_environment
 from poolpolicy.management.errors import CommandFailed
-from poolpolicy.management.startup import check_redis, require_migrated, set_up_django
+from poolpolicy.management.startup import announce_service, check_redis, require_migrated, set_up_django
 
 
 def serve(*, service: str, host: str, port: int, processes: int) -> None:
-    set_up_django(demo=False)
     # With one of them missing, each host would quietly keep a database or a queue to itself.
-    if connection.vendor != "postgresql" or not settings.CELERY_BROKER_URL.startswith("redis"):
+    if read_environment().demo or not (os.environ.get("DATABASE_URL") and os.environ.get("REDIS_URL")):
         raise CommandFailed("Separate services need both DATABASE_URL and REDIS_URL. Set them, or use `up`.")
+    set_up_django(demo=False)
+    announce_service()
     require_migrated()
     # Pages need no queue, and are where people learn that it is down.
     if service != "web":

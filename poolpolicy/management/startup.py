@@ -1,8 +1,10 @@
 """Brings Django and the database up for a command."""
 
 import os
+import sqlite3
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import django
 import redis
@@ -12,13 +14,56 @@ from django.core.management import call_command
 from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 
+from poolpolicy.environment import read_environment
+from poolpolicy.management import home
 from poolpolicy.management.errors import CommandFailed
-from poolpolicy.management.home import exclusive
+from poolpolicy.management.stores import APPLICATION_NAME
+
+UNFINISHED_RESTORE = "poolpolicy_unfinished_restore"
+
+_announcements: list[object] = []
 
 
-def prepare(*, demo: bool) -> None:
+def prepare(*, demo: bool, create: bool = False) -> None:
+    check_home(demo=demo, create=create)
     set_up_django(demo=demo)
-    migrate()
+    migrate(create=create and first_run())
+
+
+def first_run() -> bool:
+    return not (settings.HOME / home.USED_MARK).exists()
+
+
+def check_home(*, demo: bool, create: bool) -> None:
+    """Refuses an embedded database that is lost or empty, before anything is written. `create` allows a first run."""
+    demo = demo or read_environment().demo
+    if os.environ.get("DATABASE_URL") and not demo:
+        return
+    folder = home.locate(demo=demo)
+    database = folder / home.DATABASE
+    # The mark is read first: it is made after the database, so a first run beside ours cannot mislead us.
+    used = os.path.exists(folder / home.USED_MARK)  # noqa: PTH110  (Path.exists fails on a folder that we may not read)
+    try:
+        size = database.stat().st_size
+    except FileNotFoundError:
+        if used:
+            raise CommandFailed(
+                f"{folder} has been used, but {home.DATABASE} is not there. Set DATABASE_URL if it used PostgreSQL, "
+                "or run the command `restore FILE`. To start afresh, set POOLPOLICY_HOME to an empty folder."
+            ) from None
+        if not create:
+            raise CommandFailed(
+                f"There is no database in {folder}. Give this command the server's POOLPOLICY_HOME or DATABASE_URL. "
+                "To start afresh, run the command `up` or `migrate` first."
+            ) from None
+    except OSError as error:
+        raise CommandFailed(f"Cannot read {database}: {error.strerror}. Check POOLPOLICY_HOME.") from None
+    else:
+        if size == 0:
+            raise CommandFailed(
+                f"The database {database} is empty (0 bytes). Run the command `restore FILE`. "
+                "To start afresh, set POOLPOLICY_HOME to an empty folder."
+            )
 
 
 def set_up_django(*, demo: bool) -> None:
@@ -31,16 +76,44 @@ def set_up_django(*, demo: bool) -> None:
         raise CommandFailed(str(error)) from error
 
 
-def migrate() -> None:
-    with _using_database(), exclusive(settings.HOME / "migrate.lock"):
+def migrate(*, create: bool) -> None:
+    with using_database(), home.exclusive(settings.HOME / "migrate.lock"):
+        if connection.vendor == "sqlite" and not (settings.HOME / home.DATABASE).exists():
+            _create_embedded()
+        require_tables(may_be_empty=create)
         if _is_behind():
             call_command("migrate", verbosity=0, interactive=False)
+        home.touch_private(settings.HOME / home.USED_MARK)
+
+
+def require_tables(*, may_be_empty: bool = False) -> None:
+    """Refuses a database that lacks our tables, or is part of the way through a restore."""
+    if UNFINISHED_RESTORE in connection.introspection.table_names():
+        raise CommandFailed("A restore of this database did not finish. Run the command `restore FILE` again.")
+    if not has_our_tables() and not may_be_empty:
+        raise CommandFailed(
+            f"The database has none of PoolPolicy's tables. Check {_place()}. "
+            "The commands `migrate` and `restore FILE` fill a new, empty one."
+        )
+
+
+def has_our_tables() -> bool:
+    return {"accounts_user", "audit_entry"} <= set(connection.introspection.table_names())
+
+
+def announce_service() -> None:
+    """Keeps one connection to PostgreSQL open for life, by which `restore` sees a service on any host."""
+    if connection.vendor == "postgresql":
+        with using_database(), connection.wrap_database_errors:
+            parameters = connection.get_connection_params() | {"application_name": APPLICATION_NAME}
+            _announcements.append(connection.Database.connect(**parameters))  # type: ignore[attr-defined]
 
 
 def require_migrated() -> None:
-    with _using_database():
+    with using_database():
         if _is_behind():
             raise CommandFailed("The database is not ready for this version. Run the command `migrate` first.")
+        require_tables()
 
 
 def check_redis() -> None:
@@ -53,16 +126,29 @@ def check_redis() -> None:
         raise CommandFailed(f"Cannot use Redis: {str(error).rstrip('.')}. Check REDIS_URL.") from error
 
 
+def _create_embedded() -> None:
+    """The file gets its name only once it has a header, so that one of 0 bytes is never of our making."""
+    draft = settings.HOME / f"{home.DATABASE}.new"
+    home.touch_private(draft)
+    with closing(sqlite3.connect(draft)) as database:
+        database.execute("PRAGMA journal_mode=WAL")
+    draft.replace(settings.HOME / home.DATABASE)
+    print(f"Created a new database in {settings.HOME}.", file=sys.stderr)
+
+
+def _place() -> str:
+    return str(connection.settings_dict["NAME"]) if connection.vendor == "sqlite" else "DATABASE_URL"
+
+
 def _is_behind() -> bool:
     executor = MigrationExecutor(connection)
     return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
 
 
 @contextmanager
-def _using_database() -> Iterator[None]:
+def using_database() -> Iterator[None]:
     try:
         yield
     except DatabaseError as error:
-        place = connection.settings_dict["NAME"] if connection.vendor == "sqlite" else "DATABASE_URL"
         cause = str(error).partition("\n")[0]
-        raise CommandFailed(f"Cannot use the database: {cause}. Check {place}.") from error
+        raise CommandFailed(f"Cannot use the database: {cause}. Check {_place()}.") from error

@@ -14,7 +14,7 @@ from django.db import connections
 
 from poolpolicy.management.errors import CommandFailed
 from poolpolicy.management.home import exclusive
-from poolpolicy.management.startup import check_redis, migrate, set_up_django
+from poolpolicy.management.startup import announce_service, check_home, check_redis, first_run, migrate, set_up_django
 from poolpolicy.management.supervisor import Supervisor
 
 HOST = "127.0.0.1"
@@ -25,10 +25,12 @@ def up(*, port: int, demo: bool) -> None:
     with ExitStack() as held:
         listener = held.enter_context(_listen(port))
         port = listener.getsockname()[1]
+        check_home(demo=demo, create=True)
         set_up_django(demo=demo)
         lock = _take_home(held)
         check_redis()
-        migrate()
+        migrate(create=first_run())
+        announce_service()
 
         # These load models, which needs Django set up.
         from poolpolicy.management.services import services
@@ -62,12 +64,13 @@ def _take_home(held: ExitStack) -> int:
         return held.enter_context(exclusive(settings.HOME / "up.lock", wait=False))
     except BlockingIOError as error:
         raise CommandFailed(
-            f"{settings.HOME} is in use by another `up`. Stop that one, or set POOLPOLICY_HOME to another folder."
+            f"{settings.HOME} is in use by another `up`, or a `restore`. "
+            "Stop that one, or set POOLPOLICY_HOME to another folder."
         ) from error
 
 
 def _say_how_to_sign_in() -> None:
-    from poolpolicy.management.credentials import first_sign_in
+    from poolpolicy.management.credentials import first_sign_in, locked_now
 
     if credentials := first_sign_in():
         print("Sign in with this password. It is shown only once.", flush=True)
@@ -75,6 +78,8 @@ def _say_how_to_sign_in() -> None:
     else:
         demo = " --demo" if settings.DEMO else ""
         print(f"If you have lost your password, the command `password USER{demo}` prints a new one.", flush=True)
+    if locked_now():
+        print("A restore has locked accounts or tokens. The command `confirm` lists and unlocks them.", flush=True)
 
 
 def _wait_until_ready(supervisor: Supervisor, port: int) -> None:

@@ -1,4 +1,4 @@
-"""Tables as CSV files that a spreadsheet reads as text and numbers, never as formulas."""
+"""Tables as CSV files, in which neither a spreadsheet nor a terminal finds anything to run."""
 
 import csv
 import io
@@ -7,6 +7,8 @@ from itertools import chain
 
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
+
+from poolpolicy.web.inert_text import inert
 
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 _CHUNK_CHARACTERS = 64 * 1024
@@ -39,4 +41,5 @@ def _defused(value: object) -> object:
     if value is None or isinstance(value, int | float):
         return value
     text = str(value)
-    return f"'{text}" if text.startswith(("\t", "\r", "\n")) or text.lstrip().startswith(_FORMULA_STARTS) else text
+    formula = text.startswith(("\t", "\r", "\n")) or text.lstrip().startswith(_FORMULA_STARTS)
+    return inert(f"'{text}" if formula else text)

@@ -1,9 +1,12 @@
 """Single sign-on, against a provider that the test runs."""
 
+from datetime import timedelta
+
 import pytest
 import requests
 from django.core.exceptions import ImproperlyConfigured, ValidationError
 from django.test import Client
+from django.utils import timezone
 
 from poolpolicy.accounts.models import User
 from poolpolicy.accounts.provider import provider_from
@@ -70,7 +73,7 @@ def test_groups_are_asked_for_when_the_id_token_lacks_them(provider, client):
     assert who(client) == ("alice", "coordinator")
 
 
-@pytest.mark.parametrize("groups", [None, [], ["Root"], "not-root", {"root": 1}])
+@pytest.mark.parametrize("groups", [[], ["Root"], "not-root"])
 def test_no_mapped_group_means_no_account(provider, client, groups):
     sign_on(provider, client, groups=groups)
 
@@ -87,6 +90,54 @@ def test_leaving_the_groups_ends_sessions_and_tokens_at_the_next_sign_in(provide
 
     assert who(client) is None
     assert Client().get("/api/v1/audit/", headers={"Authorization": f"Bearer {secret}"}).status_code == 401
+
+
+@pytest.mark.parametrize(("groups", "cause"), [(None, "is missing the “groups” claim"), ({"root": 1}, "not a list")])
+def test_a_reply_without_usable_groups_says_so_and_changes_no_account(provider, client, groups, cause):
+    sign_on(provider, client)
+    alice = User.objects.get()
+    issue_token(actor=alice, user=alice, name="script")
+
+    other = Client()
+    sign_on(provider, other, groups=groups)
+
+    assert cause in other.get("/sign-in/").text
+    assert (who(other), who(client), alice.tokens.count()) == (None, ("alice", "coordinator"), 1)
+
+
+def test_groups_that_the_provider_gives_for_another_person_are_refused(provider, client):
+    provider.userinfo = {"sub": "2", "groups": ["root"]}
+    sign_on(provider, client, groups=None)
+
+    assert who(client) is None
+
+
+def test_tokens_pause_30_days_after_the_last_sign_in_and_resume_with_the_next(provider, client, admin):
+    sign_on(provider, client)
+    alice = User.objects.get(username="alice")
+    hers, local = (issue_token(actor=user, user=user, name="script") for user in (alice, admin))
+
+    def answer(secret, days_since_sign_in=None):
+        if days_since_sign_in:
+            User.objects.update(last_login=timezone.now() - timedelta(days=days_since_sign_in))
+        return Client().get("/api/v1/audit/", headers={"Authorization": f"Bearer {secret}"})
+
+    assert answer(hers, 29).status_code == 200
+    assert answer(hers, 31).status_code == 401
+    assert "has not signed in for 30 days" in answer(hers).text
+    assert answer(local).status_code == 200
+    sign_on(provider, Client())
+    assert answer(hers).status_code == 200
+
+
+def test_a_locked_account_cannot_sign_on(provider, client):
+    sign_on(provider, Client())
+    User.objects.update(locked=True)
+
+    sign_on(provider, client)
+
+    assert "locked since a restore" in client.get("/sign-in/").text
+    assert who(client) is None
 
 
 def test_a_local_account_is_not_taken_over_by_name_or_email(provider, client, admin):

@@ -8,7 +8,6 @@ from poolpolicy.accounts.models import Role, User
 from poolpolicy.accounts.users import reset_password
 from poolpolicy.audit.models import Entry
 from poolpolicy.management.credentials import first_sign_in, new_token
-from poolpolicy.management.errors import CommandFailed
 
 
 def test_a_refusal_names_both_roles(viewer):
@@ -59,18 +58,6 @@ def test_changing_a_password_needs_the_old_one_and_a_sound_new_one(client, admin
     assert "Your password is changed" in change(old, new, new)
     assert User.objects.get().check_password(new)
     assert (Entry.objects.first().action, Entry.objects.first().changes) == ("change-password", {})
-
-
-def test_the_token_command_changes_a_role_only_when_asked(admin, viewer):
-    new_token(username="viewer", role=None)
-    assert User.objects.get(username="viewer").role == "viewer"
-
-    new_token(username="viewer", role="coordinator")
-    entry = Entry.objects.get(action="update")
-    assert (entry.actor, entry.changes) == ("command line", {"role": ["viewer", "coordinator"]})
-
-    with pytest.raises(CommandFailed, match="last admin"):
-        new_token(username="admin", role="viewer")
 
 
 def test_the_first_run_does_not_promote_a_viewer_called_admin(db):

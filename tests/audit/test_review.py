@@ -77,6 +77,14 @@ def test_a_spreadsheet_reads_formulas_as_text(api, admin, formula):
     assert (row["field"], row["before"], row["after"], row["reason"]) == ("cpus", "-1", f"'{formula}", f"'{formula}")
 
 
+def test_an_export_holds_nothing_that_a_terminal_obeys(api, admin):
+    change(admin, reason="a\x1b[2J\x9b\x07\rb\u202e\nZürich")
+
+    (row,) = csv.DictReader(io.StringIO(api.get("/api/v1/audit/csv/").getvalue().decode()))
+
+    assert row["reason"] == "a\\x1b[2J\\x9b\\x07\\rb\\u202e\nZürich"
+
+
 def test_the_database_itself_refuses_to_alter_an_entry(admin):
     change(admin)
     statements = ["UPDATE audit_entry SET actor = 'x'"]

@@ -126,6 +126,8 @@ class Server:
 
     def sign_in(self, page, role="admin"):
         password = self.manage("password", role, "--role", role, *self._demo)
+        if role in self._apis:  # The new password has revoked its token.
+            self._apis[role].token = self.manage("token", role, *self._demo)
         page.context.clear_cookies()
         page.goto(f"{self.url}/sign-in/")
         page.get_by_label("User name").fill(role)

@@ -22,7 +22,7 @@ def test_first_calls_from_any_folder_each_print_only_a_token(manage, tmp_path):
     (tmp_path / "jobs.py").write_text("raise SystemExit('shadowed')")
 
     with ThreadPoolExecutor() as threads:
-        results = list(threads.map(lambda _: manage("token", "ops"), range(2)))
+        results = list(threads.map(lambda _: manage("token", "admin"), range(2)))
 
     for result in results:
         assert re.fullmatch(r"pp_\w+\n", result.stdout), result.stderr
@@ -34,7 +34,7 @@ def test_the_demo_keeps_apart_from_real_state(manage, tmp_path):
     closed = f"127.0.0.1:{reserve_port()}"
     real = {"DATABASE_URL": f"postgresql://{closed}/real", "REDIS_URL": f"redis://{closed}"}
 
-    assert manage("password", "ops", "--demo", POOLPOLICY_HOME="", **real).returncode == 0
+    assert manage("password", "admin", "--demo", POOLPOLICY_HOME="", **real).returncode == 0
 
     (demo_home,) = (tmp_path / "state").iterdir()
     assert demo_home.name == "poolpolicy-demo"

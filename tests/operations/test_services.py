@@ -18,7 +18,7 @@ def test_separate_services_poll_deliver_and_stop_cleanly(manage, database_url, r
     assert "Run the command `migrate` first" in manage("serve", "beat", **stores).stderr
     assert manage("migrate", **stores).returncode == 0
     port = reserve_port()
-    api = Api(port, manage("token", "ops", **stores).stdout.strip())
+    api = Api(port, manage("token", "admin", **stores).stdout.strip())
 
     with contextlib.ExitStack() as started:
         services = [

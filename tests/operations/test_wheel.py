@@ -24,7 +24,7 @@ def test_the_installed_wheel_serves_the_demo(tmp_path):
 
     with running(command, "up", "--demo", "--port", str(port), **outside) as server:
         wait_until_serving(server, port)
-        api = Api(port, subprocess.check_output([command, "token", "ops", "--demo"], text=True, **outside).strip())
+        api = Api(port, subprocess.check_output([command, "token", "admin", "--demo"], text=True, **outside).strip())
 
         assert "Password" in Api(port).request("GET", "/sign-in/").text
         assert (

@@ -1,0 +1,94 @@
+"""Makes a restored database safe to serve: nobody who was shut out gets back in, and nothing is delivered unasked."""
+
+from collections import Counter
+from datetime import UTC, datetime
+from pathlib import Path
+
+from django.contrib.sessions.models import Session
+from django.db import transaction
+
+from poolpolicy.accounts.models import Role, Token, User
+from poolpolicy.accounts.tokens import revoke_token
+from poolpolicy.audit.log import record
+from poolpolicy.management.backups.standing import Account, Standing, access_entries
+from poolpolicy.management.credentials import ACTOR
+from poolpolicy.publishing import pull_tokens
+from poolpolicy.publishing.header import PILOTS, POOL
+from poolpolicy.publishing.holds import hold_everything
+from poolpolicy.publishing.models import Channel, PullToken
+from sites.models import Remit
+
+REASON = "Kept from the database that a restore replaced"
+
+
+@transaction.atomic
+def carry_over(replaced: Standing, *, file: Path) -> Counter[str]:
+    """Returns how many things were revoked, restricted and locked."""
+    entries = list(access_entries().values_list("time", "action", "name"))
+    # The replaced database lacks some of a backup's entries if it is older, or was itself restored from an older one.
+    unseen = {(action, name) for time, action, name in entries if time not in replaced.history}
+    shared_until = max((time for time, _, _ in entries if time in replaced.history), default=None)
+    if shared_until and not unseen:
+        shared_until = datetime.max.replace(tzinfo=UTC)
+    counts: Counter[str] = Counter()
+
+    Session.objects.all().delete()
+    for user in User.objects.all():
+        account = replaced.accounts.get(user.username)
+        own_password = {("reset-password", user.username), ("change-password", user.username)} & unseen
+        if account is None or account.date_joined != user.date_joined:
+            user.locked = True
+        else:
+            counts["accounts_restricted"] += _restrict(user, account, replaced.remits.get(user.username))
+            if account.password != user.password:
+                # Where each database has a password that the other never saw, either may be the stale one.
+                user.locked |= bool(own_password)
+                user.password = user.password if own_password else account.password
+                counts["newer_passwords_kept"] += not own_password
+        user.save()
+        counts["accounts_locked"] += user.locked
+
+    _carry_tokens(replaced, shared_until, counts)
+    _carry_numbers(replaced)
+    hold_everything("restore")
+    record(actor=ACTOR, action="restore", kind="database", name="", after={"file": file.name} | dict(+counts))
+    return +counts
+
+
+def _restrict(user: User, account: Account, remit: list[str] | None) -> bool:
+    """Gives the user the lesser of the two databases' rights. Returns whether that took any away."""
+    own = Remit.objects.filter(user=user).values_list("site_keys", flat=True).first()
+    before = {"role": user.role, "active": user.is_active, "remit": own}
+    user.role = min(user.role, account.role, key=Role.values.index)
+    user.is_active &= account.is_active
+    user.locked |= account.locked
+    if remit is not None:
+        own = remit if own is None else [key for key in own if key in remit]
+        Remit.objects.update_or_create(user=user, defaults={"site_keys": own})
+    after = {"role": user.role, "active": user.is_active, "remit": own}
+    record(actor=ACTOR, action="update", kind="user", name=user.username, before=before, after=after, reason=REASON)
+    return before != after
+
+
+def _carry_tokens(replaced: Standing, shared_until: datetime | None, counts: Counter[str]) -> None:
+    """A token that the replaced database lacks was revoked there, unless that database never knew it."""
+    for token in Token.objects.select_related("user"):
+        was_known = shared_until is not None and token.created <= shared_until
+        if not token.user.is_active or (was_known and token.digest not in replaced.tokens):
+            revoke_token(actor=ACTOR, token=token, reason=REASON)
+            counts["tokens_revoked"] += 1
+        elif token.locked or replaced.tokens.get(token.digest, True):
+            Token.objects.filter(pk=token.pk).update(locked=True)
+            counts["tokens_locked"] += 1
+    for pull_token in PullToken.objects.filter(created__lte=shared_until) if shared_until else []:
+        if pull_token.digest not in replaced.pull_tokens:
+            pull_tokens.revoke(actor=ACTOR, token=pull_token)
+            counts["pull_tokens_revoked"] += 1
+
+
+def _carry_numbers(replaced: Standing) -> None:
+    """Nodes may hold any revision of the replaced database, so none of its numbers is given out again."""
+    for key, number in replaced.highest_numbers.items():
+        if number and key in (POOL, PILOTS):
+            Channel.objects.get_or_create(key=key)
+        Channel.objects.filter(key=key, highest_seen__lt=number).update(highest_seen=number)
