@@ -46,7 +46,7 @@ class SiteForm(DraftForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         for name in ("cpus", "memory_mb", "disk_mb"):
-            self.fields[name].widget.attrs["placeholder"] = "detect"
+            self.fields[name].widget.attrs["placeholder"] = "its own"
 
     def access_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in ("tier", "allowed_users", "denied_users", "gpu_jobs_only")]

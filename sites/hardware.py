@@ -48,12 +48,39 @@ def node_size(slots: Slots, row: int, gpus: int | None) -> NodeSize:
     def first(*attributes: str) -> int:
         return next((int(value) for name in attributes if (value := slots.amount(name)[row]) > 0), 0)
 
-    disk_mb = first("TotalDisk") // 1024
+    # The totals are what the node's own config lends, unless it started with a layout of ours.
+    kinds = ("Detected", "Total") if slots.amount("SlotTypeID")[row] in OUR_SLOT_TYPES else ("Total", "Detected")
     return NodeSize(
-        first(stamps.CPUS, "DetectedCpus", "TotalCpus"),
-        first(stamps.MEMORY, "DetectedMemory", "TotalMemory"),
-        disk_mb or None,
+        first(stamps.CPUS, *(f"{kind}Cpus" for kind in kinds)),
+        first(stamps.MEMORY, *(f"{kind}Memory" for kind in kinds)),
+        first("TotalDisk") // 1024 or None,
         gpus,
+    )
+
+
+def held_back(layout: LayoutPolicy, slots: Slots, site: str) -> list[tuple[str, str]]:
+    """The field and the problem, where a node's own slot types lend less than the layout would take.
+
+    Our file can read a node's NUM_CPUS and MEMORY, but not what its slot types add up to.
+    """
+    problems = {}
+    for node, rows in slots.fixed_nodes(site).items():
+        if slots.amount("SlotTypeID")[rows[0]] in OUR_SLOT_TYPES:
+            continue
+        size = node_size(slots, rows[0], None)
+        cpus, memory_mb = (int(slots.amount(name)[rows].sum()) for name in ("TotalSlotCpus", "TotalSlotMemory"))
+        if not layout.cpus and 0 < cpus < size.cpus - layout.reserved_cpus:
+            problems["cpus"] = _takes_more(node, f"{cpus:,} of {size.cpus:,} cores", "NUM_CPUS")
+        # Slot types that mean to share out all of the memory lose a little to rounding.
+        if not layout.memory_mb and 0 < memory_mb < 0.9 * size.memory_mb:
+            problems["memory_mb"] = _takes_more(node, f"{memory_mb:,} of {size.memory_mb:,} MB", "MEMORY")
+    return list(problems.items())
+
+
+def _takes_more(node: str, lent: str, setting: str) -> str:
+    return (
+        f"On {node}: its own slot types lend {lent}, and this layout would take the rest. "
+        f"State the size here, or set {setting} in the node's own config."
     )
 
 

@@ -4,10 +4,10 @@ from django.core.exceptions import ValidationError
 
 from sites import stamps
 from sites.current import current_slots
-from sites.hardware import Drawing, drawings, gpus_seen, has_layout, node_sizes, shows_all_gpus
+from sites.hardware import Drawing, drawings, gpus_seen, has_layout, held_back, node_sizes, shows_all_gpus
 from sites.models import Inventory, Site
 from sites.policy import LayoutPolicy
-from sites.published import all_published
+from sites.published import all_published, published_of
 from sites.slots import Slots
 
 MAX_NODES_REMEMBERED = 20_000
@@ -49,4 +49,9 @@ def refuse_impossible(site: Site, layout: LayoutPolicy) -> None:
 
 def impossibilities(site: Site, layout: LayoutPolicy) -> list[tuple[str, str]]:
     """The field at fault and the problem, for each size of polled node that cannot have the layout."""
-    return [(each.error.field, each.problem) for each in drawings_for(site, layout) if each.error and each.nodes]
+    found = [(each.error.field, each.problem) for each in drawings_for(site, layout) if each.error and each.nodes]
+    published = published_of(site.key)
+    # Asked only as the site gets a layout, so that a node that joins later holds up no other change.
+    if layout.kind != "keep" and (published is None or published.policy.layout.kind == "keep"):
+        found += held_back(layout, current_slots(), Site.objects.values_list("name", flat=True).get(pk=site.pk))
+    return found

@@ -5,6 +5,7 @@ from sites.layout.resources import GPUS, ResourceSlot
 from sites.policy import LayoutPolicy
 
 DEFAULT_SLOT_TYPES = range(1, 11)
+_AS_LENT = "PoolPolicyAsLent"
 
 HIDE_GPUS = """\
 # No GPUs were asked for. An inventory, as from "use feature:GPUs", would override the 0.
@@ -34,31 +35,52 @@ def layout_sections(layout: LayoutPolicy) -> list[str]:
     ]
 
 
+def lent(setting: str) -> str:
+    """An expression for what the node's own NUM_CPUS or MEMORY was, before `_size_section` replaced it."""
+    return f"[{_AS_LENT} = true; Size = $({setting})].Size"
+
+
 def _size_section(layout: LayoutPolicy, specs: list[ResourceSlot]) -> str:
-    lines = [f"# Layout: {layout.kind}. Slots, sizes and resources change at the startd's next restart."]
-    if layout.cpus:
-        lines.append(f"POOLPOLICY_CORES = {layout.cpus - layout.reserved_cpus}")
-    else:
-        lines.append(f"POOLPOLICY_CORES = max({{1, ($(DETECTED_CPUS_LIMIT)) - {layout.reserved_cpus}}})")
-    main_cpus = f"{len(plan.MAIN_TYPES[layout.kind])} * $INT(POOLPOLICY_CORES) + {plan.extra_cpus(specs)}"
-    memory = str(layout.memory_mb or "($(DETECTED_MEMORY))")
+    def cores_of(own: str) -> str:
+        return str(layout.cpus - layout.reserved_cpus) if layout.cpus else f"max({{1, {own} - {layout.reserved_cpus}}})"
+
+    def memory_left_of(own: str) -> str:
+        return f"{layout.memory_mb or own} - ($(RESERVED_MEMORY:0)) - {plan.memory_taken_mb(specs)}"
+
+    def main_cpus_of(cores: str) -> str:
+        return f"{len(plan.MAIN_TYPES[layout.kind])} * {cores} + {plan.extra_cpus(specs)}"
+
+    with_slots = [spec for spec in specs if spec.own_slots]
+    virtual_cpus = sum(spec.count for spec in with_slots)
+    memory = str(layout.memory_mb or lent("MEMORY"))
+    if added := sum(spec.memory_each_mb * spec.own_slots for spec in with_slots) - plan.memory_taken_mb(specs):
+        memory += f" + ifThenElse({memory_left_of(lent('MEMORY'))} > 0, {added}, 0)"
+    lines = [
+        f"# Layout: {layout.kind}. Slots, sizes and resources change at the startd's next restart.",
+        "# A size that is not stated is what the node's own config lends. A macro's earlier value can be read only",
+        f"# in its own definition, so each of these still gives that value where {_AS_LENT} is true.",
+        *_replacing("NUM_CPUS", "DETECTED_CPUS_LIMIT", f"{main_cpus_of(cores_of('$(NUM_CPUS)'))} + {virtual_cpus}"),
+        *_replacing("MEMORY", "DETECTED_MEMORY", memory),
+        f"POOLPOLICY_CORES = {cores_of(lent('NUM_CPUS'))}",
+    ]
     if layout.memory_mb:
         lines.append("RESERVED_MEMORY = 0")
     if layout.disk_mb:
         lines.append(f"DISK = {layout.disk_mb * 1024}")
-    own = [spec for spec in specs if spec.own_slots]
-    if not own:
-        return "\n".join([*lines, f"NUM_CPUS = {main_cpus}", f"MEMORY = {memory}"])
-    mains = "1" if layout.kind == "partitionable" else main_cpus
-    left = f"{memory} - ($(RESERVED_MEMORY:0)) - {plan.memory_taken_mb(specs)}"
-    added = sum(spec.memory_each_mb * spec.own_slots for spec in own) - plan.memory_taken_mb(specs)
-    lines += [
-        "# A node with too little memory starts without the resource slots. Their cores are virtual.",
-        f"POOLPOLICY_FITS = ifThenElse({left} >= {mains}, 1, 0)",
-        f"NUM_CPUS = {main_cpus} + {sum(spec.count for spec in own)} * $INT(POOLPOLICY_FITS)",
-        f"MEMORY = {memory} + {added} * $INT(POOLPOLICY_FITS)",
-    ]
+    if with_slots:
+        mains = "1" if layout.kind == "partitionable" else main_cpus_of("$INT(POOLPOLICY_CORES)")
+        lines += [
+            "# A node with too little memory starts without the resource slots. Their cores are virtual.",
+            f"POOLPOLICY_FITS = ifThenElse({memory_left_of(lent('MEMORY'))} >= {mains}, 1, 0)",
+        ]
     return "\n".join(lines)
+
+
+def _replacing(setting: str, detected: str, value: str) -> list[str]:
+    return [
+        f"{setting} = ifThenElse(($({setting}:0)) > 0, $({setting}:0), $({detected}))",
+        f"{setting} = ifThenElse({_AS_LENT} ?: false, $({setting}), {value})",
+    ]
 
 
 def _gpu_section(specs: list[ResourceSlot]) -> str:
@@ -115,9 +137,11 @@ def _main_section(layout: LayoutPolicy, specs: list[ResourceSlot]) -> str:
     if layout.kind == "suspendable":
         withheld.append(f"{plan.PAIRS}=0")
     lines = ["# The main slots share what the resource slots leave."]
+    if layout.kind == "partitionable":
+        lines.append(f"POOLPOLICY_MAIN_CPUS = $INT(POOLPOLICY_CORES) + {plan.extra_cpus(specs)}")
     for type_id in plan.MAIN_TYPES[layout.kind]:
         partitionable = type_id == plan.PARTITIONABLE_TYPE
-        terms = ["cpus=auto" if partitionable else "cpus=1", "memory=auto", *withheld]
+        terms = ["cpus=$INT(POOLPOLICY_MAIN_CPUS)" if partitionable else "cpus=1", "memory=auto", *withheld]
         lines += _slot_type(type_id, terms, partitionable, "1" if partitionable else "$INT(POOLPOLICY_CORES)")
     return "\n".join(lines)
 

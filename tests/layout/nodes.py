@@ -28,6 +28,7 @@ def site(layout, **fields):
 def hardware(node):
     """Config that makes a node detect this size."""
     lines = [f"DETECTED_CPUS_LIMIT = {node.cpus}", f"DETECTED_MEMORY = {node.memory_mb}"]
+    lines += ["NUM_CPUS = $(DETECTED_CPUS_LIMIT)", "MEMORY ="]
     return "\n".join(lines + ([f"DISK = {node.disk_mb * 1024}"] if node.disk_mb else []))
 
 
