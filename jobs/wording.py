@@ -17,6 +17,7 @@ from poolpolicy.condor.table import AdTable, Numbers
 from poolpolicy.condor.units import count, duration, size
 from sites import stamps
 from sites.block_rules import BLOCK_RULE
+from sites.job_attributes import read_as_written
 from sites.membership import NO_SITE
 
 _MAX_QUOTED = 200
@@ -144,8 +145,10 @@ class Wording:
             return ""
         notes: dict[str, str] = {}
         job = self.shapes.ads
+        written_only = read_as_written(blocker.clause.text) if not blocker.of_job else set()
         for node in syntax.walk(syntax.parse(blocker.clause.text)):
             scope, name = syntax.reference(node) or ("my", "")
+            scope = "target" if name in written_only else scope
             if scope == "my" or name in ("my", "target", "currenttime") or name in notes or len(notes) == 2:
                 continue
             written = syntax.unwrap(node).value
@@ -158,6 +161,8 @@ class Wording:
                 miss = near_miss(name, self._job_names)
                 hint = f"; it has {_spelling(job, miss)}, which looks like a typo" if job.text(miss, shape) else ""
                 notes[name] = f"{'the job does not define' if scope else 'neither ad defines'} {written}{hint}"
+            elif name in written_only and syntax.parse(job.text(name, shape)).kind is not syntax.Kind.LITERAL:
+                notes[name] = f"its {written} is an expression, and the rule takes only a plain value"
         return f" ({', and '.join(notes.values())})" if notes else ""
 
 

@@ -1,5 +1,7 @@
 """What nodes that move into a site bring with them: another site's slots, waiting claims and blocks."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from django.conf import settings
 
@@ -22,9 +24,9 @@ def former_sites(policy: SitePolicy) -> list[str]:
     return sorted({*arriving.tolist(), *(published.former_sites if published else ())})
 
 
-def policies_in_use(key: str, former: list[str]) -> list[SitePolicy]:
+def policies_in_use(key: str, former: Sequence[str], until: int | None = None) -> list[SitePolicy]:
     """Those that the site's nodes may still run, the site's own last."""
-    return [policy for each in (*former, key) for policy in earlier_policies(each)]
+    return [policy for each in (*former, key) for policy in earlier_policies(each, until)]
 
 
 def blocks_in_force(key: str, former: list[str]) -> list[Blocked]:

@@ -13,13 +13,14 @@ from poolpolicy.pool.snapshots import PoolAds
 from poolpolicy.publishing import holds
 from poolpolicy.publishing.drafts import policy_lock
 from poolpolicy.publishing.header import POOL
-from poolpolicy.publishing.models import Channel, HeldEdit
+from poolpolicy.publishing.models import Channel, HeldEdit, Revision
 from poolpolicy.publishing.revisions import clean_reason
 from sites import stamps
 from sites.block_rules import BLOCK_RULE, Blocked
 from sites.current import current_slots
 from sites.membership import Directory, KnownSite
 from sites.models import Block, Pool, Site
+from sites.overlay import file_digest
 from sites.pool_files import NEGOTIATOR_STAMP
 from sites.published import all_published, published_pool_policy
 from sites.revise import REPUBLISH, revise_pool, revise_site
@@ -67,16 +68,28 @@ def lift_block(*, actor: User, block: Block) -> None:
             _publish_again(actor, block, f"Lifted the block {block}")
 
 
-def negotiator_has(block: Block, pool: PoolAds) -> bool:
-    return bool(len(pool.negotiators) and (pool.negotiators.numbers(NEGOTIATOR_STAMP) >= block.pool_revision).all())
+def negotiators_revision(pool: PoolAds) -> int:
+    """The oldest revision that a negotiator runs, or 0 if one runs a file that is none of our revisions."""
+    numbers = np.nan_to_num(pool.negotiators.numbers(NEGOTIATOR_STAMP)).clip(0, 2**31 - 1).astype(int).tolist()
+    texts = dict(Revision.objects.filter(channel=POOL, number__in=numbers).values_list("number", "files__negotiator"))
+    digests = pool.negotiators.strings(stamps.file_digest_of("NEGOTIATOR")).tolist()
+    return min(
+        (
+            number * (digest == file_digest(texts.get(number, "")))
+            for number, digest in zip(numbers, digests, strict=True)
+        ),
+        default=0,
+    )
 
 
 def with_blocks(slots: Slots, pool: PoolAds) -> Slots:
     """The slots, each with the block that is in force on it as a rule, so that why-idle can name it."""
     ads, attribute = slots.ads, BLOCK_RULE.attribute
-    for block in Block.active():
+    blocks = list(Block.active())
+    negotiated = negotiators_revision(pool) if blocks else 0
+    for block in blocks:
         covered = _on_machine(slots, block.machine) if block.machine else _at_site(slots, block.blocked())
-        rows = np.flatnonzero(covered & (slots.ads.has(attribute) | negotiator_has(block, pool)))
+        rows = np.flatnonzero(covered & (slots.ads.has(attribute) | (negotiated >= block.pool_revision)))
         if not block.machine:
             ads = ads.with_values(np.flatnonzero(covered), {stamps.PAUSED: "true"})
         if len(rows):

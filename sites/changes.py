@@ -12,9 +12,9 @@ from sites.qos.verdict import span, time_range
 _LAYOUT_WORDS: dict[str, tuple[str, Callable[[Any], object]]] = {
     "kind": ("The layout changes", str),
     "hide_gpus": ("GPUs change", lambda hidden: "hidden" if hidden else "shown"),
-    "cpus": ("A node's cores change", lambda cores: cores or "detected"),
-    "memory_mb": ("A node's memory changes", lambda amount: size(amount) if amount else "detected"),
-    "disk_mb": ("A node's disk changes", lambda amount: size(amount) if amount else "detected"),
+    "cpus": ("A node's cores change", lambda cores: cores or "the node's own"),
+    "memory_mb": ("A node's memory changes", lambda amount: size(amount) if amount else "the node's own"),
+    "disk_mb": ("A node's disk changes", lambda amount: size(amount) if amount else "the node's own"),
     "reserved_cpus": ("Reserved cores change", str),
     "resource_slots": ("Resource slots change", lambda text: text or "none"),
 }

@@ -34,6 +34,11 @@ def on_the_job_alone(test: str) -> str:
     return re.sub(on_target, lambda match: match[1] or match[2] or "", test)
 
 
+def read_as_written(test: str) -> set[str]:
+    """The lower-case names of the job attributes that a test takes only as literals."""
+    return {name.lower() for name in re.findall(r"evalInEachContext\(\s*unparse\(\s*(\w+)", test)}
+
+
 def _guarded(is_literal: str, test: str) -> str:
     # Naming TARGET.name also tells the negotiator to keep jobs apart that differ in it.
     return f"({is_literal} && {test})"

@@ -6,13 +6,16 @@ from poolpolicy.publishing import revisions
 from poolpolicy.publishing.header import POOL
 from poolpolicy.publishing.models import Revision
 from sites.affected import Affected, digest_of_all
-from sites.arrivals import former_sites
+from sites.arrivals import former_sites, policies_in_use
 from sites.changes import file_diff, needs_restart, pool_changes, site_changes
 from sites.models import Pool, Site
 from sites.models.group import all_groups
+from sites.outdated import why_outdated
+from sites.overlay import without_digests, without_overlay
 from sites.policy import PoolPolicy, SitePolicy
-from sites.published import all_published, published_pool_policy
-from sites.revise import pool_files, site_files
+from sites.published import published_pool_policy
+from sites.revise import pool_files
+from sites.site_file import render_site
 
 # The other files say the same in other forms.
 _FILES_COMPARED = ("condor", "negotiator", "schedd", "slurm")
@@ -31,10 +34,17 @@ class Pending:
 def pending_site(policy: SitePolicy) -> Pending:
     published = revisions.latest(policy.key)
     old = SitePolicy.from_data(published.policy) if published else None
+    former, outdated = former_sites(policy), why_outdated(published)
     # Under the published number, so that the diff shows policy and not stamps.
-    diff = _diff(published, site_files(policy, published.number if published else 1, former_sites(policy)), "draft")
-    restart = needs_restart(old, policy, gains_nodes=bool(old and set(policy.hosts) - set(old.hosts)))
-    return Pending(revisions.policy_digest(policy), published, old != policy, site_changes(old, policy), diff, restart)
+    rendered = render_site(policy, published.number if published else 1, policies_in_use(policy.key, former))
+    return Pending(
+        digest=revisions.policy_digest(policy),
+        published=published,
+        changed=old != policy or bool(outdated),
+        words=site_changes(old, policy) + outdated,
+        diff=_draft_diff(published, {"condor": rendered}),
+        needs_restart=needs_restart(old, policy, gains_nodes=bool(old and set(policy.hosts) - set(old.hosts))),
+    )
 
 
 def pending_together(affected: Affected) -> Pending:
@@ -51,21 +61,26 @@ def pending_together(affected: Affected) -> Pending:
 
 def pending_pool(policy: PoolPolicy) -> Pending:
     published, old = revisions.latest(POOL), published_pool_policy()
-    diff = _diff(published, pool_files(policy, published.number if published else 1), "draft")
-    return Pending(revisions.policy_digest(policy), published, old != policy, pool_changes(old, policy), diff)
+    diff, outdated = (
+        _draft_diff(published, pool_files(policy, published.number if published else 1)),
+        why_outdated(published),
+    )
+    words = pool_changes(old, policy) + outdated
+    return Pending(revisions.policy_digest(policy), published, old != policy or bool(outdated), words, diff)
 
 
 def pending_drafts() -> list[tuple[Site | Pool, list[str]]]:
     """Each draft that differs from what is published, with the difference in words."""
     sites, groups = list(Site.objects.select_related("tier")), all_groups()
-    published = {key: revision.policy for key, revision in all_published(site.key for site in sites).items()}
+    newest = revisions.latest_of([POOL, *(site.key for site in sites)])
     found: list[tuple[Site | Pool, list[str]]] = []
     for site in sites:
-        old, new = published.get(site.key), site.policy(groups)
-        if old != new and not (old and old.released):
-            found.append((site, site_changes(old, new)))
+        revision, new = newest.get(site.key), site.policy(groups)
+        old, outdated = SitePolicy.from_data(revision.policy) if revision else None, why_outdated(revision)
+        if (old != new or outdated) and not (old and old.released):
+            found.append((site, site_changes(old, new) + outdated))
     pool = Pool.load()
-    if words := pool_changes(published_pool_policy(), pool.policy()):
+    if words := pool_changes(published_pool_policy(), pool.policy()) + why_outdated(newest.get(POOL)):
         found.append((pool, words))
     return found
 
@@ -78,13 +93,22 @@ def compare(old: Revision | None, new: Revision) -> tuple[list[str], str]:
         )
     else:
         words = site_changes(SitePolicy.from_data(old.policy) if old else None, SitePolicy.from_data(new.policy))
-    return words, _diff(old, new.files, str(new))
+    return words, _diff(old, old.files if old else {}, new.files, str(new))
 
 
-def _diff(old: Revision | None, files: dict[str, str], title: str) -> str:
-    before = old.files if old else {}
+def _draft_diff(published: Revision | None, rendered: dict[str, str]) -> str:
+    """Blocks are left out, since a publish keeps them as they are."""
+    return _diff(published, without_overlay(published.files, published.number) if published else {}, rendered, "draft")
+
+
+def _diff(old: Revision | None, before: dict[str, str], after: dict[str, str], title: str) -> str:
     return "".join(
-        file_diff(before.get(name, ""), files[name], f"{name}, {old or 'nothing'}", f"{name}, {title}")
+        file_diff(
+            without_digests(before.get(name, "")),
+            without_digests(after[name]),
+            f"{name}, {old or 'nothing'}",
+            f"{name}, {title}",
+        )
         for name in _FILES_COMPARED
-        if name in files
+        if name in after
     )

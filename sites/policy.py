@@ -93,7 +93,7 @@ class TierPolicy:
 
 @dataclass(frozen=True)
 class LayoutPolicy:
-    """A size of None is detected on each node."""
+    """A size of None is what each node's own config lends."""
 
     kind: str = "keep"
     hide_gpus: bool = False

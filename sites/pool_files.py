@@ -1,24 +1,18 @@
 """The HTCondor files for the pool's negotiator and schedds."""
 
-from collections.abc import Sequence
-
 from poolpolicy.publishing.header import POOL, header
 from sites import stamps
-from sites.block_rules import Blocked, negotiator_section
 from sites.policy import PoolPolicy
 from sites.qos.schedd import qos_macros, qos_section
 
 NEGOTIATOR_STAMP = f"{stamps.REVISION}OfNegotiator"
 
 
-def checked_pool_macros(policy: PoolPolicy, blocks: Sequence[Blocked]) -> dict[str, list[str]]:
-    return {
-        "negotiator": ["NEGOTIATOR_SLOT_CONSTRAINT"] if blocks else [],
-        "schedd": (["REQUEST_CLAIM_TIMEOUT"] if policy.early_preemption else []) + qos_macros(policy),
-    }
+def checked_schedd_macros(policy: PoolPolicy) -> list[str]:
+    return (["REQUEST_CLAIM_TIMEOUT"] if policy.early_preemption else []) + qos_macros(policy)
 
 
-def render_negotiator(policy: PoolPolicy, revision: int, blocks: Sequence[Blocked] = ()) -> str:
+def render_negotiator(policy: PoolPolicy, revision: int) -> str:
     sections = [header(POOL, revision, "the negotiator"), stamp_section("NEGOTIATOR", revision)]
     if policy.early_preemption:
         sections.append(
@@ -26,7 +20,7 @@ def render_negotiator(policy: PoolPolicy, revision: int, blocks: Sequence[Blocke
             "NEGOTIATOR_CONSIDER_PREEMPTION = True\n"
             "NEGOTIATOR_CONSIDER_EARLY_PREEMPTION = True"
         )
-    return "\n\n".join(filter(None, [*sections, negotiator_section(blocks)])) + "\n"
+    return "\n\n".join(sections) + "\n"
 
 
 def render_schedd(policy: PoolPolicy, revision: int) -> str:

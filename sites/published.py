@@ -24,6 +24,10 @@ class Published:
     pilots_since: int
     # The keys of the sites that some of its nodes came from.
     former_sites: tuple[str, ...] = ()
+    # What its file makes a node advertise. Empty for a file that stamps no digest.
+    file_digest: str = ""
+    # The id of the newest revision of any channel when its text was rendered. None if that text stamps no digest.
+    rendered_after: int | None = None
 
     @classmethod
     def of(cls, revision: Revision) -> Published:
@@ -36,6 +40,8 @@ class Published:
             nodes=tuple(facts["nodes"]),
             pilots_since=facts.get("pilots_since", revision.number),
             former_sites=tuple(facts.get("former_sites", ())),
+            file_digest=facts.get("file_digest", ""),
+            rendered_after=facts.get("rendered_after"),
         )
 
 
@@ -47,9 +53,13 @@ def all_published(keys: Iterable[str]) -> dict[str, Published]:
     return {key: Published.of(revision) for key, revision in revisions.latest_of(keys).items()}
 
 
-def earlier_policies(key: str) -> list[SitePolicy]:
-    """The distinct policies of all of a site's revisions, by their last use. Some node may still run any of them."""
-    stored = Revision.objects.filter(channel=key).order_by("-number").values_list("digest", "policy")
+def earlier_policies(key: str, until: int | None = None) -> list[SitePolicy]:
+    """The distinct policies of all of a site's revisions, by their last use. Some node may still run any of them.
+
+    `until` is the id of the last revision to count.
+    """
+    counted = Revision.objects.filter(channel=key, **({} if until is None else {"pk__lte": until}))
+    stored = counted.order_by("-number").values_list("digest", "policy")
     return [SitePolicy.from_data(policy) for policy in reversed(dict(stored).values())]
 
 

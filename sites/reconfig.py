@@ -73,7 +73,8 @@ def _read_daemons(target: Target) -> tuple[AdTable, list[daemons.Failure]]:
     site = next((site for site in known.sites if site.key == target.channel_id), None)
     if target.file != "condor" or site is None:
         return AdTable.from_ads([]), []
-    wanted = ["Name", "Machine", stamps.SITE_KEY, stamps.SITE, stamps.REVISION, *settings.SITE_ATTRIBUTES]
+    wanted = ["Name", "Machine", stamps.SITE_KEY, stamps.SITE, stamps.REVISION, stamps.FILE_DIGEST]
+    wanted += settings.SITE_ATTRIBUTES
     ads, failures = daemons.read_slots(settings.COLLECTORS, [*wanted, *PILOT_ATTRIBUTES], timeout=timeout)
     slots = Slots(ads, known)
     # A node that is moving here still has another site's stamp. A pilot reads its config once, as it starts.

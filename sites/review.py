@@ -7,15 +7,18 @@ from sites.hardware import Drawing
 from sites.inventory import drawings_for
 from sites.models import Group, Site, Tier
 from sites.models.group import all_groups
+from sites.outdated import pilots_cautions
 from sites.policy import SitePolicy
 from sites.published import published_of, published_pool_policy
 
 
 def cautions_of(draft: Site | Tier | Group) -> list[str]:
     if isinstance(draft, Group):
-        return left_behind(draft)
+        return left_behind(draft) + pilots_cautions()
     if isinstance(draft, Tier):
-        return tier_cautions(draft.policy(all_groups()), published_pool_policy()) + left_behind(draft)
+        return (
+            tier_cautions(draft.policy(all_groups()), published_pool_policy()) + left_behind(draft) + pilots_cautions()
+        )
     policy = draft.policy(all_groups())
     return cautions_of_site(policy, drawings_for(draft, policy.layout))
 
@@ -27,4 +30,5 @@ def cautions_of_site(policy: SitePolicy, drawings: list[Drawing]) -> list[str]:
         *node_cautions(policy, slots),
         *hidden_gpu_cautions(policy.layout, drawings),
         *preview_cautions(published.policy if published else None, slots),
+        *pilots_cautions(),
     ]

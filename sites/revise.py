@@ -1,10 +1,12 @@
 """Making a checked, audited revision of a policy. Callers hold the policy lock, and have authorized the actor."""
 
 import time
+from functools import partial
 from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
+from django.db.models import Max
 
 from poolpolicy.accounts.models import User
 from poolpolicy.condor.config_check import ConfigError, check_config
@@ -13,15 +15,16 @@ from poolpolicy.publishing import holds, revisions
 from poolpolicy.publishing.header import PILOTS, POOL
 from poolpolicy.publishing.models import Channel, Revision
 from sites.arrivals import blocks_in_force, former_sites, policies_in_use
-from sites.block_rules import block_section
+from sites.block_rules import block_section, negotiator_section
 from sites.current import current_slots
 from sites.hardware import shows_all_gpus
 from sites.models import Block, Site
 from sites.models.block import blocks_of
+from sites.overlay import file_digest, with_number, with_overlay
 from sites.pilots.forms import pool_forms, site_forms
 from sites.policy import PilotsPolicy, PoolPolicy, SitePolicy
-from sites.pool_files import checked_pool_macros, render_negotiator, render_schedd
-from sites.published import all_published, published_of, published_pool_policy
+from sites.pool_files import checked_schedd_macros, render_negotiator, render_schedd
+from sites.published import Published, all_published, published_of, published_pool_policy
 from sites.qos.slurm import check_slurm_files, slurm_files
 from sites.revision_audit import audit_revision
 from sites.site_file import checked_macros, render_site
@@ -31,14 +34,21 @@ PILOT_REVISIONS_KEPT = 20
 REPUBLISH = "republish"
 
 
-def site_files(policy: SitePolicy, number: int, former: list[str]) -> dict[str, str]:
-    blocks = [] if policy.released else blocks_in_force(policy.key, former)
-    return {"condor": render_site(policy, number, policies_in_use(policy.key, former)) + block_section(blocks)}
+def site_files(policy: SitePolicy, number: int, earlier: list[SitePolicy]) -> dict[str, str]:
+    return {"condor": render_site(policy, number, earlier)} | site_forms(policy, number)
 
 
 def pool_files(policy: PoolPolicy, number: int) -> dict[str, str]:
-    condor = {"negotiator": render_negotiator(policy, number, blocks_of()), "schedd": render_schedd(policy, number)}
+    condor = {"negotiator": render_negotiator(policy, number), "schedd": render_schedd(policy, number)}
     return condor | slurm_files(policy, number)
+
+
+def pilots_files(number: int) -> tuple[PilotsPolicy, dict[str, str]]:
+    published = all_published(Site.objects.values_list("key", flat=True))
+    # A block gives a site a new number, and changes nothing for its pilots.
+    sites = [(each.policy, each.pilots_since) for each in published.values() if not each.policy.released]
+    numbers = PilotsPolicy({policy.key: since for policy, since in sites})
+    return numbers, pool_forms(sites, number, settings.SITE_ATTRIBUTES)
 
 
 def revise_site(*, actor: User, site: Site, policy: SitePolicy, action: str, reason: str) -> Revision:
@@ -61,23 +71,13 @@ def revise_sites(*, actor: User, policies: list[tuple[Site, SitePolicy]], action
 
 def _revise_pilots(actor: User, reason: str, changed: list[str]) -> None:
     """Derived from the sites' revisions, whose audit entries stand for it."""
-    published = all_published(Site.objects.values_list("key", flat=True))
-    sites = [(each.policy, each.number) for each in published.values() if not each.policy.released]
-
-    def render(number: int) -> dict[str, str]:
-        files = pool_forms(sites, number, settings.SITE_ATTRIBUTES)
-        # HTCondor reads only the part for the pilot's own site.
-        for name in changed:
-            at_site = f"{settings.SITE_ATTRIBUTES[0]} = {quote(name)}\n{files['pilots']}"
-            checked({"pilots": at_site}, {"pilots": ["START"]})
-        return files
-
+    numbers, files = pilots_files(0)
+    # HTCondor reads only the part for the pilot's own site.
+    for name in changed:
+        at_site = f"{settings.SITE_ATTRIBUTES[0]} = {quote(name)}\n{files['pilots']}"
+        checked({"pilots": at_site}, {"pilots": ["START"]})
     revisions.append(
-        actor=actor,
-        key=PILOTS,
-        policy=PilotsPolicy({policy.key: number for policy, number in sites}),
-        render=render,
-        reason=reason,
+        actor=actor, key=PILOTS, policy=numbers, render=lambda number: with_number(files, number), reason=reason
     )
     # These hold every site, and can be rendered again from the sites' own, so old ones only take room.
     Revision.objects.filter(
@@ -88,16 +88,17 @@ def _revise_pilots(actor: User, reason: str, changed: list[str]) -> None:
 def _revise_one(actor: User, site: Site, policy: SitePolicy, action: str, reason: str) -> Revision:
     if action != REPUBLISH:
         holds.admit_publish(site.key, revisions.policy_digest(policy), f"site {site}")
-    former = former_sites(policy)
-    macros = {"condor": checked_macros(policy, policies_in_use(policy.key, former))}
     revision = revisions.append(
         actor=actor,
         key=site.key,
         policy=policy,
-        render=lambda number: checked(site_files(policy, number, former) | site_forms(policy, number), macros),
+        render=partial(_render_site, policy, stored=revisions.latest(site.key) if action == REPUBLISH else None),
         reason=reason,
-        facts=_facts(site, policy, action) | {"former_sites": former},
+        facts=_facts(site, policy, action),
     )
+    # Kept beside the files, which are too large to load for every page that judges a rollout.
+    revision.facts["file_digest"] = file_digest(revision.files["condor"])
+    Revision.objects.filter(pk=revision.pk).update(facts=revision.facts)
     link = f"{site.get_absolute_url()}history/?to={revision.number}"
     audit_revision(
         actor=actor,
@@ -111,16 +112,33 @@ def _revise_one(actor: User, site: Site, policy: SitePolicy, action: str, reason
     return revision
 
 
+def _render_site(policy: SitePolicy, number: int, stored: Revision | None) -> dict[str, str]:
+    """From the `stored` text, if one is given."""
+    if stored:
+        files, macros, former = stored.files, ["START"], list(Published.of(stored).former_sites)
+    else:
+        former = former_sites(policy)
+        earlier = policies_in_use(policy.key, former)
+        files, macros = site_files(policy, number, earlier), checked_macros(policy, earlier)
+    blocks = [] if policy.released else blocks_in_force(policy.key, former)
+    return checked(with_overlay(files, number, {"condor": block_section(blocks)}), {"condor": macros})
+
+
 def revise_pool(*, actor: User, policy: PoolPolicy, action: str, reason: str) -> Revision:
     if action != REPUBLISH:
         holds.admit_publish(POOL, revisions.policy_digest(policy), "the pool")
-    macros, previous = checked_pool_macros(policy, blocks_of()), revisions.latest(POOL)
+    previous = revisions.latest(POOL)
 
     def render(number: int) -> dict[str, str]:
-        files = checked(pool_files(policy, number), macros)
-        # A block must not send out files that nobody has published, such as over a cluster's own job_submit.lua.
-        published = {"negotiator", *(previous.files if previous else ())} if action == REPUBLISH else files
-        return {name: text for name, text in files.items() if name in published}
+        blocks, macros = blocks_of(), {}
+        if action != REPUBLISH:
+            files, macros = checked_slurm(pool_files(policy, number)), {"schedd": checked_schedd_macros(policy)}
+        else:
+            # A block must not send out files that nobody has published.
+            files = previous.files if previous else {"negotiator": render_negotiator(policy, number)}
+        macros["negotiator"] = ["NEGOTIATOR_SLOT_CONSTRAINT"] if blocks else []
+        section = f"\n{negotiator_section(blocks)}\n" if blocks else ""
+        return checked(with_overlay(files, number, {"negotiator": section}), macros)
 
     revision = revisions.append(actor=actor, key=POOL, policy=policy, render=render, reason=reason)
     link = f"/policy/pool/history/?to={revision.number}"
@@ -130,13 +148,16 @@ def revise_pool(*, actor: User, policy: PoolPolicy, action: str, reason: str) ->
     return revision
 
 
-def checked(files: dict[str, str], macros: dict[str, list[str]]) -> dict[str, str]:
-    """`macros` names the HTCondor files, and in each the macros that must be expressions."""
+def checked_slurm(files: dict[str, str]) -> dict[str, str]:
     try:
-        if "slurm" in files:
-            check_slurm_files(files)
+        check_slurm_files(files)
     except ValueError as error:
         raise ValidationError(f"Nothing was published: a file for Slurm failed its check. {error}") from error
+    return files
+
+
+def checked(files: dict[str, str], macros: dict[str, list[str]]) -> dict[str, str]:
+    """`macros` names the HTCondor files, and in each the macros that must be expressions."""
     for name, expressions in macros.items():
         try:
             check_config(files[name], expressions=expressions)
@@ -146,10 +167,15 @@ def checked(files: dict[str, str], macros: dict[str, list[str]]) -> dict[str, st
 
 
 def _facts(site: Site, policy: SitePolicy, action: str) -> dict[str, Any]:
-    facts: dict[str, Any] = {"nodes": list(current_slots().fixed_nodes(site.name))}
+    if action == REPUBLISH and (previous := revisions.latest_of([site.key]).get(site.key)):
+        # The text is that revision's, and so is all that was known when it was rendered.
+        return {"pilots_since": previous.number} | previous.facts
+    facts: dict[str, Any] = {
+        "nodes": list(current_slots().fixed_nodes(site.name)),
+        "former_sites": former_sites(policy),
+        "rendered_after": Revision.objects.aggregate(last=Max("pk", default=0))["last"],
+    }
     if old := published_of(policy.key):
         unhidden = shows_all_gpus(policy.layout) and not shows_all_gpus(old.policy.layout)
         facts["gpus_shown_at"] = time.time() if unhidden else old.gpus_shown_at
-        if action == REPUBLISH:
-            facts |= {"pilots_since": old.pilots_since, "nodes": list(old.nodes)}
     return facts

@@ -13,6 +13,7 @@ from poolpolicy.condor.memo import kept_with_first_argument
 from poolpolicy.condor.table import AdTable, Mask, Rows
 from poolpolicy.condor.units import duration
 from sites import stamps
+from sites.codec import content_digest
 from sites.hardware import has_layout, shows_all_gpus
 from sites.policy import SitePolicy
 from sites.published import Published
@@ -85,6 +86,7 @@ def rollout(slots: Slots, site: str, published: Published | None) -> Rollout:
     stamped = np.where(ours | slots.pilot, slots.revision, 0)
     rules = access_rules(published.policy) if published else []
     drift = _drift(slots, published.policy) if published else []
+    policy_digest = content_digest(published.policy) if published else ""
     heard = slots.amount("LastHeardFrom")
     newest = heard.max(initial=0)
     nodes = []
@@ -94,6 +96,8 @@ def rollout(slots: Slots, site: str, published: Published | None) -> Rollout:
             state, detail = "gone", f"It has been silent for {duration(silence)}."
         elif published is None or not _has_revision(published, runs, is_pilot=slots.pilot[members[0]]):
             state, detail = "behind", "" if runs else "It has no file of this site's."
+        elif not all(_has_content(slots, row, published, policy_digest) for row in members.tolist()):
+            state, detail = "behind", f"It has another file under the number {runs}, such as one from before a restore."
         elif slots.pilot[members[0]] and not any(slots.ads.has(rule.attribute)[members[0]] for rule in rules):
             # In those forms the rules are not attributes, so only the stamp can be checked.
             state, detail = "current", ""
@@ -119,6 +123,16 @@ def rollout(slots: Slots, site: str, published: Published | None) -> Rollout:
 
 def _has_revision(published: Published, runs: int | None, *, is_pilot: bool) -> bool:
     return (published.pilots_since if is_pilot else published.number) <= (runs or 0) <= published.number
+
+
+def _has_content(slots: Slots, row: int, published: Published, policy_digest: str) -> bool:
+    # A pilot keeps the file that it started with, so later blocks do not count against it.
+    if (of_file := slots.ads.strings(stamps.FILE_DIGEST)[row]) and not slots.pilot[row]:
+        return bool(of_file == published.file_digest)
+    if of_policy := slots.ads.strings(stamps.DIGEST)[row]:
+        return bool(of_policy == policy_digest)
+    # With no digest, it has a file from before there were any, or only a number from its provisioner.
+    return published.rendered_after is None or not slots.ads.has(stamps.SITE_KEY)[row]
 
 
 def _layout_state(slots: Slots, rows: Rows, published: Published) -> tuple[str, str]:

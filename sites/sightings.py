@@ -10,7 +10,10 @@ from poolpolicy.publishing import numbers
 from poolpolicy.publishing.header import POOL
 from poolpolicy.publishing.models import Revision
 from sites import stamps
+from sites.codec import content_digest
 from sites.models import Site
+from sites.overlay import READERS, file_digest
+from sites.policy import SitePolicy
 from sites.slots import Slots
 
 # By the name of the pool's file that carries each.
@@ -22,9 +25,17 @@ def daemon_ads(pool: PoolAds, file: str) -> AdTable:
 
 
 def shows_revision(ads: AdTable, revision: Revision, file: str) -> Mask:
+    """By its content too, since a number can be given out twice. A pilot shows only the digest of its policy."""
+    if file not in READERS:
+        return np.zeros(len(ads), bool)
+    is_this_file = ads.strings(stamps.file_digest_of(READERS[file])) == file_digest(revision.files.get(file, ""))
     if file in DAEMON_STAMPS:
-        return ads.numbers(DAEMON_STAMPS[file]) == revision.number
-    return (ads.strings(stamps.SITE_KEY) == revision.channel_id) & (ads.numbers(stamps.REVISION) == revision.number)
+        return is_this_file & (ads.numbers(DAEMON_STAMPS[file]) == revision.number)
+    of_policy = ads.strings(stamps.DIGEST) == content_digest(SitePolicy.from_data(revision.policy))
+    has_number = (ads.strings(stamps.SITE_KEY) == revision.channel_id) & (
+        ads.numbers(stamps.REVISION) == revision.number
+    )
+    return has_number & (is_this_file | (of_policy & ~ads.has(stamps.FILE_DIGEST)))
 
 
 def note_numbers(slots: Slots, pool: PoolAds) -> None:

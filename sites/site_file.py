@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from poolpolicy.condor.literals import quote
 from poolpolicy.publishing.header import header
 from sites import stamps
+from sites.codec import content_digest
 from sites.layout import pairs
-from sites.layout.config import layout_sections
+from sites.layout.config import layout_sections, lent
 from sites.policy import LayoutPolicy, SitePolicy, TierPolicy
 from sites.rules import Rule, layouts_in_use, qualifies, site_rules, user_is_in
 
@@ -54,6 +55,7 @@ def stamps_of(policy: SitePolicy, revision: int) -> dict[str, str]:
         stamps.SITE: quote(policy.name),
         stamps.TIER: quote(policy.tier.name),
         stamps.REVISION: str(revision),
+        stamps.DIGEST: quote(content_digest(policy)),
     }
 
 
@@ -79,8 +81,14 @@ def start_section(rules: list[Rule]) -> str:
 def size_section(layout: LayoutPolicy) -> str:
     if layout.kind == "keep":
         return ""
-    sizes = {stamps.CPUS: "$(DETECTED_CPUS_LIMIT)", stamps.MEMORY: "($(DETECTED_MEMORY)) - ($(RESERVED_MEMORY:0))"}
-    return "# The size that this node finds, against which the dashboard checks its slots.\n" + advertise(sizes)
+    return "\n".join(
+        [
+            "# The size that this node lends, against which the dashboard checks its slots.",
+            f"POOLPOLICY_LENT_CPUS = {lent('NUM_CPUS')}",
+            f"POOLPOLICY_LENT_MEMORY = {lent('MEMORY')} - ($(RESERVED_MEMORY:0))",
+            advertise({stamps.CPUS: "$INT(POOLPOLICY_LENT_CPUS)", stamps.MEMORY: "$INT(POOLPOLICY_LENT_MEMORY)"}),
+        ]
+    )
 
 
 def suspension_section(layout: LayoutPolicy | None) -> str:

@@ -3,9 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from poolpolicy.publishing.revisions import latest_of
 from sites.models import Site
 from sites.models.group import all_groups
-from sites.published import all_published, published_of
+from sites.outdated import why_outdated
+from sites.published import Published, published_of
 from sites.rollout import Rollout, rollout
 from sites.slots import Slots
 
@@ -27,11 +29,11 @@ def rollout_of(site: Site, slots: Slots) -> Rollout:
 
 def managed_lines(sites: list[Site], slots: Slots) -> list[SiteLine]:
     groups = all_groups()
-    published = all_published(site.key for site in sites)
+    newest = latest_of(site.key for site in sites)
     lines = []
     for site in sites:
-        revision = published.get(site.key)
-        pending = revision is None or revision.policy != site.policy(groups)
+        revision = Published.of(newest[site.key]) if site.key in newest else None
+        pending = revision is None or revision.policy != site.policy(groups) or bool(why_outdated(newest[site.key]))
         released = revision is not None and revision.policy.released
         lines.append(
             SiteLine(site.name, *_load(slots, site.name), site, pending, released, rollout(slots, site.name, revision))

@@ -6,8 +6,11 @@ SITE_KEY = "PoolPolicySiteKey"
 SITE = "PoolPolicySite"
 TIER = "PoolPolicyTier"
 REVISION = "PoolPolicyRevision"
+# A number can be given out twice, as after a restore. These are digests of the policy, and of the file with its blocks.
+DIGEST = "PoolPolicyDigest"
+FILE_DIGEST = "PoolPolicyFileDigest"
 PREFERRED = "PoolPolicyPreferred"
-# What a layout of detected size is worked out from, which can be less than DetectedCpus and DetectedMemory.
+# What the node's own config lends, from which a layout without sizes is worked out.
 CPUS = "PoolPolicyDetectedCpus"
 MEMORY = "PoolPolicyDetectedMemory"
 # Set by the analysis on blocked slots: the block's sentence, and whether it is for the whole site.
@@ -17,6 +20,11 @@ PAUSED = "PoolPolicyPaused"
 AWAY = "Away"
 # Added to a rule's attribute, it names the attribute with the rule's sentence.
 SENTENCE_SUFFIX = "Text"
+
+
+def file_digest_of(daemon: str) -> str:
+    """Each daemon has a name of its own, since one host may run several."""
+    return FILE_DIGEST if daemon == "STARTD" else f"{FILE_DIGEST}Of{daemon.title()}"
 
 
 def is_rule(attribute: str) -> bool:

@@ -11,10 +11,12 @@ from poolpolicy.demo.slots import SCHEDDS, SITES, SampleSite, sample_slots
 from poolpolicy.publishing import revisions
 from poolpolicy.publishing.header import POOL
 from sites.current import directory
+from sites.overlay import file_digest
 from sites.policy import SitePolicy
 from sites.pool_files import NEGOTIATOR_STAMP
 from sites.projection import under_policy
 from sites.slots import Slots
+from sites.stamps import file_digest_of
 
 
 def read_sample_pool(moment: datetime, sites: tuple[SampleSite, ...] = SITES) -> PoolReading:
@@ -32,6 +34,15 @@ def read_sample_pool(moment: datetime, sites: tuple[SampleSite, ...] = SITES) ->
         slots=table,
         jobs=AdTable.from_ads(sample_jobs(ads, now)),
         schedds=AdTable.from_ads({"Name": quote(name)} for name in SCHEDDS),
-        negotiators=AdTable.from_ads([{NEGOTIATOR_STAMP: str(pool.number if (pool := revisions.latest(POOL)) else 0)}]),
+        negotiators=AdTable.from_ads([_negotiator()]),
         collector="sample",
     )
+
+
+def _negotiator() -> dict[str, str]:
+    if (pool := revisions.latest(POOL)) is None:
+        return {NEGOTIATOR_STAMP: "0"}
+    return {
+        NEGOTIATOR_STAMP: str(pool.number),
+        file_digest_of("NEGOTIATOR"): quote(file_digest(pool.files["negotiator"])),
+    }

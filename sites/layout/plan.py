@@ -64,7 +64,7 @@ def check_layout(layout: LayoutPolicy) -> None:
         if value is not None and not 1 <= value <= limit:
             raise LayoutError(field, f"{value:,} is out of range. Give 1 to {limit:,}, or nothing for the node's own.")
     if layout.disk_mb is not None and layout.disk_mb < 1:
-        raise LayoutError("disk_mb", "A node needs at least 1 MB of disk. Give its size, or nothing for the node's own.")
+        raise LayoutError("disk_mb", "A node needs at least 1 MB of disk. Give its size, or leave it empty.")
     specs = wanted_resources(layout)
     _check_disk_shares(layout, specs)
     if layout.kind != "partitionable" and (extra := [spec.name for spec in specs if spec.type == "extra"]):

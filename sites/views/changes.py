@@ -15,7 +15,7 @@ from poolpolicy.pool import snapshots
 from poolpolicy.publishing.forms import add_errors
 from poolpolicy.publishing.pages import attempt
 from poolpolicy.web.fields import MinutesField
-from sites.blocks import add_block, lift_block, negotiator_has
+from sites.blocks import add_block, lift_block, negotiators_revision
 from sites.models import Block, Site
 from sites.pending import pending_drafts
 from sites.release import discard_draft, discard_pool_draft, release_site, remove_site
@@ -53,8 +53,8 @@ def block_page(request: HttpRequest) -> HttpResponse:
         else:
             messages.success(request, f"Published the block {block}. Claims that exist continue.")
             return redirect("blocks")
-    pool = snapshots.latest()
-    blocks = [(block, negotiator_has(block, pool)) for block in Block.active()]
+    negotiated = negotiators_revision(snapshots.latest())
+    blocks = [(block, negotiated >= block.pool_revision) for block in Block.active()]
     return render(request, "sites/blocks.html", {"tab": "blocks", "form": form, "blocks": blocks})
 
 

@@ -39,6 +39,13 @@ def test_a_misspelt_attribute_is_named_on_either_side():
     assert "IsProdution" not in analysis.job(2).message
 
 
+def test_a_job_is_told_that_a_rule_takes_no_expression():
+    pool = [restricted(slot("a"), "A", job_attribute="IsProduction")]
+    job = analysed(pool, jobs(IsProduction='TARGET.State =!= "Claimed"')).job(0)
+    assert job.verdict == "never"
+    assert "its IsProduction is an expression, and the rule takes only a plain value" in job.message
+
+
 def test_a_clause_that_fails_only_where_the_job_could_not_run_anyway_is_not_blamed():
     pool = [slot("a", memory=2000, HasX="true"), slot("b", memory=1000, site="B", Start='TARGET.Owner == "bob"')]
     message = analysed(pool, jobs(1, 4000, Requirements="TARGET.HasX")).job(0).message

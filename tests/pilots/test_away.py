@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from poolpolicy import tasks
 from tests.analysis.ads import jobs, pilot, slot
+from tests.policy.nodes import config, stamps_in
 from tests.stored import add, change, publish, read, store_poll
 
 HOUR = 3600
@@ -59,6 +60,7 @@ def test_rollout_counts_pilots_by_revision_and_says_when_the_last_old_one_retire
     assert "no pilots or nodes just now" in client.get(f"/sites/{site['id']}/rollout/").text
 
     stamps = [{"PoolPolicySiteKey": f'"{site["key"]}"', "PoolPolicyRevision": number} for number in (1, 1, 2)]
+    stamps[2] = stamps_in(config(api, site))
     store_poll([pilot(f"p{n}", 600 + HOUR * (n + 1), **stamp) for n, stamp in enumerate(stamps)])
     rollout = read(api, f"sites/{site['id']}/rollout")
     assert (rollout["pilots"], rollout["nodes_current"]) == ({"2": 1, "1": 2}, 1)

@@ -1,5 +1,7 @@
 """What a site has published, and its slots once they have read it."""
 
+import re
+
 from poolpolicy.condor.table import AdTable
 from sites.projection import under_policy
 from sites.published import published_of
@@ -14,3 +16,13 @@ def running(site, ad):
 
 def config(api, site):
     return api.get(f"/api/v1/sites/{site['id']}/config/").text
+
+
+def stamps_in(text):
+    """What a daemon advertises of a file's stamps."""
+    return dict(re.findall(r"^(PoolPolicy(?:Site|SiteKey|Revision\w*|\w*Digest\w*)) = (.*)$", text, re.MULTILINE))
+
+
+def negotiator(api):
+    """The negotiator's ad once it has read the published file."""
+    return AdTable.from_ads([stamps_in(api.get("/api/v1/pool/config/?for=negotiator").text)])

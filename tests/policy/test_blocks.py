@@ -1,7 +1,6 @@
 from poolpolicy import tasks
-from poolpolicy.condor.table import AdTable
 from tests.analysis.ads import jobs, pilot, slot
-from tests.policy.nodes import config, running
+from tests.policy.nodes import config, negotiator, running
 from tests.stored import add, change, publish, read, store_poll
 
 
@@ -13,7 +12,7 @@ def test_a_block_publishes_no_draft_and_why_idle_names_it(api, site):
     assert read(api, "pending")["count"] == 2
     assert "bad disk" not in config(api, site)
 
-    store_poll([slot("a")], jobs(), negotiators=AdTable.from_ads([{"PoolPolicyRevisionOfNegotiator": "1"}]))
+    store_poll([slot("a")], jobs(), negotiators=negotiator(api))
     [job] = read(api, "jobs")["results"]
     assert (job["verdict"], job["reason"], "bad disk" in job["message"]) == ("waiting", "blocked", True)
     assert api.delete(f"/api/v1/blocks/{block['id']}/").status_code == 204
@@ -30,11 +29,11 @@ def test_a_block_does_not_put_a_sites_pilots_behind(api, site):
 def test_pausing_a_site_goes_by_its_published_name_and_stops_its_demand(api, site):
     change(api, f"sites/{site['id']}", name="Draft", hosts=["*"])
     add(api, "blocks", site=site["id"], reason="upgrade", minutes=60)
-    negotiator = api.get("/api/v1/pool/config/?for=negotiator").text
-    assert ('"A"' in negotiator, "Draft" in negotiator, "regexp" in negotiator) == (True, False, False)
+    text = api.get("/api/v1/pool/config/?for=negotiator").text
+    assert ('"A"' in text, "Draft" in text, "regexp" in text) == (True, False, False)
 
     full = slot("a", cpus=0, TotalSlotCpus=8)
-    store_poll([full], jobs(8), negotiators=AdTable.from_ads([{"PoolPolicyRevisionOfNegotiator": "1"}]))
+    store_poll([full], jobs(8), negotiators=negotiator(api))
     assert (read(api, "jobs")["results"][0]["reason"], read(api, "demand")["pilots"]) == ("blocked", 0)
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from poolpolicy.condor.config_check import ConfigError, check_config
 from sites.policy import PoolPolicy, QosPolicy, UserList
-from sites.pool_files import checked_pool_macros, render_schedd
+from sites.pool_files import checked_schedd_macros, render_schedd
 from sites.qos.verdict import judge
 from tests.bench.condor_config import DOMAIN
 from tests.bench.pool import HELD, RUNNING, SLEEP_JOB, SUSPENDED
@@ -56,7 +56,7 @@ def pool(shared_pool):
 
 
 def check(text, policy):
-    check_config(text, expressions=checked_pool_macros(policy, [])["schedd"])
+    check_config(text, expressions=checked_schedd_macros(policy))
 
 
 def publish(pool, policy, after=""):
@@ -335,7 +335,7 @@ def test_every_expression_in_the_file_is_checked():
     settings = set(re.findall(r"^(\w+) = ", text, re.MULTILINE))
     expressions = {name for name in settings if not name.endswith(("_NAMES", "_ATTRS", "OfSchedd"))}
 
-    assert set(checked_pool_macros(policy, [])["schedd"]) == expressions
+    assert set(checked_schedd_macros(policy)) == expressions
     assert all(re.fullmatch(r"\$\(\S+\)", step) for step in re.findall(r"EVAL\w+ \w+ (.*)", text))
     check(text, policy)
     with pytest.raises(ConfigError, match="SUBMIT_REQUIREMENT_PoolPolicyQos is not a valid expression"):
