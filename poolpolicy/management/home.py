@@ -50,8 +50,7 @@ def touch_private(path: Path) -> None:
     """Creates the file if need be, for its folder's owner alone, who would be locked out of one that root kept."""
     with suppress(FileExistsError):
         path.touch(mode=0o600, exist_ok=False)
-        if os.geteuid() == 0:
-            folder = path.parent.stat()
+        if os.geteuid() == 0 and (folder := path.parent.stat()).st_uid != 0:
             os.chown(path, folder.st_uid, folder.st_gid, follow_symlinks=False)
 
 
@@ -66,7 +65,10 @@ def exclusive(lock: Path, *, wait: bool = True) -> Iterator[int]:
 
 def locate(*, demo: bool) -> Path:
     if chosen := os.environ.get("POOLPOLICY_HOME"):
-        return Path(chosen).expanduser().resolve()
+        try:
+            return Path(chosen).expanduser().resolve()
+        except RuntimeError:
+            raise CommandFailed(f"POOLPOLICY_HOME is {chosen!r}, which leads nowhere. Give a full path.") from None
     state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
     return (state / ("poolpolicy-demo" if demo else "poolpolicy")).resolve()
 

@@ -122,7 +122,7 @@ def check_redis() -> None:
     try:
         with redis.Redis.from_url(settings.CELERY_BROKER_URL, socket_timeout=10) as client:
             client.ping()
-    except (redis.RedisError, ValueError) as error:
+    except (redis.RedisError, ValueError, TypeError) as error:
         raise CommandFailed(f"Cannot use Redis: {str(error).rstrip('.')}. Check REDIS_URL.") from error
 
 

@@ -4,6 +4,10 @@ import re
 
 from playwright.sync_api import expect
 
+from poolpolicy.accounts.models import Token, User
+from poolpolicy.accounts.tokens import issue_token
+from poolpolicy.accounts.users import reset_password
+from sites.models import Site, Tier
 from tests.bench.server import Api
 
 
@@ -48,3 +52,27 @@ def test_from_the_first_password_to_a_colleagues_token(make_server, page):
     page.get_by_role("button", name="Revoke").click()
     expect(page.get_by_text("The token script is revoked.")).to_be_visible()
     assert api.request("GET", "audit/").status_code == 401
+
+
+def test_the_accounts_page_shows_what_a_restore_locked(live_server, page, admin, viewer):
+    issue_token(actor=admin, user=viewer, name="script")
+    User.objects.filter(pk=viewer.pk).update(locked=True)
+    Token.objects.update(locked=True)
+    password = reset_password(actor=admin, user=admin)
+
+    page.goto(f"{live_server.url}/accounts/")
+    sign_in(page, "admin", password)
+
+    expect(page.get_by_role("row").filter(has_text="locked")).to_have_count(2)
+
+
+def test_a_csv_file_that_the_browser_makes_holds_no_escape(live_server, page, admin):
+    Site.objects.create(name="Ti\x1b[2J\x9btan", tier=Tier.objects.get(name="open"))
+    password = reset_password(actor=admin, user=admin)
+    page.goto(f"{live_server.url}/sites/")
+    sign_in(page, "admin", password)
+
+    with page.expect_download() as download:
+        page.get_by_role("button", name="CSV").first.click()
+
+    assert r"Ti\u001b[2J\u009btan" in download.value.path().read_text()

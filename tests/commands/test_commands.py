@@ -70,6 +70,8 @@ def test_a_bad_argument_is_named(manage, arguments, cause):
         ("POOLPOLICY_QOS_ATTRIBUTE", "a-b"),
         ("DATABASE_URL", "postgresql://ops:hunter2#@127.0.0.1:{closed}/x"),
         ("POOLPOLICY_HOME", "/dev/null/home"),
+        ("POOLPOLICY_HOME", "~no-such-user/home"),
+        ("REDIS_URL", "redis://:hunter2@127.0.0.1:{closed}?colour=red"),
         ("DATABASE_URL", "mysql://127.0.0.1:{closed}/x"),
         ("DATABASE_URL", "postgresql://ops:hunter2@127.0.0.1:{closed}/x"),
         ("REDIS_URL", "redis://:hunter2@127.0.0.1:{closed}"),
