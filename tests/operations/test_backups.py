@@ -122,7 +122,6 @@ def test_a_restore_brings_back_the_policy_and_nobody_who_was_shut_out(ours, tmp_
 
     (aside,) = ours.home.glob("replaced-*")
     assert {file.stat().st_mode & 0o777 for file in (tmp_path / "copy", aside)} == {0o600}
-    assert ours.sql("SELECT count(*) FROM publishing_hold WHERE cause = 'restore'") > [(0,)]
     with ours.serving():
         assert api.get(f"sites/{site}/")["denied_users"] == []
         assert [ours.status_for(token) for token in (revoked, left, demoted)] == [401, 401, 200]
@@ -134,7 +133,12 @@ def test_a_restore_brings_back_the_policy_and_nobody_who_was_shut_out(ours, tmp_
         assert not ours.is_signed_in(ours.browser("robbed", stolen))
         assert ours.is_signed_in(ours.browser("robbed", replacement))
         assert api.get("audit/?action=restore")["results"][0]["changes"]["file"] == [None, "copy"]
-        assert ours.sql("SELECT max(highest_seen) FROM publishing_channel") == [(2,)]
+        assert api.get("held/")["restore"]
+        assert "mallory" in delivered.read_text()
+        api.post("held/resume/", reason="Compared")
+        api.patch(f"sites/{site}/", denied_users=["eve"])
+        assert api.post(f"sites/{site}/publish/", reason="Another ban")["revision"] > 2
+        wait_for(lambda: '"eve"' in delivered.read_text(), "the delivery after the restore")
 
     ours.run("restore", str(aside))
     assert "mallory" in ours.run("export")

@@ -71,5 +71,5 @@ def restore(file: Path, *, engine: str) -> str:
             "What is locked may have been revoked after the backup, and no record of that is left. "
             "The command `confirm` lists it; `confirm NAME...` unlocks it."
         )
-    lines.append("Deliveries are held until an admin has compared the restored policy with the pool.")
+    lines.append("Deliveries are held until an admin has compared the policy with the pool, at /policy/held/.")
     return "\n".join(lines)
