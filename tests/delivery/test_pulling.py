@@ -12,7 +12,7 @@ from django.test import Client
 from poolpolicy.publishing.header import header
 from poolpolicy.publishing.pull_routes import seal
 from tests.bench.programs import require_program
-from tests.stored import add, publish, read
+from tests.stored import add, publish, read, store_poll
 
 SCRIPT = resources.files("poolpolicy.publishing") / "poolpolicy-pull.sh"
 
@@ -68,12 +68,37 @@ def test_a_read_only_server_gives_pullers_nothing(token, settings):
     assert get(token["path"], token).status_code == 503
 
 
+def test_a_node_that_was_down_gets_the_neutral_file_of_an_archived_site(api, client, admin, site, token):
+    add(api, f"sites/{site['id']}/release", reason="Leaving")
+    neutral = api.get(f"/api/v1/sites/{site['id']}/config/").text
+    store_poll()
+    assert api.delete(f"/api/v1/sites/{site['id']}/").status_code == 204
+    assert get(token["path"], token).text == seal(neutral)
+    assert read(api, f"pull-tokens/{token['id']}")["site"] == site["id"]
+
+    client.force_login(admin)
+    page = f"/sites/{site['id']}/pulling/"
+    assert page in client.get("/policy/targets/").text and "rack 12" in client.get(page).text
+    client.post(f"{page}tokens/{token['id']}/revoke/")
+    assert get(token["path"], token).status_code == 401
+
+
+def test_another_machine_gets_nothing_over_plain_http(client, admin, site, token, settings):
+    remote = Client(REMOTE_ADDR="192.0.2.7", headers={"Authorization": f"Bearer {token['token']}"})
+    for path in (token["path"], "/pull/poolpolicy-pull"):
+        assert (remote.get(path).status_code, remote.get(path, secure=True).status_code) == (403, 200)
+    client.force_login(admin)
+    page = f"/sites/{site['id']}/pulling/"
+    assert "include command" not in client.get(page).text and "include command" in client.get(page, secure=True).text
+
+
 def policy(revision, channel="k1"):
     return seal(f"{header(channel, revision, 'a site')}\nSTART = TARGET.RequestCpus > 10\n")
 
 
 class Replies(BaseHTTPRequestHandler):
     def do_GET(self):
+        self.server.held.append(self.headers["PoolPolicy-Revision"])
         self.send_response(self.server.status if self.headers["Authorization"] == "Bearer pull_1" else 401)
         self.end_headers()
         self.wfile.write(self.server.text.encode())
@@ -88,6 +113,7 @@ def pull(tmp_path):
     (tmp_path / "condor_reconfig").write_text(f"#!/bin/sh\necho told >>{tmp_path}/reconfigs\n")
     (tmp_path / "condor_reconfig").chmod(0o755)
     server = HTTPServer(("127.0.0.1", 0), Replies)
+    server.held = []
     threading.Thread(target=server.serve_forever, args=[0.01]).start()
 
     def run(text, *options, status=200, path="k1/condor"):
@@ -96,6 +122,7 @@ def pull(tmp_path):
         command = ["sh", SCRIPT, *options, *places, f"http://127.0.0.1:{server.server_port}/pull/{path}"]
         return subprocess.run(command, env={"PATH": f"{tmp_path}:{os.defpath}"}, capture_output=True, text=True)
 
+    run.held = server.held
     yield run
     server.shutdown()
     server.server_close()
@@ -121,6 +148,23 @@ def test_daemons_are_told_once_for_each_change(pull, tmp_path):
     for revision in (1, 1, 2, 2):
         assert pull(policy(revision), "-r").returncode == 0
     assert (tmp_path / "reconfigs").read_text() == "told\n" * 2
+
+
+def test_a_node_tells_the_server_which_revision_it_has(pull):
+    pull(policy(10), "-r")
+    pull(policy(9), "-r")
+    assert pull.held == ["0", "10"]
+
+
+@pytest.mark.parametrize(
+    "origin", ["http://a.test", "HTTP://a.test", "a.test", "http://127.0.0.1@a.test", "ftp://a.test"]
+)
+def test_the_script_fetches_nothing_in_the_clear_from_another_machine(pull, tmp_path, origin):
+    (tmp_path / "curl").write_text(f"#!/bin/sh\ntouch {tmp_path}/fetched\n")
+    (tmp_path / "curl").chmod(0o755)
+    command = ["sh", SCRIPT, "-r", "-t", tmp_path / "token", "-d", tmp_path / "copies", f"{origin}/pull/k1/condor"]
+    refused = subprocess.run(command, env={"PATH": f"{tmp_path}:{os.defpath}"}, capture_output=True, text=True)
+    assert refused.returncode == 1 and "https://" in refused.stderr and not (tmp_path / "fetched").exists()
 
 
 def test_a_token_that_jobs_could_read_is_not_used(pull, tmp_path):

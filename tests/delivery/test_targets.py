@@ -1,31 +1,18 @@
 """Targets as they are typed, and deliveries to a real sshd and real repositories."""
 
 import socket
+import ssl
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from django.utils import timezone
 
-from poolpolicy import tasks
-from poolpolicy.publishing.models import Delivery
+from poolpolicy.publishing.models import Target
 from poolpolicy.publishing.transports import ssh
+from tests.delivery.places import FILE, config, swept, target_of
 from tests.delivery.remotes import add_hook, git
-from tests.stored import add, change, publish, read
-
-FILE = "zz-poolpolicy.conf"
-
-
-def target_of(api, site, kind, **fields):
-    return add(api, "targets", site=site["id"], kind=kind, **{"reconfig": False} | fields)
-
-
-def swept(api, target):
-    Delivery.objects.exclude(retry_at=None).update(retry_at=timezone.now())
-    tasks.sweep()
-    return read(api, f"targets/{target['id']}")["delivery"]
-
-
-def config(api, site):
-    return api.get(f"/api/v1/sites/{site['id']}/config/").text
+from tests.stored import change, publish, read
 
 
 @pytest.fixture
@@ -66,6 +53,50 @@ def test_a_password_is_refused_and_not_repeated(api, site):
     for url in ("https://ops:s3cret@git.test/p.git", f"https://{'s3cret' * 6}@git.test/p.git"):
         [message] = api.post("/api/v1/targets/", {"site": site["id"], "kind": "git", "url": url}).json()["url"]
         assert "password" in message and "s3cret" not in message
+
+
+def test_plain_http_is_taken_only_for_this_machine(api, site):
+    for host in ("git.test", "127.0.0.1.git.test", "localhost@git.test"):
+        refusal = api.post("/api/v1/targets/", {"site": site["id"], "kind": "git", "url": f"http://{host}/p.git"})
+        assert "https://" in refusal.json()["url"][0]
+    for host in ("127.0.0.1:8080", "localhost", "[::1]"):
+        target_of(api, site, "git", url=f"http://{host}/p.git")
+
+
+def test_a_stored_http_target_opens_and_fails_with_the_reason(api, site, repository, monkeypatch):
+    target = target_of(api, site, "git", url=str(repository))
+    Target.objects.update(url="http://git.test/p.git")
+    monkeypatch.setenv("PATH", "")
+    assert read(api, f"targets/{target['id']}")["url"] == "http://git.test/p.git"
+    assert "Use an https://" in swept(api, target)["error"]
+
+
+@pytest.mark.parametrize("scheme", ["https", "http"])
+def test_git_follows_no_redirect_to_plain_http(api, site, repository, tmp_path, monkeypatch, scheme):
+    class Redirects(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.server)
+            self.send_response(302)
+            self.send_header("Location", f"http://127.0.0.1:{plain.server_port}{self.path}")
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+
+    asked, (first, plain) = [], (HTTPServer(("127.0.0.1", 0), Redirects) for _ in range(2))
+    if scheme == "https":
+        pem = tmp_path / "server.pem"
+        subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", pem, "-out", pem]
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *subject], check=True)
+        (context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(pem)
+        first.socket = context.wrap_socket(first.socket, server_side=True)
+        monkeypatch.setenv("GIT_SSL_CAINFO", str(pem))
+        monkeypatch.setenv("no_proxy", "*")
+    for server in (first, plain):
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    delivery = swept(api, target_of(api, site, "git", url=f"{scheme}://127.0.0.1:{first.server_port}/p.git"))
+    for server in (first, plain):
+        server.shutdown()
+        server.server_close()
+    assert (delivery["state"], asked) == ("failing", [first])
 
 
 def test_ssh_targets_share_a_path_only_on_different_hosts(api, site):

@@ -16,7 +16,7 @@ PUBLIC = {"/healthz", "/sign-in/", "/sign-out/", "/sign-on/", "/sign-on/return/"
 OWN_ACCOUNT = {"/account/"}
 ONLY_ASK = {"/api/v1/qos/check/"}
 ADMINS_READ = re.compile(r"/accounts/|.*/remits/")
-ADMINS_WRITE = re.compile(r"/accounts/|.*/(remits|targets|pull-tokens|tokens|pulling)/|/policy/pilots/")
+ADMINS_WRITE = re.compile(r"/accounts/|.*/(remits|targets|pull-tokens|tokens|pulling)/|/policy/pilots/|.*/held/\w+/")
 
 FIELDS = {"name": "new", "username": "new", "role": "viewer", "reason": "Why not", "machine": "n3", "minutes": 60}
 FIELDS |= {"members": "carol", "mode": "open", "kind": "folder", "file": "condor", "path": "/srv/new", "revision": 1}
