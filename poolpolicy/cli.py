@@ -72,6 +72,7 @@ def build_parser() -> argparse.ArgumentParser:
     apply.add_argument("file", metavar="FILE", help="- is standard input")
     apply.add_argument("--dry-run", action="store_true", help="print the difference, and save nothing")
     apply.add_argument("--prune", action="store_true", help="delete what a section of the file leaves out")
+    apply.add_argument("--force", action="store_true", help="go ahead even if that sets back someone's change")
     apply.add_argument("--reason", default="", help="for the audit log")
     apply.set_defaults(run=run_apply)
     for command in (export, apply, backup, restore, confirm):
@@ -204,7 +205,7 @@ def run_apply(options: argparse.Namespace) -> None:
     prepare(demo=options.demo)
     from poolpolicy.management.policy import apply
 
-    apply(file=options.file, dry_run=options.dry_run, prune=options.prune, reason=options.reason)
+    apply(file=options.file, dry_run=options.dry_run, prune=options.prune, force=options.force, reason=options.reason)
 
 
 def run_serve(options: argparse.Namespace) -> None:

@@ -15,7 +15,10 @@ from sites.inventory import refuse_impossible
 from sites.models import Group, Pool, Site, Tier
 from sites.models.group import all_groups
 from sites.policy import PoolPolicy, SitePolicy
+from sites.published import published_pool_policy
 from sites.revise import revise_pool, revise_site, revise_sites
+from sites.undo import undo_in_pool, undo_in_site
+from sites.unseen import refuse_unseen
 
 
 def publish_site(
@@ -25,6 +28,8 @@ def publish_site(
         site = locked_site(actor, site, version)
         policy = site.policy(all_groups())
         revisions.check_digest(revisions.policy_digest(policy), digest, f"site {site}, its tier or a group")
+        if digest is None:
+            refuse_unseen(actor, site, policy)
         refuse_impossible(site, policy.layout)
         return revise_site(actor=actor, site=site, policy=policy, action="publish", reason=reason)
 
@@ -47,26 +52,31 @@ def publish_together(
 
 def publish_pool(*, actor: User, reason: str, digest: str | None = None, version: str | None = None) -> Revision:
     with policy_lock():
-        policy = locked_pool(actor, version).policy()
+        pool = locked_pool(actor, version)
+        policy = pool.policy()
         revisions.check_digest(revisions.policy_digest(policy), digest, "the pool's policy")
+        if digest is None:
+            refuse_unseen(actor, pool, policy)
         return revise_pool(actor=actor, policy=policy, action="publish", reason=reason)
 
 
 def roll_back_site(*, actor: User, site: Site, revision: int, reason: str, version: str | None = None) -> Revision:
-    """The old policy as it was resolved then, whatever has become of its tier and groups. The draft stays."""
+    """The old policy as it was resolved then, whatever has become of its tier and groups."""
     with policy_lock():
         site = locked_site(actor, site, version)
         old, present = (SitePolicy.from_data(_stored(site.key, n).policy) for n in (revision, _newest(site.key)))
         # An old name or host pattern may be another site's by now.
         policy = replace(old, name=present.name, hosts=present.hosts).at_home(all_groups().home_domains)
         refuse_impossible(site, policy.layout)
+        undo_in_site(actor=actor, site=site, published=present, restored=policy, reason=revisions.clean_reason(reason))
         return revise_site(actor=actor, site=site, policy=policy, action="rollback", reason=reason)
 
 
 def roll_back_pool(*, actor: User, revision: int, reason: str, version: str | None = None) -> Revision:
     with policy_lock():
-        locked_pool(actor, version)
+        pool, reason = locked_pool(actor, version), revisions.clean_reason(reason)
         policy = PoolPolicy.from_data(_stored(POOL, revision).policy).at_home(all_groups().home_domains)
+        undo_in_pool(actor=actor, pool=pool, published=published_pool_policy(), restored=policy, reason=reason)
         return revise_pool(actor=actor, policy=policy, action="rollback", reason=reason)
 
 

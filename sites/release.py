@@ -1,7 +1,5 @@
 """Letting go of a site: discarding its draft, publishing a neutral file, and archiving it."""
 
-from typing import Any
-
 from poolpolicy.accounts.models import User
 from poolpolicy.audit.log import record
 from poolpolicy.pool.status import current_status
@@ -11,9 +9,10 @@ from poolpolicy.publishing.models import Hold, Revision, Target
 from poolpolicy.web.errors import ConflictError
 from sites.blocks import lift_block
 from sites.current import current_slots
+from sites.effects import pool_fields, qos_fields, site_fields
 from sites.models import Block, Pool, Qos, Site, Tier
 from sites.models.tier import default_tier
-from sites.policy import SitePolicy, UserList
+from sites.policy import SitePolicy
 from sites.publish import locked_pool, locked_site
 from sites.published import published_of, published_pool_policy
 from sites.revise import revise_site
@@ -26,7 +25,9 @@ def discard_draft(*, actor: User, site: Site, version: str | None = None) -> Sit
         site = locked_site(actor, site, version)
         if (published := published_of(site.key)) is None:
             raise ConflictError(f"Site {site} has never been published, so there is nothing to go back to.")
-        values = _fields_of(published.policy)
+        values = site_fields(published.policy)
+        # Where the published tier has been renamed or deleted, the site keeps its present one, and so stays pending.
+        values["tier"] = Tier.objects.filter(name=values["tier"]).first() or site.tier
         return drafts.save(actor=actor, draft=site, values=values, reason="Discarded the draft")
 
 
@@ -34,7 +35,7 @@ def discard_pool_draft(*, actor: User, version: str | None = None) -> Pool:
     with policy_lock():
         pool = locked_pool(actor, version)
         published, reason = published_pool_policy(), "Discarded the draft"
-        classes = {old.name: vars(old) | {"users": _entries(old.users)} for old in published.classes}
+        classes = {old.name: qos_fields(old) for old in published.classes}
         # All that differ go first, or one that is put back could overlap one that is yet to go.
         for qos in Qos.objects.all():
             if qos.as_data() != classes.get(qos.name):
@@ -42,8 +43,7 @@ def discard_pool_draft(*, actor: User, version: str | None = None) -> Pool:
         for name, fields in classes.items():
             if not Qos.objects.filter(name=name).exists():
                 drafts.save(actor=actor, draft=Qos(), values=fields, reason=reason)
-        values = {name: getattr(published, name) for name in Pool.published_fields}
-        return drafts.save(actor=actor, draft=pool, values=values, reason=reason)
+        return drafts.save(actor=actor, draft=pool, values=pool_fields(published), reason=reason)
 
 
 def release_site(*, actor: User, site: Site, reason: str, version: str | None = None) -> Revision:
@@ -100,25 +100,3 @@ def why_not_archived(site: Site) -> str:
     if waiting:
         return f"The release is not confirmed: {len(waiting):,} to go, such as {waiting[0].name} ({waiting[0].state})."
     return ""
-
-
-def _entries(users: UserList | None) -> list[str] | None:
-    return None if users is None else list(users.entries)
-
-
-def _fields_of(policy: SitePolicy) -> dict[str, Any]:
-    # Where the published tier has been renamed or deleted, the site keeps its present one, and so stays pending.
-    layout, tier = policy.layout, Tier.objects.filter(name=policy.tier.name).first()
-    return {
-        "name": policy.name,
-        **({"tier": tier} if tier else {}),
-        "hosts": list(policy.hosts),
-        "gpu_jobs_only": policy.gpu_jobs_only,
-        "layout": layout.kind,
-        **{name: _entries(getattr(policy, name)) for name in ("allowed_users", "denied_users")},
-        **{name: _entries(getattr(layout, name)) for name in ("high_priority_users", "never_suspend")},
-        **{
-            name: getattr(layout, name)
-            for name in ("hide_gpus", "cpus", "memory_mb", "disk_mb", "reserved_cpus", "resource_slots")
-        },
-    }

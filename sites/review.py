@@ -10,6 +10,7 @@ from sites.models.group import all_groups
 from sites.outdated import pilots_cautions
 from sites.policy import SitePolicy
 from sites.published import published_of, published_pool_policy
+from sites.unseen import rollback_cautions
 
 
 def cautions_of(draft: Site | Tier | Group) -> list[str]:
@@ -20,12 +21,13 @@ def cautions_of(draft: Site | Tier | Group) -> list[str]:
             tier_cautions(draft.policy(all_groups()), published_pool_policy()) + left_behind(draft) + pilots_cautions()
         )
     policy = draft.policy(all_groups())
-    return cautions_of_site(policy, drawings_for(draft, policy.layout))
+    return cautions_of_site(draft, policy, drawings_for(draft, policy.layout))
 
 
-def cautions_of_site(policy: SitePolicy, drawings: list[Drawing]) -> list[str]:
+def cautions_of_site(site: Site, policy: SitePolicy, drawings: list[Drawing]) -> list[str]:
     slots, published = current_slots(), published_of(policy.key)
     return [
+        *rollback_cautions(site, policy),
         *site_cautions(policy, published_pool_policy()),
         *node_cautions(policy, slots),
         *hidden_gpu_cautions(policy.layout, drawings),

@@ -6,6 +6,9 @@ from django.http import HttpRequest
 
 from poolpolicy.accounts.models import Role, User
 
+# The actor of a change that a command makes.
+COMMAND_LINE = "command line"
+
 
 def require(actor: User | AnonymousUser, role: str) -> None:
     if not isinstance(actor, User) or not actor.is_active:

@@ -6,7 +6,7 @@ import sys
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from poolpolicy.accounts.access import system_actor
+from poolpolicy.accounts.access import COMMAND_LINE, system_actor
 from poolpolicy.accounts.locks import confirm
 from poolpolicy.accounts.models import Role, Token, User
 from poolpolicy.accounts.tokens import issue_token
@@ -14,7 +14,7 @@ from poolpolicy.accounts.users import create_user, give_password, reset_password
 from poolpolicy.management.errors import CommandFailed
 
 # No account can have a space in its name, so none can pass for this actor in the audit log.
-ACTOR = system_actor("command line")
+ACTOR = system_actor(COMMAND_LINE)
 
 
 @transaction.atomic

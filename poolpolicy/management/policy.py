@@ -8,18 +8,19 @@ from poolpolicy.audit.request_id import current_request_id
 from poolpolicy.management.credentials import ACTOR
 from poolpolicy.management.errors import CommandFailed
 from poolpolicy.policy_file.applying import DEFAULT_REASON, apply_policy
-from poolpolicy.policy_file.exporting import as_yaml, current_state
+from poolpolicy.policy_file.exporting import export_policy
 from poolpolicy.policy_file.problems import PolicyFileError
 from poolpolicy.policy_file.tree import MAX_BYTES
 from poolpolicy.publishing.revisions import MAX_REASON
+from poolpolicy.web.errors import ConflictError
 from poolpolicy.web.inert_text import inert
 
 
 def export() -> None:
-    sys.stdout.write(as_yaml(current_state()))
+    sys.stdout.write(export_policy()[0])
 
 
-def apply(*, file: str, dry_run: bool, prune: bool, reason: str) -> None:
+def apply(*, file: str, dry_run: bool, prune: bool, force: bool, reason: str) -> None:
     if len(reason) > MAX_REASON:
         raise CommandFailed(f"The reason has {len(reason):,} characters; the limit is {MAX_REASON:,}.")
     try:
@@ -31,8 +32,10 @@ def apply(*, file: str, dry_run: bool, prune: bool, reason: str) -> None:
     current_request_id.set(uuid.uuid4().hex)
     try:
         difference = apply_policy(
-            actor=ACTOR, data=data, dry_run=dry_run, prune=prune, reason=reason.strip() or DEFAULT_REASON
+            actor=ACTOR, data=data, dry_run=dry_run, prune=prune, force=force, reason=reason.strip() or DEFAULT_REASON
         )
     except PolicyFileError as error:
         raise CommandFailed("\n".join([*(f"{file}: {text}" for text in error.messages), "Nothing changed."])) from None
+    except ConflictError as error:
+        raise CommandFailed(f"{file}: {error}\nNothing changed.") from None
     print(inert(difference.text))

@@ -13,11 +13,10 @@ from rest_framework.views import APIView
 
 from poolpolicy.accounts.access import signed_in_user
 from poolpolicy.policy_file.applying import DEFAULT_REASON, apply_policy
-from poolpolicy.policy_file.exporting import as_yaml, current_state
+from poolpolicy.policy_file.exporting import export_policy
 from poolpolicy.policy_file.problems import PolicyFileError
 from poolpolicy.policy_file.tree import MAX_BYTES
 from poolpolicy.publishing.api import if_match
-from poolpolicy.publishing.drafts import digest_of
 from poolpolicy.publishing.revisions import MAX_REASON
 from poolpolicy.web.api import StrictSerializer, validated
 
@@ -34,6 +33,7 @@ class FileParser(BaseParser):
 class ApplyQuery(StrictSerializer):
     dry_run = serializers.BooleanField(default=False, help_text="Check and compare, and save nothing.")
     prune = serializers.BooleanField(default=False, help_text="Delete what a section of the file leaves out.")
+    force = serializers.BooleanField(default=False, help_text="Go ahead even if that sets back someone's change.")
     reason = serializers.CharField(default=DEFAULT_REASON, max_length=MAX_REASON)
 
 
@@ -58,8 +58,8 @@ class ExportView(APIView):
     @extend_schema(responses={(200, YAML): str})
     def get(self, request: Request) -> HttpResponse:
         """Every draft, as one YAML file."""
-        state = current_state()
-        return HttpResponse(as_yaml(state), content_type=YAML, headers={"ETag": f'"{digest_of(state)}"'})
+        text, digest = export_policy()
+        return HttpResponse(text, content_type=YAML, headers={"ETag": f'"{digest}"'})
 
 
 class ApplyView(APIView):

@@ -14,6 +14,7 @@ from poolpolicy.policy_file.exporting import current_state
 from poolpolicy.policy_file.problems import PolicyFileError, Problem, path_to, refusal
 from poolpolicy.policy_file.reading import Entry, PolicyFile, read_policy
 from poolpolicy.policy_file.sections import GROUPS, POOL, QOS, SITES, TIERS, VIEWS, Section
+from poolpolicy.policy_file.setbacks import last_entry, note_apply, refuse_setbacks
 from poolpolicy.publishing import drafts
 from poolpolicy.publishing.drafts import Draft
 from poolpolicy.web.errors import ConflictError, StaleError
@@ -30,6 +31,7 @@ def apply_policy(
     data: bytes,
     dry_run: bool = False,
     prune: bool = False,
+    force: bool = False,
     reason: str = DEFAULT_REASON,
     version: str | None = None,
 ) -> Difference:
@@ -37,7 +39,7 @@ def apply_policy(
     require(actor, Role.COORDINATOR)
     file = read_policy(data)
     with drafts.policy_lock():
-        before = current_state()
+        before, started_after = current_state(), last_entry()
         if version is not None and version != drafts.digest_of(before):
             raise StaleError("The policy changed after you exported it. Export it again, then repeat your change.")
         unlisted = _unlisted(file)
@@ -47,6 +49,10 @@ def apply_policy(
         _save_all(actor, file.entries, reason)
         _delete(actor, file, doomed, (TIERS, GROUPS), reason)
         changes = changes_between(before, current_state())
+        # A matching version shows that the caller has seen the drafts as they are.
+        if not force and version is None:
+            refuse_setbacks(actor, file, changes, started_after)
+        note_apply(file, changes, started_after)
         transaction.set_rollback(dry_run)
     kept = [] if prune else [f"{section.key}.{draft}" for section, left in unlisted.items() for draft in left]
     return Difference(dry_run, changes, kept)

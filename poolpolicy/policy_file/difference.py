@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from poolpolicy.policy_file.exporting import State
+from poolpolicy.policy_file.sections import State
 
 SIGNS = {"create": "+", "update": "~", "delete": "-"}
 
@@ -38,6 +38,10 @@ class Difference:
         return "\n".join(lines)
 
 
+def path_of(section: str, name: str) -> str:
+    return f"{section}.{name}" if name else section
+
+
 def changes_between(before: State, after: State) -> list[Change]:
     changes = []
     for section in before:
@@ -47,7 +51,7 @@ def changes_between(before: State, after: State) -> list[Change]:
                 action = "create" if not old else "update" if new else "delete"
                 differing = [field for field in old | new if action != "update" or old[field] != new[field]]
                 fields = {field: [old.get(field), new.get(field)] for field in differing}
-                changes.append(Change(action, f"{section}.{name}" if name else section, fields))
+                changes.append(Change(action, path_of(section, name), fields))
     return changes
 
 

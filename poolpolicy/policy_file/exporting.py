@@ -1,14 +1,11 @@
 """The drafts as a policy file."""
 
-from typing import Any
-
 import yaml
 
-from poolpolicy.policy_file.sections import FORMAT, POOL, SECTIONS
-from poolpolicy.publishing.drafts import policy_lock
-
-# Fields, by section and then by name.
-State = dict[str, dict[str, dict[str, Any]]]
+from poolpolicy.policy_file.sections import FORMAT, MARK, POOL, SECTIONS, State
+from poolpolicy.policy_file.setbacks import note_export
+from poolpolicy.publishing.drafts import digest_of, policy_lock
+from sites.models import Pool
 
 HEADING = "# PoolPolicy's drafts. In a list of users, null is everyone and [] is nobody.\n"
 
@@ -24,6 +21,14 @@ def current_state() -> State:
         }
 
 
-def as_yaml(state: State) -> str:
-    document = {"format": FORMAT, **state, POOL.key: state[POOL.key][""]}
-    return HEADING + yaml.dump(document, Dumper=yaml.CSafeDumper, sort_keys=False, width=2**20)
+def export_policy() -> tuple[str, str]:
+    """The file, and the digest of the drafts in it."""
+    with policy_lock():
+        state = current_state()
+        note_export(mark := digest_of(state))
+        pool = state[POOL.key][""]
+        # Applied after the first poll, a null would let in the namesakes of every domain.
+        if pool["home_domains"] is None and not Pool.load().seen:
+            del pool["home_domains"]
+    document = {"format": FORMAT, MARK: mark, **state, POOL.key: pool}
+    return HEADING + yaml.dump(document, Dumper=yaml.CSafeDumper, sort_keys=False, width=2**20), mark

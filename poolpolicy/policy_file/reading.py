@@ -1,11 +1,12 @@
 """Checking the shape of a policy file, which needs no database."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
 from poolpolicy.policy_file.problems import PolicyFileError, Problem, path_to, refusal
-from poolpolicy.policy_file.sections import FORMAT, POOL, SECTIONS, Section
+from poolpolicy.policy_file.sections import FORMAT, MARK, POOL, SECTIONS, Section
 from poolpolicy.policy_file.tree import Node, read_tree
 from sites.fields import NamesField
 
@@ -34,6 +35,7 @@ class PolicyFile:
     entries: list[Entry]
     # The sections that the file has, each with its line.
     sections: dict[Section, int]
+    mark: str
 
 
 def read_policy(data: bytes) -> PolicyFile:
@@ -43,7 +45,7 @@ def read_policy(data: bytes) -> PolicyFile:
     if (version := root.value["format"]).value != str(FORMAT):
         raise refusal(version.line, "format", f"This version reads only format {FORMAT}.")
     problems: list[Problem] = []
-    top = _known(root, "", ["format", *(section.key for section in SECTIONS)], problems)
+    top = _known(root, "", ["format", MARK, *(section.key for section in SECTIONS)], problems)
     present = {section: top[section.key] for section in SECTIONS if section.key in top}
     entries = []
     for section, node in present.items():
@@ -53,7 +55,9 @@ def read_policy(data: bytes) -> PolicyFile:
         entries += [_entry(section, name, fields, problems) for name, fields in objects.items()]
     if problems:
         raise PolicyFileError(problems)
-    return PolicyFile(entries, {section: node.line for section, node in present.items()})
+    mark = str(top[MARK].value) if MARK in top else ""
+    lines = {section: node.line for section, node in present.items()}
+    return PolicyFile(entries, lines, mark if re.fullmatch("[0-9a-f]{32}", mark) else "")
 
 
 def _entry(section: Section, name: str, node: Node, problems: list[Problem]) -> Entry:

@@ -1,6 +1,7 @@
 """The sections of a policy file. Their fields are those of the REST API."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from rest_framework import serializers
 
@@ -12,6 +13,10 @@ from sites.api.serializers import GroupSerializer, PoolSerializer, SiteSerialize
 from sites.models import Group, Pool, Qos, Site, Tier
 
 FORMAT = 1
+# The key under which an export says which state of the drafts it started from.
+MARK = "exported"
+# Fields, by section and then by name.
+State = dict[str, dict[str, dict[str, Any]]]
 
 
 @dataclass(frozen=True)

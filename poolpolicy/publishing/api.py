@@ -27,7 +27,11 @@ class ReasonSerializer(StrictSerializer):
 
 
 class PublishSerializer(ReasonSerializer):
-    digest = serializers.CharField(required=False, help_text="From the preview: 409 if the draft no longer has it.")
+    digest = serializers.CharField(
+        required=False,
+        help_text="From the preview: 409 if the draft no longer has it. Without it: 409 if the draft holds another "
+        "account's edit, or what a rollback took out.",
+    )
 
 
 class RollbackSerializer(ReasonSerializer):

@@ -93,7 +93,7 @@ class SiteViewSet(DraftViewSet):
     @extend_schema(request=RollbackSerializer, responses={201: RevisionSerializer})
     @action(["post"], detail=True)
     def rollback(self, request: Request, pk: str) -> Response:
-        """Publish an old revision's policy as a new revision. The draft stays."""
+        """Publish an old revision's policy as a new revision, and take the same out of the draft."""
         return revise(request, partial(roll_back_site, site=self.get_editable()), RollbackSerializer)
 
     @extend_schema(request=ReasonSerializer, responses={201: RevisionSerializer})

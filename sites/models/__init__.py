@@ -1,4 +1,5 @@
 from sites.models.block import Block
+from sites.models.checkpoint import Checkpoint
 from sites.models.group import Group
 from sites.models.inventory import Inventory
 from sites.models.pool import Pool
@@ -8,4 +9,4 @@ from sites.models.restart import Restart
 from sites.models.site import Site
 from sites.models.tier import Tier
 
-__all__ = ["Block", "Group", "Inventory", "Pool", "Qos", "Remit", "Restart", "Site", "Tier"]
+__all__ = ["Block", "Checkpoint", "Group", "Inventory", "Pool", "Qos", "Remit", "Restart", "Site", "Tier"]

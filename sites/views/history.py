@@ -43,11 +43,7 @@ def _history(
     to, since = numbers.cleaned_data.get("to"), numbers.cleaned_data.get("since")
     if request.method == "POST":
         action = partial(roll_back, actor=actor, revision=to or 0, reason=f"Rolled back to revision {to}")
-        done = (
-            f"Published the policy of revision {to} again. The draft is as it was, so the next publish may bring "
-            "back what you undid. Review or discard it under Sites, Pending changes."
-        )
-        attempt(request, action, done)
+        attempt(request, action, f"Published the policy of revision {to} again, and took the same out of the draft.")
         return redirect(request.path)
     stored = Revision.objects.filter(channel=key)
     new = (stored.filter(number=to) if to else stored).first()

@@ -21,6 +21,7 @@ from sites.publish import publish_pool, publish_together
 from sites.published import published_pool_policy
 from sites.qos.table import qos_cautions
 from sites.review import cautions_of
+from sites.unseen import rollback_cautions
 from sites.views.editor import editor_page
 
 
@@ -77,7 +78,8 @@ def pool_page(request: HttpRequest) -> HttpResponse:
 def _preview_pool(pool: Pool) -> dict[str, Any]:
     own_ranks = ranks_that_could_evict(current_slots()) if pool.early_preemption else []
     policy = pool.policy()
-    return {"pending": pending_pool(policy), "own_ranks": own_ranks, "cautions": qos_cautions(policy)}
+    cautions = rollback_cautions(pool, policy) + qos_cautions(policy)
+    return {"pending": pending_pool(policy), "own_ranks": own_ranks, "cautions": cautions}
 
 
 def _publish_pool(actor: User, pool: Pool, reason: str, digest: str) -> str:

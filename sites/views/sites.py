@@ -89,7 +89,7 @@ def _preview(site: Site) -> dict[str, Any]:
     drawings = drawings_for(site, policy.layout)
     return {
         "pending": pending_site(policy),
-        "cautions": cautions_of_site(policy, drawings),
+        "cautions": cautions_of_site(site, policy, drawings),
         "drawings": drawings,
         "resource_text": policy.layout.resource_slots,
     }
