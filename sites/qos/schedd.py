@@ -1,41 +1,37 @@
 """The QoS section of the schedd's file: `verdict.judge` as a job transform, a submit requirement and a hold."""
 
-from collections.abc import Iterable
-
 from poolpolicy.condor.literals import quote
 from sites.policy import PoolPolicy, QosPolicy, UserList
+from sites.qos.attributes import CLASS, DERIVED, GPU, HOLD_AFTER, REASON, REFUSAL, SECONDS, TIME_STATED
+from sites.qos.holds import RUN_ATTRIBUTES, hold_macros, holding_section
+from sites.qos.phrases import append, joined, list_of, settings, span_of, sum_of
 from sites.qos.verdict import automatic_classes, time_range
 from sites.rules import user_is_in
 from sites.submit_names import QOS, RUNTIME, RUNTIMES
-
-# What the transform writes into a job's ad.
-CLASS = "PoolPolicyQos"
-SECONDS = "PoolPolicyQosSeconds"
-GPU = "PoolPolicyQosGpu"
-REASON = "PoolPolicyQosReason"
-HOLD_AFTER = "PoolPolicyQosHoldAfter"
-_DERIVED = (CLASS, SECONDS, GPU, REASON, HOLD_AFTER)
 
 _NAME = "PoolPolicyQos"
 _MACRO = "POOLPOLICY_QOS"
 _USERS = f"{_MACRO}_USERS_"
 _ON_LIST = "PoolPolicyQosOnList"
 _SCHEDULER_UNIVERSE = 7
+_HELD, _HELD_BY_SYSTEM_POLICY = 5, 26
+# A slot with a consumption policy reads the second in place of the first.
+_GPU_REQUESTS = ("RequestGPUs", "_condor_RequestGPUs")
 
 
 def qos_section(pool: PoolPolicy) -> str:
     if not pool.classes:
         return ""
-    parts = [f"# QoS classes, in {pool.qos_mode} mode.\n{_settings(_classifying(pool))}", _transform(pool)]
-    if _enforced(pool):
-        protected = [QOS, *dict(RUNTIMES), "RequestGPUs", "JobCurrentStartDate", *_DERIVED]
-        parts += [
-            f"# Refuses at submit.\n{_settings(_refusing(pool))}\n{_append('SUBMIT_REQUIREMENT_NAMES', _NAME)}",
-            f"# Holds a job that outruns its time.\n{_settings(_holding())}\n"
-            + _append("SYSTEM_PERIODIC_HOLD_NAMES", _NAME),
-            f"# Keeps condor_qedit from undoing either.\n{_append('PROTECTED_JOB_ATTRS', *protected)}\n"
-            + _append("IMMUTABLE_JOB_ATTRS", "JobUniverse"),
-        ]
+    parts = [f"# QoS classes, in {pool.qos_mode} mode.\n{settings(_classifying(pool))}", _transform(pool)]
+    if not _enforced(pool):
+        return "\n\n".join(parts)
+    protected = [QOS, *dict(RUNTIMES), *_GPU_REQUESTS, *RUN_ATTRIBUTES, *DERIVED]
+    parts += [
+        f"# Refuses at submit.\n{settings(_refusing(pool))}\n{append('SUBMIT_REQUIREMENT_NAMES', _NAME)}",
+        holding_section(),
+        f"# Keeps condor_qedit from undoing any of this.\n{append('PROTECTED_JOB_ATTRS', *protected)}\n"
+        + append("IMMUTABLE_JOB_ATTRS", "JobUniverse"),
+    ]
     return "\n\n".join(parts)
 
 
@@ -43,19 +39,11 @@ def qos_macros(pool: PoolPolicy) -> list[str]:
     """Every expression of the section. The schedd skips a requirement that it cannot parse, and lets all jobs in."""
     if not pool.classes:
         return []
-    return [*_classifying(pool), *(_refusing(pool) | _holding() if _enforced(pool) else ())]
+    return [*_classifying(pool), *(_refusing(pool) | hold_macros() if _enforced(pool) else ())]
 
 
 def _enforced(pool: PoolPolicy) -> bool:
     return pool.qos_mode == "enforce"
-
-
-def _settings(macros: dict[str, str]) -> str:
-    return "\n".join(f"{name} = {value}" for name, value in macros.items())
-
-
-def _append(setting: str, *names: str) -> str:
-    return f"{setting} = $({setting}) {' '.join(names)}"
 
 
 # Classifying
@@ -65,10 +53,11 @@ def _transform(pool: PoolPolicy) -> str:
     """Its expressions are macros, since only those can be checked before a schedd reads them."""
     steps = [
         # The submit file may have set these, or made an input depend on them.
-        *(f"DELETE {attribute}" for attribute in _DERIVED),
+        *(f"DELETE {attribute}" for attribute in (*DERIVED, *(RUN_ATTRIBUTES if _enforced(pool) else ()))),
         f"EVALMACRO PoolPolicyJudged $({_MACRO}_JUDGED)",
         "if $(PoolPolicyJudged)",
         f"  EVALSET {GPU} $({_MACRO}_GPU)",
+        f"  EVALSET {TIME_STATED} $({_MACRO}_TIME_STATED)",
         f"  EVALSET {SECONDS} $({_MACRO}_SECONDS)",
         f"  EVALSET {CLASS} $({_MACRO}_NAMED)",
         f"  EVALSET {CLASS} $({_MACRO}_CLASS)",
@@ -76,21 +65,30 @@ def _transform(pool: PoolPolicy) -> str:
         f"  EVALMACRO PoolPolicyNumber $({_MACRO}_NUMBER)",
         f"  EVALSET {REASON} $({_MACRO}_REASON_$(PoolPolicyNumber))",
         f"  EVALSET {HOLD_AFTER} $({_MACRO}_HOLD_AFTER)",
-        *(f"  {step}" for step in _memberships(pool)),
+        *(f"  {step}" for step in _refusal_steps(pool)),
         "endif",
     ]
     lines = [f"JOB_TRANSFORM_{_NAME} @=end", *(f"  {step}" for step in steps), "@end"]
-    return "\n".join([*lines, _append("JOB_TRANSFORM_NAMES", _NAME)])
+    return "\n".join([*lines, append("JOB_TRANSFORM_NAMES", _NAME)])
 
 
-def _memberships(pool: PoolPolicy) -> list[str]:
-    """Tells the refusal which lists hold the user: all the lists would be too long for one expression."""
+def _refusal_steps(pool: PoolPolicy) -> list[str]:
     if not _enforced(pool):
         return []
     return [
         f"EVALMACRO PoolPolicyRefused $({_MACRO}_REFUSED)",
         "if $(PoolPolicyRefused)",
+        # These tell the message which lists hold the user. All the lists would be too long for one expression.
         *(f"  EVALSET {_ON_LIST}{number} $({_USERS}{number})" for number in _list_numbers(pool).values()),
+        # To refuse a job that a factory makes later would stall the factory, and tell nobody.
+        f"  EVALMACRO PoolPolicyLate $({_MACRO}_LATE)",
+        "  if $(PoolPolicyLate)",
+        f"    EVALSET {REFUSAL} $(SUBMIT_REQUIREMENT_{_NAME}_REASON)",
+        f"    SET {HOLD_AFTER} 0",
+        f"    SET JobStatus {_HELD}",
+        f"    SET HoldReasonCode {_HELD_BY_SYSTEM_POLICY}",
+        f"    COPY {REFUSAL} HoldReason",
+        "  endif",
         "endif",
     ]
 
@@ -104,14 +102,15 @@ def _classifying(pool: PoolPolicy) -> dict[str, str]:
         # DAGMan runs in the scheduler universe for as long as all its jobs take.
         f"{_MACRO}_JUDGED": f'unparse(JobUniverse) =!= "{_SCHEDULER_UNIVERSE}"',
         # An expression may be 0 now and 1 later.
-        f"{_MACRO}_GPU": '!member(unparse(RequestGPUs), {"", "undefined", "0"})',
-        f"{_MACRO}_SECONDS": _seconds(pool),
+        f"{_MACRO}_GPU": " || ".join(f'!member(unparse({name}), {{"", "undefined", "0"}})' for name in _GPU_REQUESTS),
+        f"{_MACRO}_TIME_STATED": " || ".join(f"!isUndefined({name})" for name, _ in RUNTIMES),
+        f"{_MACRO}_SECONDS": f"ifThenElse({TIME_STATED}, {_stated_seconds()}, {pool.default_minutes * 60})",
         f"{_MACRO}_NAMED": _named_class(),
         f"{_MACRO}_CLASS": (
             f'ifThenElse({CLASS} =!= "", {CLASS}, '
             f"ifThenElse({GPU}, {_automatic_class(pool, gpu=True)}, {_automatic_class(pool, gpu=False)}))"
         ),
-        f"{_MACRO}_NUMBER": _sum(f"ifThenElse({CLASS} =?= {quote(qos.name)}, {number}, 0)" for number, qos in numbered),
+        f"{_MACRO}_NUMBER": sum_of(f"ifThenElse({CLASS} =?= {quote(qos.name)}, {number}, 0)" for number, qos in numbered),
         f"{_MACRO}_REASON_0": f'ifThenElse(isUndefined({CLASS}), "no_qos", "unknown_qos")',
         **{f"{_MACRO}_REASON_{number}": _objection(qos, lists) for number, qos in numbered},
         f"{_MACRO}_HOLD_AFTER": _hold_after(pool),
@@ -124,9 +123,9 @@ def _list_numbers(pool: PoolPolicy) -> dict[UserList, int]:
     return {users: number for number, users in enumerate(lists, 1)}
 
 
-def _seconds(pool: PoolPolicy) -> str:
+def _stated_seconds() -> str:
     """Undefined where the time is no number, which no range takes."""
-    seconds = str(pool.default_minutes * 60)
+    seconds = "undefined"
     for name, unit in reversed(RUNTIMES):
         given = f"ifThenElse(isInteger({name}) || isReal({name}), {name} * {unit}, undefined)"
         seconds = f"ifThenElse(isUndefined({name}), {seconds}, {given})"
@@ -142,8 +141,8 @@ def _named_class() -> str:
 def _automatic_class(pool: PoolPolicy, *, gpu: bool) -> str:
     """Counts the classes that are too short, since a chain of conditions would nest too deep."""
     classes = automatic_classes(pool, gpu)
-    too_short = _sum(f"ifThenElse(({SECONDS} <= {qos.max_minutes * 60}) =?= true, 0, 1)" for qos in classes)
-    return f"{_list([*(quote(qos.name) for qos in classes), 'undefined'])}[{too_short}]"
+    too_short = sum_of(f"ifThenElse(({SECONDS} <= {qos.max_minutes * 60}) =?= true, 0, 1)" for qos in classes)
+    return f"{list_of([*(quote(qos.name) for qos in classes), 'undefined'])}[{too_short}]"
 
 
 def _objection(qos: QosPolicy, lists: dict[UserList, str]) -> str:
@@ -168,16 +167,19 @@ def _hold_after(pool: PoolPolicy) -> str:
     """Fixed at submit, so that a change of mode or classes puts no limit on a job that was queued without one."""
     if not _enforced(pool):
         return "undefined"
-    unlimited = _list(quote(qos.name) for qos in pool.classes if qos.unlimited)
-    return f"ifThenElse(identicalMember({CLASS}, {unlimited}), undefined, {SECONDS})"
+    maxima = ["undefined", *("undefined" if qos.unlimited else str(qos.max_minutes * 60) for qos in pool.classes)]
+    maximum = f"{list_of(maxima)}[$({_MACRO}_NUMBER)]"
+    return f"ifThenElse({TIME_STATED} && isInteger({maximum}), {SECONDS}, {maximum})"
 
 
-# Refusing and holding
+# Refusing
 
 
 def _refusing(pool: PoolPolicy) -> dict[str, str]:
     # Asking for a class too refuses jobs, rather than admits them, if a later file drops the transform.
-    accepted = f"isString(TARGET.{CLASS}) && isUndefined(TARGET.{REASON})"
+    # The universe may be an expression that is 7 only here, so it never excuses a job that the transform refused.
+    passed = f"isString(TARGET.{CLASS}) || TARGET.JobUniverse =?= {_SCHEDULER_UNIVERSE}"
+    accepted = f"isUndefined(TARGET.{REASON}) && ({passed})"
     unclassified = (
         f"This schedd gave the job no QoS class. Ask its administrator to add {_NAME} to JOB_TRANSFORM_NAMES."
     )
@@ -185,11 +187,13 @@ def _refusing(pool: PoolPolicy) -> dict[str, str]:
     message = f'strcat({_cause(pool)}, " ", {_way_out(pool)}, {quote(how)})'
     return {
         f"{_MACRO}_REFUSED": f"isString({REASON})",
+        # JobFactoryId marks the trial job that the schedd judges while condor_submit still waits.
+        f"{_MACRO}_LATE": "isString(JobMaterializeDigestFile) && isUndefined(JobFactoryId)",
         f"{_MACRO}_JOB": (
             f'strcat(ifThenElse({GPU}, "GPU", "CPU"), " job ", '
-            f'ifThenElse(isUndefined({SECONDS}), "whose time is not a number", strcat("of ", {_span(SECONDS)})))'
+            f'ifThenElse(isUndefined({SECONDS}), "whose time is not a number", strcat("of ", {span_of(SECONDS)})))'
         ),
-        f"SUBMIT_REQUIREMENT_{_NAME}": f"TARGET.JobUniverse =?= {_SCHEDULER_UNIVERSE} || ({accepted})",
+        f"SUBMIT_REQUIREMENT_{_NAME}": f"({accepted}) || isString(TARGET.{REFUSAL})",
         f"SUBMIT_REQUIREMENT_{_NAME}_REASON": f"ifThenElse(isString({REASON}), {message}, {quote(unclassified)})",
     }
 
@@ -197,7 +201,7 @@ def _refusing(pool: PoolPolicy) -> dict[str, str]:
 def _cause(pool: PoolPolicy) -> str:
     job = f"$({_MACRO}_JOB)"
     other_kind = f'ifThenElse({GPU}, "CPU", "GPU")'
-    ranges = _list(['""', *(quote(time_range(qos)) for qos in pool.classes)])
+    ranges = list_of(['""', *(quote(time_range(qos)) for qos in pool.classes)])
     causes = {
         "no_qos": f'"No automatic class takes a ", {job}',
         "unknown_qos": f'"There is no class ", {CLASS}',
@@ -218,48 +222,7 @@ def _way_out(pool: PoolPolicy) -> str:
         tests.pop("time_out_of_range", None)
         usable.append((" && ".join(tests.values()) or "true", quote(f"{qos.name} ({time_range(qos)})")))
     return (
-        f'(strcat("It would be accepted in ", {_joined(", ", accepting)}, ".") ?: '
-        f'(strcat("Such a job may use ", {_joined(", ", usable)}, ".") ?: '
+        f'(strcat("It would be accepted in ", {joined(", ", accepting)}, ".") ?: '
+        f'(strcat("Such a job may use ", {joined(", ", usable)}, ".") ?: '
         '"No class takes such a job from this user; ask a coordinator for access."))'
     )
-
-
-def _holding() -> dict[str, str]:
-    # An owner can edit JobStatus, but a job that has a shadow is running whatever its ad says.
-    executing = '("$(SUBSYSTEM)" == "SHADOW" || JobStatus == 2 || JobStatus == 7)'
-    advice = (
-        f" (suspended time counts). Submit it again with a larger +{RUNTIME}, in seconds. "
-        "If released, it starts again with the same limit."
-    )
-    return {
-        f"SYSTEM_PERIODIC_HOLD_{_NAME}": f"({executing} && time() - JobCurrentStartDate > {HOLD_AFTER}) =?= true",
-        f"SYSTEM_PERIODIC_HOLD_{_NAME}_REASON": (
-            f'strcat("The job ran longer than its ", {_span(HOLD_AFTER)}, " in QoS class ", {CLASS}, {quote(advice)})'
-        ),
-    }
-
-
-# ClassAd phrases
-
-
-def _span(attribute: str) -> str:
-    """Exact to the second, and in days only past 48 hours, as people state these limits."""
-    whole = f"ceiling({attribute})"
-    days = f"ifThenElse({whole} > {48 * 3600}, {whole} / 86400, 0)"
-    amounts = {"d": days, "h": f"{whole} / 3600 - 24 * {days}", "min": f"{whole} / 60 % 60", "s": f"{whole} % 60"}
-    parts = [(f"{amount} != 0", f'strcat({amount}, " {unit}")') for unit, amount in amounts.items()]
-    return f'({_joined(" ", parts)} ?: "0 min")'
-
-
-def _joined(separator: str, cases: Iterable[tuple[str, str]]) -> str:
-    """The texts whose conditions hold, or undefined if none does."""
-    texts = _list(f"ifThenElse({condition}, {text}, undefined)" for condition, text in cases)
-    return f"join({quote(separator)}, {texts})"
-
-
-def _sum(terms: Iterable[str]) -> str:
-    return f"sum({_list(['0', *terms])})"
-
-
-def _list(items: Iterable[str]) -> str:
-    return f"{{{', '.join(items)}}}"

@@ -6,7 +6,7 @@ from importlib.resources import files as package_files
 
 from poolpolicy.publishing.header import POOL, header, read_header
 from sites.names import is_name
-from sites.policy import PoolPolicy, QosPolicy
+from sites.policy import ANY_DOMAIN, PoolPolicy, QosPolicy, UserList
 from sites.qos.verdict import automatic_classes
 
 # Slurm counts minutes in 32 bits, and the two highest values mean "unset" and "unlimited".
@@ -70,7 +70,7 @@ def _check_policy(policy: PoolPolicy) -> None:
 
 
 def _code(key: str) -> str:
-    sources = ("slurm_verdict.lua", _ENTRY_POINTS[key])
+    sources = ("slurm_verdict.lua", "slurm_nodes.lua", "slurm_request.lua", _ENTRY_POINTS[key])
     return "".join(f"\n{(package_files('sites.qos') / name).read_text(encoding='utf-8')}" for name in sources)
 
 
@@ -88,11 +88,16 @@ def _table(policy: PoolPolicy) -> str:
 
 
 def _row(qos: QosPolicy) -> str:
-    users = "nil" if qos.users is None else f'" {" ".join(qos.users.members)} "'
+    users = "nil" if qos.users is None else f'" {" ".join(_accounts(qos.users))} "'
     return (
         f'        {{name = "{qos.name}", kind = "{qos.kind}", min = {qos.min_minutes}, max = {qos.max_minutes}, '
         f"unlimited = {_boolean(qos.unlimited)}, users = {users}}},\n"
     )
+
+
+def _accounts(users: UserList) -> list[str]:
+    """Slurm knows no domain, so alice and alice@* both name the account alice."""
+    return list(dict.fromkeys(name.removesuffix(ANY_DOMAIN) for name in users.members))
 
 
 def _boolean(value: bool) -> str:
@@ -121,5 +126,6 @@ def _holders(qos: QosPolicy) -> Iterator[str]:
     if qos.users is None:
         yield "account where name=root"
         return
-    for start in range(0, len(qos.users.members), USERS_PER_COMMAND):
-        yield f"user where name={','.join(qos.users.members[start : start + USERS_PER_COMMAND])}"
+    accounts = _accounts(qos.users)
+    for start in range(0, len(accounts), USERS_PER_COMMAND):
+        yield f"user where name={','.join(accounts[start : start + USERS_PER_COMMAND])}"

@@ -1,32 +1,29 @@
 -- The two functions that slurmctld calls.
 
-local NO_VAL16 = 65534
-local GPU_FIELDS = {"tres_per_job", "tres_per_node", "tres_per_socket", "tres_per_task"}
--- mps and shard are parts of a GPU.
-local GPU_RESOURCES = {gpu = true, mps = true, shard = true}
--- On an update, Slurm shows the script neither --ntasks-per-gpu nor, without an accounting database, the QoS.
--- So the class and kind are noted at submission in AdminComment, which neither users nor an update's script can write.
+-- On an update, Slurm hides --exclusive, --ntasks-per-gpu and, without an accounting database, the QoS.
+-- So they are noted at submission in AdminComment, which neither users nor an update's script can write.
 local NOTE = "poolpolicy_qos=([^%s,]+),(%a+)"
+local EXCLUSIVE_NOTE = "poolpolicy_exclusive"
 
--- A request reads gres:gpu:2, gres/gpu:a100:2 or gres/gpu=2, by version.
-local function asks_for_gpus(fields)
-    for _, field in ipairs(GPU_FIELDS) do
-        for request in (fields[field] or ""):gmatch("[^,]+") do
-            local resource = request:gsub("gres[:/]", ""):match("^[^:=]*")
-            if GPU_RESOURCES[resource:lower()] and not request:find("[:=]0+$") then return true end
-        end
-    end
-    return (fields.ntasks_per_tres or NO_VAL16) ~= NO_VAL16
+-- A list such as "a,b", with each name spelled as its class is.
+local function spelled(names, separator)
+    local classes = {}
+    for name in names:gmatch("[^,]+") do classes[#classes + 1] = class_named(name).name end
+    return table.concat(classes, separator)
 end
 
-local function minutes_of(time_limit)
-    return time_limit == 0 and INFINITE or minutes_or_default(time_limit)
-end
-
-local function with_note(comment, job, name)
-    local others = (comment or ""):gsub(" ?" .. NOTE, "")
-    local note = "poolpolicy_qos=" .. class_named(name).name .. (job.gpu and ",gpu" or ",cpu")
+local function with_note(comment, job, names)
+    local others = (comment or ""):gsub(" ?" .. NOTE, ""):gsub(" ?" .. EXCLUSIVE_NOTE, "")
+    local note = "poolpolicy_qos=" .. spelled(names, "+") .. (job.gpu and ",gpu" or ",cpu")
+    if job.exclusive and not job.gpu then note = note .. " " .. EXCLUSIVE_NOTE end
     return others == "" and note or others .. " " .. note
+end
+
+-- Of a job with several classes, Slurm shows only one.
+local function queued_classes(stored, noted)
+    if noted == nil then return stored end
+    local is_noted = stored == nil or ("+" .. noted .. "+"):lower():find("+" .. stored:lower() .. "+", 1, true)
+    return is_noted and noted:gsub("%+", ",") or stored
 end
 
 local function class_for(job, name)
@@ -45,11 +42,12 @@ local function owner_of(job_desc, job_rec)
 end
 
 local function report_class(job, name)
-    slurm.log_info("%s", "PoolPolicy would put a job of " .. job.user .. " in class " .. class_named(name).name .. ".")
+    slurm.log_info("%s", "PoolPolicy would put a job of " .. job.user .. " in class " .. spelled(name, ",") .. ".")
 end
 
-local function check_submission(job_desc)
-    local job = {user = job_desc.user_name, gpu = asks_for_gpus(job_desc), minutes = minutes_of(job_desc.time_limit)}
+local function check_submission(job_desc, part_list)
+    local job = submitted_job(job_desc, part_list)
+    if job.minutes == 0 then return "time_out_of_range", "This partition has no default time. Give one with --time." end
     local name = class_for(job, job_desc.qos)
     local reason, message = refusal(job, name)
     if reason then return reason, message end
@@ -59,9 +57,13 @@ local function check_submission(job_desc)
     job_desc.admin_comment = with_note(job_desc.admin_comment, job, name)
 end
 
-local function check_change(job_desc, job_rec, modify_uid)
+local function check_change(job_desc, job_rec, part_list, modify_uid)
     if (job_desc.end_time or 0) ~= 0 then return "end_time", "EndTime would bypass the class. Set TimeLimit." end
     local new_time, new_gpus = job_desc.time_limit ~= NO_VAL, asks_for_gpus(job_desc)
+    if job_desc.partition and not new_gpus then
+        local exclusive = (job_rec.admin_comment or ""):find(EXCLUSIVE_NOTE, 1, true) ~= nil
+        new_gpus = gets_gpus_with_nodes(partitions_of(job_desc, part_list), exclusive)
+    end
     if not (new_time or new_gpus or job_desc.qos) then return nil end
 
     local noted_class, noted_kind = (job_rec.admin_comment or ""):match(NOTE)
@@ -76,11 +78,11 @@ local function check_change(job_desc, job_rec, modify_uid)
         gpu = new_gpus or queued.gpu,
         minutes = new_time and minutes_of(job_desc.time_limit) or queued.minutes,
     }
-    local name = class_for(job, job_desc.qos or job_rec.qos or noted_class)
+    local name = class_for(job, job_desc.qos or queued_classes(job_rec.qos, noted_class))
     local reason, message = refusal(job, name)
     if reason then return reason, message end
     -- Slurm stores the new QoS first, and keeps it when the rest of the update fails.
-    if job_rec.qos and job_rec.qos:lower() ~= name:lower() and modify_uid ~= 0 then
+    if job_desc.qos and job_rec.qos and job_rec.qos:lower() ~= name:lower() and modify_uid ~= 0 then
         reason, message = refusal(queued, name)
         if reason then return reason, "The new class must fit the job as it is; or submit it again. " .. message end
     end
@@ -109,11 +111,11 @@ local function decide(what, uid, check, ...)
 end
 
 function slurm_job_submit(job_desc, part_list, submit_uid)
-    return decide("a job", submit_uid, check_submission, job_desc)
+    return decide("a job", submit_uid, check_submission, job_desc, part_list)
 end
 
 function slurm_job_modify(job_desc, job_rec, part_list, modify_uid)
-    return decide("an update", modify_uid, check_change, job_desc, job_rec, modify_uid)
+    return decide("an update", modify_uid, check_change, job_desc, job_rec, part_list, modify_uid)
 end
 
 return slurm.SUCCESS

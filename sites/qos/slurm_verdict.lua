@@ -72,7 +72,7 @@ local function class_named(name)
 end
 
 -- Nothing if class `name` accepts the job; else a reason and a message.
-local function refusal(job, name)
+local function refusal_by(job, name)
     local described = (job.gpu and "GPU" or "CPU") .. " job of " .. span(job.minutes)
     local function because(reason, cause) return reason, cause .. " " .. way_out(job) end
 
@@ -90,4 +90,14 @@ local function refusal(job, name)
     end
     local takes = reason == "wrong_kind" and "only " .. class.kind:upper() .. " jobs" or time_range(class)
     return because(reason, "Class " .. class.name .. " takes " .. takes .. ", and this is a " .. described .. ".")
+end
+
+-- As refusal_by, for a list such as "a,b". Slurm may run the job in any of them, so each must accept it.
+local function refusal(job, names)
+    if names == nil or not names:find("[^,]") then return refusal_by(job, names) end
+    for name in names:gmatch("[^,]+") do
+        local reason, message = refusal_by(job, name)
+        if reason then return reason, message end
+    end
+    return nil
 end

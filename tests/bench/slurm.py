@@ -1,4 +1,4 @@
-"""A real slurmctld on loopback, with one declared node that never starts, so that jobs stay queued.
+"""A real slurmctld on loopback, with declared nodes that never start, so that jobs stay queued.
 
 The controller has its own mount namespace and /etc/passwd, so that the cluster's users never exist on the machine.
 """
@@ -34,7 +34,21 @@ JobSubmitPlugins=lua
 SelectType=select/cons_tres
 GresTypes=gpu,shard,gpuish
 NodeName=node NodeAddr=127.0.0.1 CPUs=8 RealMemory=8000 Gres=gpu:a100:4,shard:8,gpuish:2 State=DOWN
+Include more.conf
 PartitionName=main Nodes=node Default=YES MaxTime=INFINITE
+PartitionName=short Nodes=node DefaultTime=20
+PartitionName=long Nodes=node DefaultTime=4-0
+PartitionName=tiny Nodes=node MaxTime=30
+PartitionName=cpus Nodes=cpu[08-10]
+PartitionName=mixed Nodes=cpu08,rack2n1
+PartitionName=whole Nodes=node OverSubscribe=EXCLUSIVE
+"""
+
+MORE_CONFIG = """
+NodeName=cpu[08-09,10] NodeAddr=127.0.0.1,127.0.0.1,127.0.0.1 State=DOWN # Gres=gpu:1
+NodeName=DEFAULT State=DOWN \\
+    Gres=gpu:1
+NodeName=rack[1-2]n[1] NodeAddr=127.0.0.1,127.0.0.1
 """
 
 START = 'mount --no-mtab --bind "$1" /etc/passwd && exec "$2" -D'
@@ -56,6 +70,8 @@ class Cluster:
         config = self.folder / "slurm.conf"
         config.write_text(CONFIG.format(folder=self.folder, port=reserve_port(), node_port=reserve_port()))
         config.chmod(0o644)
+        (self.folder / "more.conf").write_text(MORE_CONFIG)
+        (self.folder / "more.conf").chmod(0o644)
         self._environment = {"PATH": os.environ["PATH"], "SLURM_CONF": str(config)}
         self._script_time = 1_000_000_000
         self.install(script)

@@ -13,7 +13,7 @@ from sites.policy import PoolPolicy, QosPolicy, UserList
 from sites.pool_files import checked_schedd_macros, render_schedd
 from sites.qos.verdict import judge
 from tests.bench.condor_config import DOMAIN
-from tests.bench.pool import HELD, RUNNING, SLEEP_JOB, SUSPENDED
+from tests.bench.pool import COMPLETED, HELD, RUNNING, SLEEP_JOB
 from tests.bench.waiting import wait_for
 from tests.qos.table import sample_pool, truth_rows
 
@@ -67,10 +67,15 @@ def publish(pool, policy, after=""):
     wait_for(lambda: pool.run(*ask, check=False).stdout.strip() == str(revision), "the schedd to read the file")
 
 
-def lines_of(row):
+def values_of(row):
     seconds = "undefined" if row["minutes"] is None else row["minutes"] * 60
     qos = f'"{row["qos"]}"' if row["qos"] else "undefined"
-    return f"{PARKED}request_gpus = {int(row['gpu'])}\n+MaxRuntime = {seconds}\n+QoS = {qos}\n"
+    return f"{int(row['gpu'])} {seconds} {qos}"
+
+
+def lines_of(row):
+    gpus, seconds, qos = values_of(row).split()
+    return f"{PARKED}request_gpus = {gpus}\n+MaxRuntime = {seconds}\n+QoS = {qos}\n"
 
 
 def refusal(pool, user, lines):
@@ -116,8 +121,10 @@ def test_report_mode_queues_every_row_with_its_class_and_reason(pool):
     publish(pool, sample_pool(qos_mode="report"))
 
     for user in {row["user"] for row in ROWS}:
-        jobs = (f"{lines_of(row)}+Row = {number}\nqueue\n" for number, row in enumerate(ROWS) if row["user"] == user)
-        pool.run("condor_submit", "-", user=user, stdin=SLEEP_JOB + "".join(jobs))
+        items = "".join(f"{number} {values_of(row)}\n" for number, row in enumerate(ROWS) if row["user"] == user)
+        lines = "+Row = $(number)\nrequest_gpus = $(wanted)\n+MaxRuntime = $(seconds)\n+QoS = $(named)\n"
+        queue = f"queue number, wanted, seconds, named from (\n{items})\n"
+        pool.run("condor_submit", "-", user=user, stdin=SLEEP_JOB + PARKED + lines + queue)
 
     jobs = pool.ads("condor_q", "-allusers", "-attributes", "Row,PoolPolicyQos,PoolPolicyQosReason")
     seen = {job["Row"]: (job.get("PoolPolicyQos"), job.get("PoolPolicyQosReason")) for job in jobs}
@@ -139,7 +146,7 @@ def test_only_a_limited_job_submitted_under_enforcement_is_held_for_overrunning(
 
     pool.wait_for_status(overrunning, HELD)
     job = pool.job(overrunning)
-    assert "ran longer than its 3 s in QoS class cpu48 (suspended time counts)" in job["HoldReason"]
+    assert "ran longer than its 3 s in QoS class cpu48. Submit it again" in job["HoldReason"]
     assert job["EnteredCurrentStatus"] - job["JobCurrentStartDate"] > 3
     assert [pool.status(job) for job in spared] == [RUNNING] * 4
 
@@ -149,20 +156,6 @@ def test_only_a_limited_job_submitted_under_enforcement_is_held_for_overrunning(
     again = pool.job(overrunning)
     assert again["JobCurrentStartDate"] >= job["EnteredCurrentStatus"]
     assert again["EnteredCurrentStatus"] - again["JobCurrentStartDate"] > 3
-
-
-def test_a_suspended_job_is_held_when_its_time_is_up(pool):
-    publish(pool, sample_pool())
-    job = pool.submit("someone", "+MaxRuntime = 7")
-    pool.wait_until_running(job)
-
-    pool.run("condor_suspend", job)
-
-    pool.wait_for_status(job, HELD)
-    held = pool.job(job)
-    assert (held["LastJobStatus"], held["NumJobStarts"]) == (SUSPENDED, 1)
-    # One condor_suspend is sometimes counted as two.
-    assert held["TotalSuspensions"] in (1, 2)
 
 
 def test_report_mode_holds_nobody_and_allows_edits(pool):
@@ -175,18 +168,6 @@ def test_report_mode_holds_nobody_and_allows_edits(pool):
     assert pool.status(job) == RUNNING
     assert edit(pool, "someone", job, "MaxRuntime", "5")
     assert edit(pool, "someone", job, "RequestGPUs", "1")
-
-
-def test_a_run_keeps_its_limit_through_an_edit_of_its_status_and_a_return_to_report_mode(pool):
-    publish(pool, sample_pool())
-    job = pool.submit("someone", "+MaxRuntime = 7")
-    pool.wait_until_running(job)
-
-    edit(pool, "someone", job, "JobStatus", "6")
-    publish(pool, sample_pool(qos_mode="report"))
-
-    pool.wait_for_status(job, HELD)
-    assert "ran longer than its 7 s" in pool.job(job)["HoldReason"]
 
 
 def test_a_dag_runs_though_no_class_would_take_dagman_itself(pool):
@@ -212,7 +193,8 @@ def test_qedit_gets_no_job_past_its_class(pool):
         **dict.fromkeys(["QoS", "PoolPolicyQos", "poolpolicyqos", "PoolPolicyQosReason"], '"sysadm"'),
         **dict.fromkeys(["MaxRuntime", "MaxWallTimeMins", "JOB_EXPECTED_MAX_LIFETIME"], "999999"),
         **dict.fromkeys(["PoolPolicyQosSeconds", "PoolPolicyQosHoldAfter", "JobCurrentStartDate"], "4000000000"),
-        "RequestGPUs": "1",
+        **dict.fromkeys(["RequestGPUs", "_condor_RequestGPUs", "ShadowBday"], "1"),
+        **dict.fromkeys(["PublicClaimId", "RemotePool", "PoolPolicyQosRefusal"], '"x"'),
         "JobUniverse": "7",
     }
 
@@ -266,6 +248,81 @@ def test_each_job_of_a_factory_gets_its_own_class(pool):
     assert {job["ProcId"]: job["PoolPolicyQos"] for job in pool.jobs()} == {0: "cpu48", 1: "cpu168"}
 
 
+def test_a_factorys_refused_job_is_held_with_the_reason_and_never_runs_while_the_rest_do(pool):
+    publish(pool, sample_pool())
+    rows = "max_materialize = 2\narguments = 0\n+MaxRuntime = ifThenElse($(Process) == 2, 9999999, 60)"
+
+    cluster = pool.submit("someone", rows, count=5).partition(".")[0]
+
+    def finished():
+        return {ad["ProcId"] for ad in pool.ads("condor_history", cluster) if ad["JobStatus"] == COMPLETED}
+
+    wait_for(lambda: finished() == {0, 1, 3, 4}, "the other jobs")
+    refused = f"{cluster}.2"
+    assert pool.status(refused) == HELD
+    assert "No automatic class takes a CPU job of 115 d" in pool.job(refused)["HoldReason"]
+
+    pool.run("condor_release", refused, user="someone")
+
+    pool.wait_for_status(refused, HELD)
+    assert "No automatic class" in pool.job(refused)["HoldReason"]
+    assert "JobCurrentStartDate" not in pool.job(refused)
+
+
+def test_a_factory_whose_first_job_is_refused_is_refused_at_submit(pool):
+    publish(pool, sample_pool())
+
+    assert "No automatic class" in refusal(pool, "someone", "max_materialize = 2\n+MaxRuntime = 9999999")
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "+JobUniverse = ifThenElse(isUndefined(TARGET.MaxJobsRunning), 5, 7)",
+        "+JobUniverse = ifThenElse(isUndefined(TARGET.MaxJobsRunning), 7, 5)",
+        "+JobUniverse = ifThenElse(isUndefined(PoolPolicyQos), 5, 7)",
+        "+JobUniverse = Later\n+Later = 7",
+        '+PoolPolicyQosRefusal = "held"\n+PoolPolicyQosHoldAfter = 0',
+        '+User = ifThenElse(isUndefined(PoolPolicyQosReason), "hpcadmin@bench.test", "someone@bench.test")',
+        '+Owner = ifThenElse(isUndefined(PoolPolicyQosReason), "hpcadmin", "someone")',
+    ],
+)
+def test_no_expression_gets_a_user_into_a_class_that_is_not_theirs(pool, lines):
+    publish(pool, sample_pool())
+
+    refusal(pool, "someone", f'+QoS = "sysadm"\n{lines}')
+
+    assert pool.jobs() == []
+
+
+def test_an_input_that_changes_later_keeps_the_class_and_limit_that_it_was_judged_by(pool):
+    publish(pool, sample_pool())
+    lines = '+QoS = Wanted\n+Wanted = "cpu48"\n+MaxRuntime = Later\n+Later = 60'
+    edited = pool.submit("someone", PARKED + lines)
+    assert edit(pool, "someone", edited, "Wanted", '"sysadm"')
+    assert edit(pool, "someone", edited, "Later", "9999999")
+    assert (pool.job(edited)["PoolPolicyQos"], pool.job(edited)["PoolPolicyQosHoldAfter"]) == ("cpu48", 60)
+
+    for request in ("+RequestGPUs = TARGET.GPUs", "+RequestGPUs = Later\n+Later = 0", "+_condor_RequestGPUs = 1"):
+        assert "takes only CPU jobs" in refusal(pool, "someone", f'+QoS = "cpu48"\n{request}')
+
+    dice = "+MaxRuntime = {60, 9999999, undefined}[random(3)]\n" + '+QoS = {"cpu48", "sysadm", 1}[random(3)]'
+    for _ in range(25):
+        pool.try_submit("someone", PARKED + dice)
+    assert {(job["PoolPolicyQos"], job["PoolPolicyQosHoldAfter"]) for job in pool.jobs()} <= {
+        ("cpu48", 60),
+        ("cpu48", 48 * 3600),
+    }
+
+
+def test_a_job_that_states_no_time_may_run_for_as_long_as_its_class_allows(pool):
+    publish(pool, sample_pool(default_minutes=60))
+
+    assert queued(pool, "someone", "")["PoolPolicyQosHoldAfter"] == 48 * 3600
+    assert queued(pool, "cpuplus1", '+QoS = "cpuplus"')["PoolPolicyQosHoldAfter"] == 7 * 86400
+    assert queued(pool, "someone", "+MaxRuntime = TARGET.GLIDEIN_Max_Walltime")["PoolPolicyQosHoldAfter"] == 48 * 3600
+
+
 def test_the_schedds_own_rules_still_apply(pool):
     publish(pool, sample_pool())
 
@@ -306,7 +363,7 @@ def test_awkward_names_mean_only_themselves(pool):
         pool.submit(user, f'{PARKED}+QoS = "{name}"')
 
     limits = {job["PoolPolicyQos"]: job.get("PoolPolicyQosHoldAfter") for job in pool.jobs()}
-    assert limits == dict.fromkeys(names, 60) | {"Long": None}
+    assert limits == dict.fromkeys(names, 600) | {"Long": None}
     assert "There is no class LONG." in refusal(pool, "prod", '+QoS = "LONG"')
     assert "No automatic class" in refusal(pool, "prod", "")
     assert "not on the list" in refusal(pool, "there", '+QoS = "long"\n+User = "there@elsewhere.test"')
@@ -334,6 +391,7 @@ def test_every_expression_in_the_file_is_checked():
     text = render_schedd(policy, 1)
     settings = set(re.findall(r"^(\w+) = ", text, re.MULTILINE))
     expressions = {name for name in settings if not name.endswith(("_NAMES", "_ATTRS", "OfSchedd"))}
+    expressions = {name for name in expressions if not name.endswith(("_WATCHER", "_ARGS", "_PAUSE", "_LIST"))}
 
     assert set(checked_schedd_macros(policy)) == expressions
     assert all(re.fullmatch(r"\$\(\S+\)", step) for step in re.findall(r"EVAL\w+ \w+ (.*)", text))

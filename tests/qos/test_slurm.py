@@ -5,6 +5,7 @@ import os
 import random
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -121,9 +122,101 @@ def test_a_job_without_a_time_is_limited_to_the_default(cluster):
     assert (cluster.job(job)["TimeLimit"], class_of(cluster, job)) == ("2-02:00:00", "cpu168")
 
 
+LIMITS = [
+    ("-p short", "00:20:00", "cpu48"),
+    ("-p long", "4-00:00:00", "cpu168"),
+    ("-p tiny", "00:30:00", "cpu48"),
+    ("-p long,short", "4-00:00:00", "cpu168"),
+    ("-p short,long", "00:20:00", "cpu48"),
+    ("-p main,tiny", "00:30:00", "cpu48"),
+    ("-p long --time=5", "00:05:00", "cpu48"),
+    ("--time-min=120", "02:00:00", "cpu48"),
+    ("--time-min=3-0", "3-00:00:00", "cpu168"),
+    ("--time-min=10", "01:00:00", "cpu48"),
+    ("-p long --time-min=120", "4-00:00:00", "cpu168"),
+]
+
+
+@pytest.mark.parametrize(("options", "limit", "expected"), LIMITS)
+def test_a_job_without_a_time_gets_that_of_its_partition_in_the_class_that_takes_it(cluster, options, limit, expected):
+    cluster.install(script(default_minutes=60))
+    job = cluster.submit("someone", *options.split())
+    assert (cluster.job(job)["TimeLimit"], class_of(cluster, job)) == (limit, expected)
+
+
+@pytest.mark.parametrize("partitions", ["long,short", "short,long"])
+def test_of_several_partitions_the_default_time_is_the_one_that_slurm_would_take(cluster, partitions):
+    ours = cluster.submit("someone", "-p", partitions)
+    cluster.install(script(classes=()))
+    assert cluster.job(ours)["TimeLimit"] == cluster.job(cluster.submit("someone", "-p", partitions))["TimeLimit"]
+
+
+def test_a_job_in_a_reservation_gets_the_default_time_of_its_partition(cluster):
+    details = ["starttime=now+1days", "duration=9-0", "users=someone", "nodes=node", "partition=long", "flags=maint"]
+    assert cluster.run("scontrol", "create", "reservation", "reservation=course", *details).returncode == 0
+    assert cluster.job(cluster.submit("someone", "--reservation=course"))["TimeLimit"] == "4-00:00:00"
+
+
+def test_a_list_of_classes_is_accepted_only_if_each_of_them_accepts_the_job(cluster):
+    job = cluster.submit("cpuplus1", "--qos=CPUplus,cpu48", "--time=60")
+    assert class_of(cluster, job) == "cpuplus+cpu48"
+
+    for names, words in {"cpu48,sysadm": "not on the list", "cpu168,cpu48": "Class cpu168", ",": "no class"}.items():
+        assert words in cluster.sbatch("cpuplus1", f"--qos={names}", "--time=60").stderr
+        assert cluster.update("cpuplus1", job, f"QOS={names}").returncode != 0
+    assert cluster.update("root", job, "TimeLimit=3-0").returncode != 0
+    assert cluster.update("root", job, "TimeLimit=2-0").returncode == 0
+
+
+def test_an_update_is_judged_by_all_of_a_jobs_classes_though_slurm_shows_one(lua):
+    program = """
+        slurm = {SUCCESS = 0, ESLURM_INVALID_TIME_LIMIT = 1, log_info = function() end, log_user = function() end}
+        dofile("job_submit.lua")
+        local job = {user_name = "cpuplus1", qos = "CPUplus,cpu48", time_limit = 60}
+        slurm_job_submit(job, {}, 5)
+        print(job.qos)
+        local queued = {user_id = 5, qos = "cpuplus", time_limit = 60, admin_comment = job.admin_comment}
+        for _, minutes in ipairs{30, 4320} do
+            print(slurm_job_modify({user_id = 5, user_name = "cpuplus1", time_limit = minutes}, queued, {}, 5))
+        end
+    """
+    assert lua(program) == ["cpuplus,cpu48", "0", "1"]
+
+
+def test_an_exclusive_job_cannot_be_moved_onto_gpus_in_a_cpu_class(cluster):
+    exclusive, shared = cluster.submit("someone", "-p", "cpus", "--exclusive"), cluster.submit("someone", "-p", "cpus")
+
+    assert cluster.update("someone", exclusive, "Partition=main").returncode != 0
+    assert cluster.update("someone", shared, "Partition=whole").returncode != 0
+
+    assert cluster.update("someone", shared, "Partition=main").returncode == 0
+    assert cluster.update("someone", exclusive, "Partition=main", "QOS=gpu48").returncode == 0
+
+
+def test_slurm_conf_is_found_beside_the_script_and_a_node_that_it_lacks_may_have_gpus(lua, tmp_path, monkeypatch):
+    monkeypatch.delenv("SLURM_CONF", raising=False)
+    (tmp_path / "slurm.conf").write_text("GresTypes=gpu\nNodeName=cpu[1-2]\n")
+    program = """
+        slurm = {SUCCESS = 0}
+        dofile("./job_submit.lua")
+        for _, nodes in ipairs{"cpu[1-2]", "cpu[1-3]"} do
+            local job = {user_name = "someone", shared = 0}
+            slurm_job_submit(job, {main = {flag_default = 1, nodes = nodes}}, 1)
+            print(job.qos)
+        end
+    """
+    assert lua(program) == ["cpu48", "gpu48"]
+
+
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
+        ("--exclusive", "gpu48"),
+        ("--exclusive -p mixed", "gpu48"),
+        ("--exclusive -p cpus,main", "gpu48"),
+        ("-p whole", "gpu48"),
+        ("--exclusive -p cpus", "cpu48"),
+        ("--exclusive=user", "cpu48"),
         ("--gres=gpu", "gpu48"),
         ("--gres=gpu:a100:2", "gpu48"),
         ("--gres=gpu:a100", "gpu48"),
@@ -287,6 +380,15 @@ def test_a_list_admits_exactly_the_accounts_that_it_names(cluster):
     assert tuple(user for user in AWKWARD_USERS if cluster.sbatch(user).returncode == 0) == users.members
 
 
+def test_a_name_of_any_domain_or_of_the_home_domains_admits_that_account(cluster):
+    users = UserList.of("alice@*", "bob").at_home(("lab",))
+    files = slurm_files(sample_pool(classes=(QosPolicy("few", "any", 0, 60, users, automatic=True),)), 1)
+    check_slurm_files(files)
+    cluster.install(files["slurm"])
+    assert [cluster.sbatch(user).returncode == 0 for user in ("alice", "bob", "alic")] == [True, True, False]
+    assert "modify user where name=alice,bob set" in files["sacctmgr"]
+
+
 def test_a_requested_class_name_stays_text(cluster):
     assert 'There is no class %s%n"]].' in cluster.sbatch("someone", '--qos=%s%n"]]').stderr
 
@@ -352,6 +454,21 @@ def test_a_sites_own_script_can_require_the_module(cluster, mode):
 
     assert (result.returncode == 0) == (mode == "report")
     assert "someone is not on the list of class knl" in (cluster.log()[logged:] if mode == "report" else result.stderr)
+
+
+def test_the_documented_script_gives_a_job_the_limit_and_class_that_ours_does(cluster):
+    module = slurm_files(sample_pool(default_minutes=60), 1)["slurm-module"]
+    (cluster.folder / "poolpolicy_qos.lua").write_text(module)
+    page = (Path(__file__).parents[2] / "docs/qos-slurm.md").read_text()
+    example = re.search(r"```lua\n(.*?)```", page, re.DOTALL)[1].replace("/etc/slurm", str(cluster.folder))
+    cluster.install(f"{example}\nfunction slurm_job_modify() return slurm.SUCCESS end")
+
+    for options, limit, expected in LIMITS:
+        job = cluster.submit("someone", f"--qos={expected}", *options.split())
+        assert cluster.job(job)["TimeLimit"] == limit, options
+    assert "takes only CPU jobs" in cluster.sbatch("someone", "--exclusive", "--qos=cpu48").stderr
+    assert "not on the list" in cluster.sbatch("someone", "--qos=cpu48,sysadm").stderr
+    cluster.submit("cpuplus1", "--qos=cpu48,cpuplus")
 
 
 def test_in_report_mode_the_sacctmgr_file_only_adds_classes():
