@@ -63,6 +63,7 @@ class Analysis:
         self, *, owner: str = "", schedd: str = "", verdict: str = "", site: str = "", job_id: str = "", cause: str = ""
     ) -> Rows:
         """`site` keeps the jobs that could run there; `cause` is a headline."""
+        site = site and self.supply.slots.site_called(site)
         wanted = self.where(
             lambda found: (
                 verdict in ("", found.verdict) and cause in ("", found.headline) and site in ("", *found.sites)

@@ -13,6 +13,7 @@ from poolpolicy.condor.units import count
 from poolpolicy.pool.status import current_status
 from poolpolicy.publishing import delivery
 from sites.current import current_slots
+from sites.membership import twins_among
 from sites.models import Block, Site
 from sites.pending import pending_drafts
 from sites.published import all_published
@@ -40,6 +41,7 @@ def concerns(analysis: Analysis) -> list[Concern]:
     found = [
         *_silent_daemons(),
         *_deliveries(),
+        *_twins(),
         *_rollouts(),
         *_hopeless_jobs(analysis),
         *_stranding(analysis),
@@ -57,6 +59,16 @@ def _deliveries() -> Iterator[Concern]:
     failing = [str(target) for target in delivery.all_targets() if delivery.progress(target).state == "failing"]
     if failing:
         yield Concern("bad", f"Delivery fails to {listed(failing)}.", "See the errors", "/policy/targets/")
+
+
+def _twins() -> Iterator[Concern]:
+    sites = {site.name: site for site in Site.objects.all()}
+    for names in twins_among(sites):
+        text = (
+            f"Sites {listed(names)} differ only in letter case, which does not tell sites apart. Which do you keep? "
+            "Rename each other one, or release and archive it."
+        )
+        yield Concern("warn", text, "Choose which to keep", sites[names[-1]].get_absolute_url())
 
 
 def _rollouts() -> Iterator[Concern]:

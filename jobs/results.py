@@ -87,9 +87,7 @@ class Results:
         self.whole, self._detail, data = not problems, bytes(detail), _unpacked(summary)
         self.away = AdTable.from_bytes(bytes(absent))
         sites, attributes = data["directory"]
-        known = Directory(
-            tuple(KnownSite(pk, key, name, tuple(hosts), old) for pk, key, name, hosts, old in sites), tuple(attributes)
-        )
+        known = Directory(tuple(map(KnownSite.from_data, sites)), tuple(attributes))
         supply = Supply(self.slots(known), self.pool.now, stored=AdTable.from_bytes(bytes(ads)))
         self.analysis = Analysis.from_data(data["analysis"], Queue(self.pool.jobs), supply)
 

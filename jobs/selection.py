@@ -70,6 +70,7 @@ def selection(results: Results, *, site: str = "", slot_constraint: str = "", jo
     analysis, now = results.analysis, results.pool.now
     slots = _selected(analysis.supply.slots.ads, now, slot_constraint, "slot_constraint")
     if site:
+        site = analysis.supply.slots.site_called(site)
         slots = (analysis.supply.slots.site == site) & (True if slots is None else slots)
     return Selection(
         results, _selected(analysis.queue.ads, now, job_constraint, "job_constraint"), slots, slot_constraint

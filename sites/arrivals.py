@@ -8,6 +8,7 @@ from django.conf import settings
 from sites import stamps
 from sites.block_rules import Blocked
 from sites.current import current_slots
+from sites.former_names import former_names
 from sites.membership import KnownSite, lays_claim
 from sites.models.block import blocks_of
 from sites.policy import SitePolicy
@@ -19,7 +20,7 @@ def former_sites(policy: SitePolicy) -> list[str]:
     slots, published = current_slots(), published_of(policy.key)
     keys = slots.ads.strings(stamps.SITE_KEY)
     rows = np.flatnonzero((keys != "") & (keys != policy.key) & ~slots.pilot & ~slots.dynamic)
-    site = KnownSite(0, policy.key, policy.name, policy.hosts)
+    site = KnownSite(0, policy.key, policy.name, policy.hosts, former_names=former_names().get(policy.key, ()))
     arriving = keys[rows[lays_claim(site, slots.ads.take(rows), settings.SITE_ATTRIBUTES)]]
     return sorted({*arriving.tolist(), *(published.former_sites if published else ())})
 

@@ -1,11 +1,11 @@
 """Blocks as expressions: a rule for a site's nodes, and a constraint for the negotiator. Each expires by itself."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from poolpolicy.condor.literals import quote
 from sites import stamps
+from sites.places import Place, slot_is_at
 from sites.rules import Rule
 from sites.site_file import advertise, rule_attributes, start_with
 
@@ -24,6 +24,9 @@ class Blocked:
     site_attributes: Sequence[str] = ()
     # Other sites' patterns that win over `hosts`.
     except_hosts: Sequence[str] = ()
+    former_names: Sequence[str] = ()
+    # Other sites' names that differ from `site_name` only in letter case.
+    twins: Sequence[str] = ()
 
 
 def block_rule(blocks: Sequence[Blocked]) -> Rule | None:
@@ -55,26 +58,6 @@ def _is_machine(block: Blocked) -> str:
 
 
 def _is_at_site(block: Blocked) -> str:
-    """As sites/membership.py decides it."""
-    test = f"{_fits(block.hosts)} =?= true" if block.hosts else "false"
-    if block.except_hosts:
-        test += f" && {_fits(block.except_hosts)} =!= true"
-    names = [(stamps.SITE_KEY, block.site_key), *((name, block.site_name) for name in block.site_attributes)]
-    for attribute, value in reversed(names):
-        test = f"ifThenElse(isString(MY.{attribute}), MY.{attribute} =?= {quote(value)}, {test})"
-    return test
-
-
-def _fits(globs: Sequence[str]) -> str:
-    pattern = "|".join(map(_glob_as_regexp, globs))
-    return f'regexp({quote(f"^({pattern})$")}, MY.Machine, "i")'
-
-
-def _glob_as_regexp(glob: str) -> str:
-    def translate(match: re.Match[str]) -> str:
-        if len(part := match[0]) > 1:
-            return "[^" + part[2:] if part[1] == "!" else part
-        # Brackets and not backslashes, which old and new ClassAds read differently.
-        return {"*": ".*", "?": "."}.get(part, f"[{part}]")
-
-    return re.sub(r"\[!?[\w.-]+\]|[*?.\[\]]", translate, glob)
+    place = Place((block.site_name, *block.former_names), (), block.twins, block.hosts, block.except_hosts)
+    key, unstamped = f"MY.{stamps.SITE_KEY}", slot_is_at(place, block.site_attributes)
+    return f"ifThenElse(isString({key}), {key} =?= {quote(block.site_key)}, {unstamped})"

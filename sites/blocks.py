@@ -97,7 +97,7 @@ def with_blocks(slots: Slots, pool: PoolAds) -> Slots:
             ads = ads.with_values(rows, {attribute: "false", **sentences})
             start = ads.column("Start").rewritten(rows, lambda text: start_with(text or "true", [BLOCK_RULE]))
             ads = ads.with_columns([start])
-    return slots if ads is slots.ads else Slots(ads, site=slots.site)
+    return slots if ads is slots.ads else Slots(ads, slots.directory, site=slots.site)
 
 
 def _publish_again(actor: User, block: Block, reason: str) -> int:
@@ -137,9 +137,10 @@ def _on_machine(slots: Slots, machine: str) -> np.ndarray:
 
 
 def _at_site(slots: Slots, site: Blocked) -> np.ndarray:
-    known = KnownSite(0, site.site_key, site.site_name, tuple(site.hosts))
+    known = KnownSite(0, site.site_key, site.site_name, tuple(site.hosts), former_names=tuple(site.former_names))
+    twins = [KnownSite(0, "-", name, ()) for name in site.twins]
     rivals = KnownSite(0, "-", "(another site)", tuple(site.except_hosts))
-    return Directory((rivals, known), site.site_attributes).site_names(slots.ads) == site.site_name
+    return Directory((rivals, known, *twins), site.site_attributes).site_names(slots.ads) == site.site_name
 
 
 def _site_of(machine: str) -> Site | None:

@@ -32,9 +32,7 @@ def site_changes(old: SitePolicy | None, new: SitePolicy) -> list[str]:
     )
     old = old or SitePolicy(new.key, new.name, hosts=new.hosts)
     if old.name != new.name:
-        words.append(
-            f"The name changes from {old.name} to {new.name}. New pilots that advertise {old.name} get no policy."
-        )
+        words.append(f"The name changes from {old.name} to {new.name}. Pilots that advertise either get this policy.")
     if _tier_words(old.tier) != _tier_words(new.tier):
         words.append(f"The tier changes from {_tier_words(old.tier)} to {_tier_words(new.tier)}.")
     elif old.tier.job_values != new.tier.job_values:

@@ -9,6 +9,7 @@ from poolpolicy.pool import snapshots
 from poolpolicy.pool.snapshots import PoolAds
 from poolpolicy.publishing.models import Revision
 from poolpolicy.web.paging import LazyRows
+from sites.former_names import former_names
 from sites.membership import Directory, KnownSite
 from sites.models import Site
 from sites.pairs import pair_at, select_pairs
@@ -18,8 +19,14 @@ from sites.slots import Slots
 def directory() -> Directory:
     newest = Revision.objects.filter(channel=OuterRef("key")).values(name=KT("policy__name"))[:1]
     rows = Site.objects.values_list("id", "key", "name", "hosts", Subquery(newest))
-    sites = tuple(KnownSite(pk, key, name, tuple(hosts), published or "") for pk, key, name, hosts, published in rows)
-    return Directory(sites, tuple(settings.SITE_ATTRIBUTES))
+    former, taken = former_names(), {name.lower() for _, _, name, _, _ in rows}
+    sites = []
+    for pk, key, name, hosts, published in rows:
+        still_own = tuple(old for old in former.get(key, ()) if old.lower() not in taken)
+        sites.append(KnownSite(pk, key, name, tuple(hosts), published or "", still_own))
+    # Not in the database's order, which depends on its locale: host patterns are tried as the pilots' forms try them.
+    sites.sort(key=lambda site: site.published_name or site.name)
+    return Directory(tuple(sites), tuple(settings.SITE_ATTRIBUTES))
 
 
 def current_slots() -> Slots:

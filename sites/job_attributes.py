@@ -10,9 +10,10 @@ from collections.abc import Sequence
 
 from poolpolicy.condor.literals import STRING, quote
 
-# The class in brackets is a double quote. A backslash would not survive a pilot's shell scripts.
-_STRING_LITERAL = "^[^ !#-~][ !#-~]*[^ !#-~]$"
-_NUMBER_LITERAL = "^[0-9.]+(E[+-][0-9]+)?$"
+# The class in brackets is a double quote, and the lookahead is the end.
+# Neither a backslash nor a dollar sign would survive a pilot's shell scripts.
+_STRING_LITERAL = "^[^ !#-~][ !#-~]*[^ !#-~](?!.)"
+_NUMBER_LITERAL = "^[0-9.]+(E[+-][0-9]+)?(?!.)"
 
 
 def is_true(name: str) -> str:

@@ -60,4 +60,4 @@ def pair_at(slots: Slots, rows: Rows, now: int) -> Pair:
 
 def select_pairs(slots: Slots, site: str = "") -> Rows:
     pairs = pair_rows(slots)
-    return pairs[slots.site[pairs[:, 0]] == site] if site else pairs
+    return pairs[slots.site[pairs[:, 0]] == slots.site_called(site)] if site else pairs

@@ -17,6 +17,7 @@ from poolpolicy.publishing.models import Channel, Revision
 from sites.arrivals import blocks_in_force, former_sites, policies_in_use
 from sites.block_rules import block_section, negotiator_section
 from sites.current import current_slots
+from sites.former_names import former_names
 from sites.hardware import shows_all_gpus
 from sites.models import Block, Site
 from sites.models.block import blocks_of
@@ -48,7 +49,7 @@ def pilots_files(number: int) -> tuple[PilotsPolicy, dict[str, str]]:
     # A block gives a site a new number, and changes nothing for its pilots.
     sites = [(each.policy, each.pilots_since) for each in published.values() if not each.policy.released]
     numbers = PilotsPolicy({policy.key: since for policy, since in sites})
-    return numbers, pool_forms(sites, number, settings.SITE_ATTRIBUTES)
+    return numbers, pool_forms(sites, number, settings.SITE_ATTRIBUTES, former_names())
 
 
 def revise_site(*, actor: User, site: Site, policy: SitePolicy, action: str, reason: str) -> Revision:

@@ -60,7 +60,8 @@ def groups_of(labels: Strings, rows: Rows | None = None) -> dict[str, Rows]:
 class Slots:
     def __init__(self, ads: AdTable, directory: Directory | None = None, *, site: Strings | None = None) -> None:
         self.ads = ads
-        self.site = (directory or Directory()).site_names(ads) if site is None else site
+        self.directory = directory or Directory()
+        self.site = self.directory.site_names(ads) if site is None else site
         self._side = Side(ads, 0)
         self._amounts: dict[str, Numbers] = {}
 
@@ -130,7 +131,15 @@ class Slots:
     def with_more(self, more: Slots) -> Slots:
         if not len(more):
             return self
-        return Slots(AdTable.concatenate([self.ads, more.ads]), site=np.concatenate([self.site, more.site]))
+        ads = AdTable.concatenate([self.ads, more.ads])
+        return Slots(ads, self.directory, site=np.concatenate([self.site, more.site]))
+
+    def site_called(self, name: str) -> str:
+        """The site as the slots name it, given that name or a former one, in any letter case."""
+        name = self.directory.site_called(name)
+        if any(site.name == name for site in self.directory.sites):
+            return name
+        return next((shown for shown in self.by_site if shown.lower() == name.lower()), name)
 
     def of_site(self, name: str) -> Rows:
         return self.by_site.get(name, np.empty(0, np.intp))
@@ -147,7 +156,7 @@ class Slots:
         """`state` is a state or an activity, in any letter case; `text` is part of a name, user or job id."""
         wanted = np.ones(len(self), bool)
         if site:
-            wanted &= self.site == site
+            wanted &= self.site == self.site_called(site)
         if machine:
             wanted &= self.ads.strings("Machine") == machine
         if user:

@@ -33,7 +33,8 @@ def overview(request: HttpRequest) -> HttpResponse:
 def slot_map(request: HttpRequest) -> HttpResponse:
     states = core_states(results.latest().analysis)
     form = SiteFilter(request.GET, states.slots)
-    names = [name for name in states.slots.by_site if form.cleaned_data.get("site") in ("", name)]
+    wanted = states.slots.site_called(form.cleaned_data.get("site", ""))
+    names = [name for name in states.slots.by_site if wanted in ("", name)]
     sites = [(name, _key(states.totals(states.slots.of_site(name)))) for name in names]
     data = {"states": list(STATE_TITLES.items()), "sites": {name: states.machines(name) for name in names}}
     return render(request, "jobs/map.html", {"tab": "map", "form": form, "sites": sites, "data": data})

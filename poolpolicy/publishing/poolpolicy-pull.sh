@@ -2,7 +2,9 @@
 # Prints this node's policy for HTCondor's `include command`, from the last good copy that PoolPolicy gave it.
 #
 #   poolpolicy-pull [-r] [-t TOKEN_FILE] [-d FOLDER] URL
+#   poolpolicy-pull -p [-t TOKEN_FILE] URL_OR_FILE
 #
+# With -p, for a starting pilot: print only its own site's policy, and delete the token or the file.
 # With -r, for cron: fetch now, run condor_reconfig if the copy has changed, and report any problem.
 # Needs curl, sha256sum and flock.
 
@@ -10,10 +12,12 @@ PATH=${PATH:+$PATH:}/usr/sbin:/usr/bin:/sbin:/bin
 token_file=/etc/condor/poolpolicy-pull.token
 folder=/var/lib/poolpolicy-pull
 refresh=
+pilot=
 
-usage() { echo "Usage: poolpolicy-pull [-r] [-t TOKEN_FILE] [-d FOLDER] URL" >&2; exit 2; }
-while getopts rt:d: option; do
+usage() { echo "Usage: poolpolicy-pull [-r | -p] [-t TOKEN_FILE] [-d FOLDER] URL" >&2; exit 2; }
+while getopts prt:d: option; do
     case $option in
+        p) pilot=yes ;;
         r) refresh=yes ;;
         t) token_file=$OPTARG ;;
         d) folder=$OPTARG ;;
@@ -76,6 +80,24 @@ fetch() (
     fi
     chmod 644 "$new" && sync "$new" && mv -f "$new" "$copy"
 )
+
+# Jobs run as the pilot's user, so they can read whatever is left behind.
+if [ -n "$pilot" ]; then
+    folder=$(mktemp -d) || exit
+    trap 'rm -rf "$folder"' EXIT
+    copy=$folder/policy
+    case $url in
+        *://*) fetch; fetched=$?; used=$token_file ;;
+        *) cat "$url" >"$copy"; fetched=$?; used=$url ;;
+    esac
+    rm -f "$used" || fail "Jobs could read $used. Give each pilot a copy of its own, which it may delete."
+    [ "$fetched" = 0 ] || fail "No policy from $url."
+    choice=$(sed -n '/^# Begin choice$/,/^# End choice$/{s/^#: //;p;}' "$copy")
+    [ -n "$choice" ] || fail "$url cannot be divided by site. Use a file for all pilots, or publish a site to renew it."
+    key=$(eval "$choice" && printf %s "$poolpolicy_key") || exit
+    awk -v own="$key" '/^# Begin section / { other = $4 != own } !other; /^# End section$/ { other = 0 }' "$copy"
+    exit
+fi
 
 if [ -n "$refresh" ]; then
     fetch

@@ -5,6 +5,7 @@ from django.db import models
 from django.utils import timezone
 
 from sites.block_rules import Blocked
+from sites.former_names import former_names
 from sites.membership import may_overlap
 from sites.models.site import Site
 from sites.names import NameCheck
@@ -41,12 +42,21 @@ class Block(models.Model):
         until = int(self.expires.timestamp())
         if self.machine or self.site is None:
             return Blocked(until, self.machine)
-        sites = [*Site.objects.filter(name__lt=self.site.name).only("key", "name", "hosts"), self.site]
+        sites = [*Site.objects.exclude(pk=self.site.pk).only("key", "name", "hosts"), self.site]
         published = all_published(site.key for site in sites)
         # A draft's name and hosts are nobody's to publish yet.
-        *earlier, own = (published[site.key].policy if site.key in published else site for site in sites)
-        rivals = may_overlap([glob for site in earlier for glob in site.hosts], own.hosts)
-        return Blocked(until, "", own.key, own.name, tuple(own.hosts), tuple(settings.SITE_ATTRIBUTES), rivals)
+        *others, own = (published[site.key].policy if site.key in published else site for site in sites)
+        rivals = may_overlap([glob for site in others if site.name < own.name for glob in site.hosts], own.hosts)
+        return Blocked(
+            until,
+            site_key=own.key,
+            site_name=own.name,
+            hosts=tuple(own.hosts),
+            site_attributes=tuple(settings.SITE_ATTRIBUTES),
+            except_hosts=rivals,
+            former_names=former_names().get(own.key, ()),
+            twins=tuple(site.name for site in others if site.name.lower() == own.name.lower()),
+        )
 
 
 def blocks_of(key: str | None = None) -> list[Blocked]:

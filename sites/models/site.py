@@ -127,18 +127,27 @@ class Site(WithUserLists):
         super().clean_fields(exclude)
 
     def clean(self) -> None:
-        if Site.objects.filter(name=self.name).exclude(pk=self.pk).exists():
-            raise ValidationError({"name": f"There is a site {self.name} already."})
-        others = all_published(Site.objects.exclude(pk=self.pk).values_list("key", flat=True))
-        if any(other.policy.name == self.name for other in others.values()):
-            raise ValidationError(
-                {"name": f"Another site is still published as {self.name}. Publish its new name first."}
-            )
+        self._check_name()
         super().clean()
         try:
             check_layout(self._layout_policy(all_groups()))
         except LayoutError as error:
             raise ValidationError({error.field: str(error)}) from None
+
+    def _check_name(self) -> None:
+        drafts = dict(Site.objects.values_list("key", "name"))
+        published = {key: each.policy.name for key, each in all_published(drafts).items()}
+        # Stored sites whose names differ only in letter case stay editable under those names.
+        is_new = self.name not in (drafts.pop(self.key, None), published.pop(self.key, None))
+        refusals = (
+            (drafts, "There is a site {} already."),
+            (published, "Another site is still published as {}. Publish its new name first."),
+        )
+        for names, refusal in refusals:
+            for name in names.values():
+                if name == self.name or (is_new and name.lower() == self.name.lower()):
+                    hint = "" if name == self.name else " Letter case does not tell sites apart."
+                    raise ValidationError({"name": refusal.format(name) + hint})
 
     def check_delete(self) -> None:
         refuse_in_use("name", f"Site {self}", [f"target {t}" for t in Target.objects.filter(channel=self.key)])

@@ -1,8 +1,9 @@
 """Every file that is published for pilots and their provisioners, by name."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from sites.pilots import glideinwms, limits, pilot_file, pyglidein
+from sites.pilots.sections import sections_of
 from sites.policy import SitePolicy
 
 
@@ -15,14 +16,17 @@ def site_forms(policy: SitePolicy, revision: int) -> dict[str, str]:
 
 
 def pool_forms(
-    sites: Sequence[tuple[SitePolicy, int]], revision: int, site_attributes: Sequence[str]
+    sites: Sequence[tuple[SitePolicy, int]],
+    revision: int,
+    site_attributes: Sequence[str],
+    former_names: Mapping[str, Sequence[str]] | None = None,
 ) -> dict[str, str]:
     """`sites` holds each site's policy and its own revision, which is the one that its pilots are stamped with."""
-    by_name = sorted(sites, key=lambda site: site[0].name)
+    sections = sections_of(sites, former_names or {})
     return {
-        limits.PILOT_FILE: pilot_file.render_pilot_file(by_name, revision, site_attributes),
-        limits.POOL_HOOK: pyglidein.render_pool_hook(by_name, revision, site_attributes),
-        limits.FRONTEND: glideinwms.render_frontend([policy for policy, _ in by_name], revision, site_attributes),
+        limits.PILOT_FILE: pilot_file.render_pilot_file(sections, revision, site_attributes),
+        limits.POOL_HOOK: pyglidein.render_pool_hook(sections, revision, site_attributes),
+        limits.FRONTEND: glideinwms.render_frontend(sections, revision, site_attributes),
     }
 
 

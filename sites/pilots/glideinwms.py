@@ -8,15 +8,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from xml.sax.saxutils import escape
 
-from poolpolicy.condor.literals import quote, string_of
+from poolpolicy.condor.literals import string_of
 from poolpolicy.publishing.header import PILOTS, header
 from sites.layout.plan import wanted_resources
 from sites.layout.resources import ResourceSlot, format_resource_slots
+from sites.membership import may_overlap
 from sites.pilots import limits
 from sites.pilots.expressions import advertised, all_of, job_constraint, job_rules, named_rules, rank_bonus
 from sites.pilots.match_expr import job_attributes, match_expr
+from sites.pilots.sections import Section
+from sites.places import slot_is_at
 from sites.policy import SitePolicy
-from sites.rules import access_rules
 
 
 def render_entry(policy: SitePolicy, revision: int) -> str:
@@ -35,7 +37,8 @@ def render_entry(policy: SitePolicy, revision: int) -> str:
     return "\n".join([*lines, ""])
 
 
-def render_frontend(policies: Sequence[SitePolicy], revision: int, site_attributes: Sequence[str]) -> str:
+def render_frontend(sections: Sequence[Section], revision: int, site_attributes: Sequence[str]) -> str:
+    policies = [section.policy for section in sections if section.policy]
     lines = [
         header(PILOTS, revision, "a GlideinWMS frontend group", "<!--", " -->"),
         *(
@@ -44,8 +47,8 @@ def render_frontend(policies: Sequence[SitePolicy], revision: int, site_attribut
             for comment in limits.comments(limits.FRONTEND, policy)
         ),
         _comment("Join each expression to the group's own. Entries of sites that are not named here are untouched."),
-        f"<match start_expr={_quoted(_start_expr(policies, site_attributes))}",
-        f"       match_expr={_quoted(match_expr(policies, site_attributes))}>",
+        f"<match start_expr={_quoted(_start_expr(sections, site_attributes))}",
+        f"       match_expr={_quoted(match_expr(sections, site_attributes))}>",
         *_match_attrs("factory", [(name, "string") for name in site_attributes]),
         *_match_attrs("job", list(job_attributes(policies).values())),
         "</match>",
@@ -57,17 +60,16 @@ def render_frontend(policies: Sequence[SitePolicy], revision: int, site_attribut
     return "\n".join([*lines, ""])
 
 
-def _start_expr(policies: Sequence[SitePolicy], site_attributes: Sequence[str]) -> str:
-    site = f"MY.{site_attributes[-1]}" if site_attributes else "undefined"
-    for name in reversed(site_attributes[:-1]):
-        site = f'ifThenElse(isString(MY.{name}) && MY.{name} =!= "", MY.{name}, {site})'
-    return all_of(
-        [
-            f"{site} =!= {quote(policy.name)} || {all_of([rule.expression for rule in rules])}"
-            for policy in policies
-            if (rules := access_rules(policy))
-        ]
-    )
+def _start_expr(sections: Sequence[Section], site_attributes: Sequence[str]) -> str:
+    tests: list[str] = []
+    earlier_hosts: list[str] = []
+    for section in sections:
+        if section.rules:
+            place = replace(section.place, except_hosts=may_overlap(earlier_hosts, section.place.hosts))
+            rules = all_of([rule.expression for rule in section.rules])
+            tests.append(f"!{slot_is_at(place, site_attributes)} || {rules}")
+        earlier_hosts += section.place.hosts
+    return all_of(tests)
 
 
 def _for_pilot(spec: ResourceSlot) -> ResourceSlot:

@@ -27,8 +27,8 @@ def comments(form: str, policy: SitePolicy) -> list[str]:
 
 def _membership(form: str, policy: SitePolicy) -> list[str]:
     sentences = []
-    if policy.hosts and form in (PILOT_FILE, POOL_HOOK, FRONTEND):
-        sentences.append(f"Host patterns. Only a pilot whose site name is {policy.name} gets this policy.")
+    if policy.hosts and form == FRONTEND:
+        sentences.append("Host patterns, when pilots are requested: only a running pilot knows its host.")
     if form == FRONTEND:
         sentences.append("Stamps and rule names. The dashboard cannot tell which revision these pilots run.")
     return sentences

@@ -3,6 +3,8 @@
 import json
 from collections.abc import Sequence
 
+from sites.pilots.sections import Section
+from sites.places import Place
 from sites.policy import SitePolicy, TierPolicy, UserList
 
 # For each job attribute in lower case, its one spelling and its type: Python minds case, and ClassAds do not.
@@ -18,15 +20,23 @@ def job_attributes(policies: Sequence[SitePolicy]) -> JobAttributes:
     return attributes
 
 
-def match_expr(policies: Sequence[SitePolicy], site_attributes: Sequence[str]) -> str:
-    attributes = job_attributes(policies)
-    site = " or ".join(f'glidein["attrs"].get("{attribute}")' for attribute in site_attributes) or "None"
+def match_expr(sections: Sequence[Section], site_attributes: Sequence[str]) -> str:
+    attributes = job_attributes([section.policy for section in sections if section.policy])
+    names = [f'glidein["attrs"].get("{attribute}")' for attribute in site_attributes]
+    site = "str(" + " or ".join([*names, '""']) + ")"
     guarded = [
-        f"(({site}) != {json.dumps(policy.name)} or {' and '.join(tests)})"
-        for policy in policies
-        if (tests := _tests(policy, attributes))
+        f"(not ({_name_fits(section.place, site)}) or {' and '.join(tests)})"
+        for section in sections
+        if (tests := _tests(section.policy, attributes) if section.policy else ["False"])
     ]
     return " and ".join(guarded) or "True"
+
+
+def _name_fits(place: Place, name: str) -> str:
+    test = f"{name}.lower() in {json.dumps([each.lower() for each in place.names])}"
+    if place.except_spellings:
+        test += f" and {name} not in {json.dumps(place.except_spellings)}"
+    return f"{test} or {name} in {json.dumps(place.spellings)}" if place.spellings else test
 
 
 def _tests(policy: SitePolicy, attributes: JobAttributes) -> list[str]:

@@ -1,6 +1,7 @@
 """Real startds, configured in the order and by the means that each kind of pilot uses."""
 
 import subprocess
+import tempfile
 from xml.etree import ElementTree
 
 from tests.bench.pool import Pool
@@ -13,17 +14,19 @@ def elements(xml):
     return ElementTree.fromstring(f"<forms>{xml}</forms>")
 
 
-def after_hook(hook, variables):
+def after_hook(hook, variables, shell="/bin/sh"):
     """The environment of a start-up script that has sourced the hook."""
-    shell = subprocess.run(
-        ["/bin/sh", "-eu"], input=f"{hook}\n/usr/bin/env -0", env=variables, text=True, capture_output=True, check=True
-    )
-    return dict(entry.split("=", 1) for entry in shell.stdout.split("\0") if entry)
+    with tempfile.TemporaryDirectory() as scratch:
+        script = f"{hook}\n/usr/bin/env -0"
+        ended = subprocess.run(
+            [shell, "-eu"], input=script, env=variables, cwd=scratch, text=True, capture_output=True, check=True
+        )
+    return dict(entry.split("=", 1) for entry in ended.stdout.split("\0") if entry)
 
 
 class PilotPool(Pool):
     def __init__(self, *args, **kwargs):
-        self._variables = {}
+        self._variables, self._scripts = {}, []
         super().__init__(*args, **kwargs)
 
     def add_glideinwms(self, name, site, *, file="", entry="", frontend="", config="", gpus=0):
@@ -76,9 +79,19 @@ class PilotPool(Pool):
         ]
         self.add_node(name, "", "\n".join(lines), gpus=gpus, wait=False)
 
+    def add_scripted(self, name, script, config=""):
+        """`script` is a start-up script. It runs in the host's folder, and ends by starting condor_master."""
+        self._scripts.append(f"cd {self.folder / name}\n{script}")
+        self.add_node(name, "", config, wait=False)
+
     def slot_text(self, name):
         self.wait_for_node(name)
         return self.run("condor_status", "-long:new", "-constraint", f'Machine == "{self.machine(name)}"').stdout
+
+    def _in_root(self, *command):
+        if self._scripts:
+            command = ("sh", "-c", f"(\n{self._scripts.pop()}\n) & wait; exec sleep infinity")
+        return super()._in_root(*command)
 
     def _environment(self, host):
         return self._variables.get(host, {}) | super()._environment(host)

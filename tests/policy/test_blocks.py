@@ -64,13 +64,13 @@ def test_a_block_sends_out_no_pool_file_that_nobody_published(api, site, tmp_pat
     assert "PoolPolicy" in script.read_text()
 
 
-def test_a_pause_follows_its_site_to_a_new_name(api, site):
+def test_a_pause_covers_its_sites_new_name_and_its_old_one(api, site):
     add(api, "blocks", site=site["id"], reason="upgrade", minutes=60)
     change(api, f"sites/{site['id']}", name="B")
     change(api, "pool", early_preemption=True)
     publish(api, site)
     negotiator = api.get("/api/v1/pool/config/?for=negotiator").text
-    assert ('"A"' in negotiator, '"B"' in negotiator, "PREEMPTION" in negotiator) == (False, True, False)
+    assert ('"A"' in negotiator, '"B"' in negotiator, "PREEMPTION" in negotiator) == (True, True, False)
 
 
 def test_a_block_does_not_hide_a_node_that_is_gone(api, site):
