@@ -110,7 +110,9 @@ def _classifying(pool: PoolPolicy) -> dict[str, str]:
             f'ifThenElse({CLASS} =!= "", {CLASS}, '
             f"ifThenElse({GPU}, {_automatic_class(pool, gpu=True)}, {_automatic_class(pool, gpu=False)}))"
         ),
-        f"{_MACRO}_NUMBER": sum_of(f"ifThenElse({CLASS} =?= {quote(qos.name)}, {number}, 0)" for number, qos in numbered),
+        f"{_MACRO}_NUMBER": sum_of(
+            f"ifThenElse({CLASS} =?= {quote(qos.name)}, {number}, 0)" for number, qos in numbered
+        ),
         f"{_MACRO}_REASON_0": f'ifThenElse(isUndefined({CLASS}), "no_qos", "unknown_qos")',
         **{f"{_MACRO}_REASON_{number}": _objection(qos, lists) for number, qos in numbered},
         f"{_MACRO}_HOLD_AFTER": _hold_after(pool),
