@@ -22,6 +22,7 @@ from poolpolicy.condor.matching.clauses import match
 from poolpolicy.condor.matching.side import joint, members
 from poolpolicy.condor.memo import kept_with_first_argument
 from poolpolicy.condor.table import AdTable, Mask, Rows
+from poolpolicy.condor.withholding import without_secrets
 from sites.slots import Slots
 
 _MAX_HOLD_REASON = 1000
@@ -157,7 +158,8 @@ def analyse_queue(queue: Queue, supply: Supply, negotiation: Negotiation) -> tup
 
 def _without_slot(queue: Queue, row: int) -> Outcome:
     if queue.held[row]:
-        reason = string_of(queue.ads.text("HoldReason", row))[:_MAX_HOLD_REASON].strip() or "no reason was given"
+        reason = string_of(without_secrets(queue.ads.text("HoldReason", row)))[:_MAX_HOLD_REASON].strip()
+        reason = reason or "no reason was given"
         # The part before the particulars, such as a file or a host.
         gist = reason.partition(":")[0].partition(" from slot")[0][:80]
         message = f"Held: {reason.rstrip('.')}. Mend the cause, then run `condor_release`."

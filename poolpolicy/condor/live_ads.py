@@ -8,11 +8,8 @@ from typing import Any
 from poolpolicy.condor.line_table import Line, tabulate
 from poolpolicy.condor.syntax import parse
 from poolpolicy.condor.table import AdTable
+from poolpolicy.condor.withholding import is_credential, storable
 
-# A bare Capability is a claim; GPUs_Capability and its kin describe hardware, and stay.
-_SECRET = re.compile(
-    r"env|(orig_?)?environment|(remoteadmin)?capability|transferkey|\w*claimid(s|list)?|_condor_priv\w*", re.IGNORECASE
-)
 _ASSIGNMENT = re.compile(r"('(?:[^'\\]|\\.)*'|\S+) = \s*(.*)", re.DOTALL)
 _LINE_BREAK = re.compile(r"\n *")
 _BETWEEN_ATTRIBUTES = "; \n" + " " * 8
@@ -36,6 +33,6 @@ def _split(line: str) -> tuple[str, str] | Line:
     name, text = match.groups()
     if name[0] == "'":
         name = parse(name).value
-    if _SECRET.fullmatch(name):
+    if is_credential(name):
         return Line.SKIPPED
-    return name, _LINE_BREAK.sub(" ", text.replace("; \n\n", ";\n")) if "\n" in text else text
+    return name, storable(name, _LINE_BREAK.sub(" ", text.replace("; \n\n", ";\n")) if "\n" in text else text)

@@ -51,7 +51,7 @@ def test_a_reading_holds_every_slot_and_every_schedds_jobs_without_secrets(pool)
     assert sorted(reading.slots.strings("Machine")) == [pool.machine(node) for node in ("locked", "n1", "n2")]
     assert queue(reading) == [(pool.machine("ap2"), "bob"), *[(pool.machine("cm"), "ann")] * 5]
     assert reading.jobs.strings("Raw").tolist().count("\ufffd") == 5
-    assert "Environment" not in reading.jobs
+    assert "secret" not in str(reading.jobs.column("Environment").texts)
     assert "Start" in reading.slots
     assert (len(reading.schedds), len(reading.negotiators)) == (2, 1)
     master_started = pool.ads("condor_status", "-master", pool.machine("cm"))[0]["DaemonStartTime"]

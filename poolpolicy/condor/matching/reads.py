@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from poolpolicy.condor import syntax
 from poolpolicy.condor.literals import string_of
 from poolpolicy.condor.syntax import Kind, Node
+from poolpolicy.condor.withholding import WITHHELD
 
 _SCOPES = frozenset(["my", "target", "other", "self", "parent", "root", "toplevel"])
 _CONTEXT_CALLS = frozenset(["countmatches", "evalineachcontext"])
@@ -82,6 +83,8 @@ def reads_of(text: str) -> Reads:
 
 
 def reads_of_node(root: Node) -> Reads:
+    if root.kind is Kind.CALL and root.value == WITHHELD and root.children:
+        return Reads(error=string_of(root.children[0].text) or WITHHELD)
     uses: Counter[tuple[str, str]] = Counter()
     evals, hazard, hidden, in_context, nested = [], 0, False, False, False
     pending = [root]
