@@ -21,7 +21,7 @@ def figures_of(analysis: Analysis) -> dict[str, int]:
 
 
 def record_sample(figures: dict[str, int], time: datetime) -> None:
-    last = Sample.objects.values_list("time", flat=True).last()
+    last = Sample.objects.filter(time__lte=time).values_list("time", flat=True).last()
     if last and time - last < SHORTEST_INTERVAL:
         return
     Sample.objects.create(

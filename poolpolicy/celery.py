@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from celery import Celery
+from celery.beat import Scheduler
 from celery.signals import beat_init, setup_logging
 from django.conf import settings
 
@@ -27,7 +28,19 @@ app.conf.beat_schedule = {
     "poll": {"task": "poll", "schedule": settings.POLL_SECONDS, "options": {"expires": settings.POLL_SECONDS}},
     "sweep": {"task": "sweep", "schedule": SWEEP_SECONDS, "options": {"expires": SWEEP_SECONDS}},
 }
-app.conf.beat_scheduler = "celery.beat:Scheduler"
+app.conf.beat_scheduler = "poolpolicy.celery:Timetable"
+
+
+class Timetable(Scheduler):
+    """Celery's own scheduler waits for a clock that has stepped back to catch up."""
+
+    def tick(self, *args: Any, **kwargs: Any) -> float:
+        now = self.app.now()
+        if any(entry.last_run_at > now for entry in self.schedule.values()):
+            for entry in self.schedule.values():
+                entry.last_run_at = now - entry.schedule.run_every
+            self.populate_heap()
+        return super().tick(*args, **kwargs)
 
 
 @beat_init.connect

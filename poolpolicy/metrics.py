@@ -36,14 +36,15 @@ class MetricsView(APIView):
 
 class PoolCollector(Collector):
     def collect(self) -> Iterable[Metric]:
-        latest = results.latest()
+        latest, status = results.latest(), current_status()
         yield _gauge("poll_complete", "1 if polls run and every daemon answers.", (), {(): latest.is_complete()})
-        yield _gauge("poll_problems", "Problems in the pages' banner.", (), {(): len(current_status().problems)})
+        yield _gauge("poll_problems", "Problems in the pages' banner.", (), {(): len(status.problems + status.notices)})
         failing = sum(delivery.progress(target).state == "failing" for target in delivery.all_targets())
         yield _gauge("deliveries_failing", "Targets whose last delivery failed.", (), {(): failing})
         # Before the first poll, a zero would claim that the pool is empty.
         if taken_at := latest.pool.taken_at:
-            age = (timezone.now() - taken_at).total_seconds()
+            # After the clock has stepped back, an old poll must not look fresh.
+            age = abs((timezone.now() - taken_at).total_seconds())
             yield _gauge("poll_age_seconds", "Age of the poll behind these figures.", (), {(): age})
             yield _cores_by_state(latest)
             yield from _analysis(latest)

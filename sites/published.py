@@ -28,6 +28,8 @@ class Published:
     file_digest: str = ""
     # The id of the newest revision of any channel when its text was rendered. None if that text stamps no digest.
     rendered_after: int | None = None
+    # Seconds by which the pool's clock was ahead of `time`.
+    clock_gap: int = 0
 
     @classmethod
     def of(cls, revision: Revision) -> Published:
@@ -42,6 +44,7 @@ class Published:
             former_sites=tuple(facts.get("former_sites", ())),
             file_digest=facts.get("file_digest", ""),
             rendered_after=facts.get("rendered_after"),
+            clock_gap=facts.get("clock_gap", 0),
         )
 
 

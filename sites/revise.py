@@ -11,6 +11,7 @@ from django.db.models import Max
 from poolpolicy.accounts.models import User
 from poolpolicy.condor.config_check import ConfigError, check_config
 from poolpolicy.condor.literals import quote
+from poolpolicy.pool.status import clock_gap
 from poolpolicy.publishing import holds, revisions
 from poolpolicy.publishing.header import PILOTS, POOL
 from poolpolicy.publishing.models import Channel, Revision
@@ -170,13 +171,14 @@ def checked(files: dict[str, str], macros: dict[str, list[str]]) -> dict[str, st
 def _facts(site: Site, policy: SitePolicy, action: str) -> dict[str, Any]:
     if action == REPUBLISH and (previous := revisions.latest_of([site.key]).get(site.key)):
         # The text is that revision's, and so is all that was known when it was rendered.
-        return {"pilots_since": previous.number} | previous.facts
+        return {"pilots_since": previous.number} | previous.facts | {"clock_gap": clock_gap()}
     facts: dict[str, Any] = {
         "nodes": list(current_slots().fixed_nodes(site.name)),
         "former_sites": former_sites(policy),
+        "clock_gap": clock_gap(),
         "rendered_after": Revision.objects.aggregate(last=Max("pk", default=0))["last"],
     }
     if old := published_of(policy.key):
         unhidden = shows_all_gpus(policy.layout) and not shows_all_gpus(old.policy.layout)
-        facts["gpus_shown_at"] = time.time() if unhidden else old.gpus_shown_at
+        facts["gpus_shown_at"] = time.time() + clock_gap() if unhidden else old.gpus_shown_at
     return facts

@@ -141,7 +141,10 @@ def _layout_state(slots: Slots, rows: Rows, published: Published) -> tuple[str, 
     if slots.pilot[rows[0]]:
         return "current", ""
     if not has_layout(layout, slots, rows):
-        if started >= slots.amount("DaemonLastReconfigTime")[rows[0]] - 1 and started >= int(published.time):
+        if (
+            started >= slots.amount("DaemonLastReconfigTime")[rows[0]] - 1
+            and started >= int(published.time) + published.clock_gap
+        ):
             return "drifted", f"It started with this revision, and has other slots. It may be too small. {_OVERWRITTEN}"
         return "needs restart", "It still has its old slots."
     if shows_all_gpus(layout) and started < int(published.gpus_shown_at):

@@ -3,6 +3,8 @@
 import math
 import re
 import socket
+import time
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, pairwise
@@ -13,11 +15,14 @@ import htcondor2
 
 from poolpolicy.condor.literals import quote
 from poolpolicy.condor.live_ads import table_of
+from poolpolicy.condor.oversized import PageReader
 from poolpolicy.condor.table import AdTable
 
 # The bindings hold a whole reply in memory, so big ones are asked for in pages. Each page costs the daemon a scan.
 PAGE_ADS = 2000
 MAX_PAGES = 16
+# A smaller gap between our clock and the pool's is taken for none.
+CLOCK_TOLERANCE_SECONDS = 10
 _COLLECTOR_PORT = 9618
 _PROCS_PER_CLUSTER = 2**31
 _AD_TYPES = {
@@ -62,6 +67,28 @@ def own_ad(collector: str) -> AdTable:
     return found.where(found.column("MyAddress").map(lambda text: re.split("[?>]", text[1:])[0] == endpoint, bool))
 
 
+def clock(collector: str) -> AdTable:
+    """One ad that says by how many seconds the collector's clock is Ahead of ours, or no ad if it has none to test.
+
+    No reply carries the collector's time, but it evaluates time() in a constraint.
+    """
+    with _reading_collector(collector):
+        query = htcondor2.Collector(collector).query
+
+        def holds(test: str) -> bool:
+            return bool(query(htcondor2.AdType.Collector, test, projection=["MyType"]))
+
+        if holds(
+            f"time() >= {time.time() - CLOCK_TOLERANCE_SECONDS} && time() <= {time.time() + CLOCK_TOLERANCE_SECONDS}"
+        ):
+            return AdTable.from_ads([{"Ahead": "0"}])
+        if not holds("true"):
+            return AdTable(0, {})
+        gaps = range(-(2**31), 2**31)
+        ahead = gaps[bisect_left(gaps, True, key=lambda gap: holds(f"time() <= {round(time.time()) + gap}"))]
+        return AdTable.from_ads([{"Ahead": str(ahead if abs(ahead) > CLOCK_TOLERANCE_SECONDS else 0)}])
+
+
 def slots(collector: str) -> AdTable:
     """Pages are cut between machines, so that a slot and its dynamic slots are seen at the same moment."""
     with _reading_collector(collector):
@@ -86,7 +113,7 @@ def jobs(address: str) -> AdTable:
             job["ClusterId"] * _PROCS_PER_CLUSTER + job["ProcId"] for job in query(projection=["ClusterId", "ProcId"])
         )
         pages = page_constraints(f"ClusterId * {_PROCS_PER_CLUSTER} + ProcId", list(map(str, ids)))
-        return table_of(chain.from_iterable(map(query, pages)))
+        return table_of(chain.from_iterable(map(PageReader(query).read, pages)))
 
 
 def settings(address: str, *names: str) -> AdTable:
@@ -107,15 +134,15 @@ def reconfig(address: str) -> AdTable:
 
 def startds(collector: str) -> AdTable:
     """Every slot's startd, and the job that it runs."""
-    wanted = ["Name", "Machine", "MyAddress", "DaemonStartTime", "GlobalJobId"]
+    wanted = ["Name", "Machine", "MyAddress", "DaemonStartTime", "GlobalJobId", "State"]
     with _reading_collector(collector):
         return table_of(htcondor2.Collector(collector).query(htcondor2.AdType.Startd, projection=wanted))
 
 
 def jobs_waiving_retirement(address: str) -> AdTable:
     with _needing("READ", lambda: address):
-        placed = "MaxJobRetirementTime =!= undefined && isString(RemoteHost)"
-        return table_of(_schedd(address).query(placed, projection=["GlobalJobId", "RemoteHost"]))
+        waiving = "MaxJobRetirementTime =!= undefined && (isString(RemoteHost) || JobStatus == 1)"
+        return table_of(_schedd(address).query(waiving, projection=["GlobalJobId", "RemoteHost"]))
 
 
 def restart_startd(address: str) -> AdTable:
@@ -132,7 +159,7 @@ def restart_startd(address: str) -> AdTable:
 CALLS: dict[str, Callable[..., AdTable]] = {
     call.__name__: call
     for call in (
-        *(configured_collectors, ads, locations, own_ad, slots, slot_attributes, startds),
+        *(configured_collectors, ads, locations, own_ad, clock, slots, slot_attributes, startds),
         *(jobs, jobs_waiving_retirement, settings, reconfig, restart_startd),
     )
 }

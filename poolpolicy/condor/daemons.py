@@ -25,6 +25,7 @@ _STARTUP_SECONDS = 30
 # The queues of a poll get this many timeouts in all: enough for 128 schedds that all hang.
 _QUEUE_ROUNDS = 8
 _NO_ADS = AdTable(0, {})
+_CLAIM_STATES = ("Matched", "Claimed", "Preempting")
 
 Role = Literal["schedd", "negotiator"]
 # The name of a function in daemon_calls, then its arguments.
@@ -51,17 +52,23 @@ class PoolReading:
     accounting: AdTable = _NO_ADS
     collector: str = ""
     collector_started: int | None = None
+    # Seconds by which the collector's clock is ahead of ours. None if it could not be asked.
+    clock_gap: int | None = None
     failures: tuple[Failure, ...] = ()
 
 
 @dataclass(frozen=True)
 class Startd:
-    """`obstacle` says, in whole sentences, why a restart now might kill a job."""
+    """`obstacle` says, in whole sentences, why a restart now might kill a job. `threat` names an idle job that would
+    become an obstacle if it started here.
+    """
 
     address: str
     started: int
     has_master: bool
+    has_claims: bool
     obstacle: str
+    threat: str
 
 
 def read_pool(collectors: Sequence[str], *, timeout: float) -> PoolReading:
@@ -128,6 +135,7 @@ def find_startds(
             failures.append(_collector_failure(collector, cause))
             continue
         obstacles = _restart_obstacles(slots, schedds, timeout)
+        claimed = set(map(_startd_of, slots.strings("Name")[np.isin(slots.strings("State"), _CLAIM_STATES)]))
         with_master = {machine.lower() for machine in masters.strings("Machine")}
         started = np.nan_to_num(slots.numbers("DaemonStartTime"), posinf=0, neginf=0)
         # A startd's newest ad comes last, and wins over any that an earlier run of it left behind.
@@ -137,7 +145,9 @@ def find_startds(
                 address=slots.strings("MyAddress")[row],
                 started=int(started[row]),
                 has_master=slots.strings("Machine")[row].lower() in with_master,
+                has_claims=name in claimed,
                 obstacle=obstacles.get(name, ""),
+                threat=obstacles.get("", ""),
             )
             for name in names
             if (row := rows.get(name)) is not None
@@ -180,9 +190,9 @@ def _collector_failure(collector: str, cause: _Unanswered) -> Failure:
 
 def _read_from(collector: str, timeout: float, earlier: Sequence[Failure]) -> PoolReading:
     directory: list[_Call] = [("ads", collector, kind) for kind in ("schedd", "negotiator", "accounting")]
-    calls = [*directory, ("own_ad", collector), ("slots", collector)]
+    calls = [*directory, ("own_ad", collector), ("clock", collector), ("slots", collector)]
     answers = _ask(calls, timeout, PARALLEL_READS, queues=True)
-    schedds, negotiators, accounting, itself, slots = _tables(answers[: len(calls)])
+    schedds, negotiators, accounting, itself, clock, slots = _tables(answers[: len(calls)])
     failures, jobs = list(earlier), []
     for name, queue in zip(schedd_addresses(schedds), answers[len(calls) :], strict=True):
         if isinstance(queue, _Unanswered):
@@ -200,6 +210,7 @@ def _read_from(collector: str, timeout: float, earlier: Sequence[Failure]) -> Po
         accounting=accounting,
         collector=collector,
         collector_started=next((int(time) for time in started if time > 0), None),
+        clock_gap=int(clock.numbers("Ahead")[0]) if len(clock) else None,
         failures=tuple(failures),
     )
 
@@ -227,7 +238,10 @@ def _startd_of(slot_name: str) -> str:
 
 
 def _restart_obstacles(slots: AdTable, schedds: AdTable, timeout: float) -> dict[str, str]:
-    """By startd. Even a peaceful shutdown evicts a job that limits its own retirement, which only its schedd shows."""
+    """By startd, and under "" for idle jobs.
+
+    Even a peaceful shutdown evicts a job that limits its own retirement, which only its schedd shows.
+    """
     addresses = schedd_addresses(schedds)
     answers = _ask([("jobs_waiving_retirement", address) for address in addresses.values()], timeout, PARALLEL_READS)
     queues = {name: queue for name, queue in zip(addresses, answers, strict=True) if isinstance(queue, AdTable)}

@@ -11,6 +11,8 @@ class Snapshot(models.Model):
     # Names the snapshot in each process's cache; ids can repeat after a restore.
     token = models.UUIDField(default=uuid.uuid4, unique=True)
     taken_at = models.DateTimeField()
+    # Seconds by which the pool's clock was ahead of the one that gave `taken_at`.
+    clock_gap = models.BigIntegerField(default=0)
     collector = models.TextField(blank=True)
     problems = models.JSONField(default=list)
     slots = models.BinaryField()
@@ -31,6 +33,7 @@ class PollState(models.Model):
 
     tried_at = models.DateTimeField()
     as_of = models.DateTimeField(null=True)
+    clock_gap = models.BigIntegerField(default=0)
     problems = models.JSONField(default=list)
     # The last snapshot to be analysed, and why those since have not been.
     analysed_as_of = models.DateTimeField(null=True)

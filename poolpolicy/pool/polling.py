@@ -26,13 +26,18 @@ def store(reading: PoolReading, taken_at: datetime) -> Snapshot | None:
     with transaction.atomic():
         state = PollState.objects.first() or PollState()
         state.tried_at = timezone.now()
+        state.clock_gap = state.clock_gap if reading.clock_gap is None else reading.clock_gap
         # A collector that another stood in for hides nothing.
         failures = [failure for failure in reading.failures if failure.kind != "collector" or not reading.collector]
         state.problems = [_sentence(failure) for failure in failures] + _refilling(reading, state, taken_at)
         snapshot = None
         if reading.collector:
             snapshot = Snapshot.objects.create(
-                taken_at=taken_at, collector=reading.collector, problems=state.problems, **tables
+                taken_at=taken_at,
+                clock_gap=state.clock_gap,
+                collector=reading.collector,
+                problems=state.problems,
+                **tables,
             )
             if state.analysed_as_of != state.as_of and not state.analysis_failure:
                 state.analysis_failure = "its worker was stopped, perhaps for lack of memory"
@@ -65,7 +70,7 @@ def _sentence(failure: Failure) -> str:
 def _refilling(reading: PoolReading, state: PollState, now: datetime) -> list[str]:
     if not reading.collector or not state.whole_at:
         return []
-    started: float | None = reading.collector_started
+    started: float | None = reading.collector_started and reading.collector_started - state.clock_gap
     if not started and state.whole_collector_started:
         # For its first moments, a collector lacks even its own ad.
         started = state.whole_at.timestamp()

@@ -17,6 +17,7 @@ _NO_ADS = AdTable.from_ads([])
 class PoolAds:
     token: UUID | None = None
     taken_at: datetime | None = None
+    clock_gap: int = 0
     slots: AdTable = _NO_ADS
     jobs: AdTable = _NO_ADS
     schedds: AdTable = _NO_ADS
@@ -25,7 +26,8 @@ class PoolAds:
 
     @property
     def now(self) -> int:
-        return int(self.taken_at.timestamp()) if self.taken_at else 0
+        """When it was taken, by the pool's clock."""
+        return int(self.taken_at.timestamp()) + self.clock_gap if self.taken_at else 0
 
 
 UNREAD = PoolAds()
@@ -44,4 +46,4 @@ def latest() -> PoolAds:
 def open_snapshot(token: UUID) -> PoolAds:
     stored = Snapshot.objects.get(token=token)
     tables = {name: AdTable.from_bytes(bytes(getattr(stored, name))) for name in TABLES}
-    return PoolAds(token=token, taken_at=stored.taken_at, **tables)
+    return PoolAds(token=token, taken_at=stored.taken_at, clock_gap=stored.clock_gap, **tables)

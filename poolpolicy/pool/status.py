@@ -14,6 +14,8 @@ from poolpolicy.pool.models import PollState
 class PoolStatus:
     as_of: datetime | None
     problems: tuple[str, ...]
+    # These go in the banner too, but make no figure wrong.
+    notices: tuple[str, ...] = ()
 
     @property
     def complete(self) -> bool:
@@ -28,11 +30,23 @@ def current_status() -> PoolStatus:
     if state.analysis_failure:
         problems.append(_unanalysed(state))
     silence = (timezone.now() - state.tried_at).total_seconds()
-    if silence > 3 * settings.POLL_SECONDS + 3 * settings.DAEMON_TIMEOUT_SECONDS:
-        problems.append(
-            f"No poll has ended for {duration(silence)}. Check that beat, a worker and the queue are running."
-        )
-    return PoolStatus(state.as_of, tuple(problems))
+    if abs(silence) > 3 * settings.POLL_SECONDS + 3 * settings.DAEMON_TIMEOUT_SECONDS:
+        since = f"for {duration(silence)}" if silence > 0 else "since this server's clock stepped back"
+        problems.append(f"No poll has ended {since}. Check that beat, a worker and the queue are running.")
+    return PoolStatus(state.as_of, tuple(problems), _clock_notices(state.clock_gap))
+
+
+def clock_gap() -> int:
+    """Returns the seconds to add to a time of this server's to get the pool's."""
+    return PollState.objects.values_list("clock_gap", flat=True).first() or 0
+
+
+def _clock_notices(gap: int) -> tuple[str, ...]:
+    notice = (
+        f"This server's clock is {duration(abs(gap))} {'behind' if gap > 0 else 'ahead of'} the pool's. Ads are judged "
+        "by the pool's clock, and pages show this server's. Set the one that is wrong."
+    )
+    return (notice,) if gap else ()
 
 
 def _unanalysed(state: PollState) -> str:

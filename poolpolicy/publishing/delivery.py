@@ -11,7 +11,16 @@ from django.utils import timezone
 
 from poolpolicy.publishing import numbers
 from poolpolicy.publishing.models import Delivery, Revision, Target
-from poolpolicy.publishing.progress import all_targets, delivery_of, has_come, is_due, is_held_back, progress
+from poolpolicy.publishing.progress import (
+    LONGEST_RETRY_SECONDS,
+    POLLS_BETWEEN_CHECKS,
+    all_targets,
+    delivery_of,
+    has_come,
+    is_due,
+    is_held_back,
+    progress,
+)
 from poolpolicy.publishing.revisions import cleared
 from poolpolicy.publishing.transports import folder, git, ssh
 from poolpolicy.publishing.transports.outcome import DeliveryError
@@ -27,8 +36,6 @@ TRANSPORTS: dict[str, Callable[[Target, Parcel], None]] = {
 }
 
 FIRST_RETRY_SECONDS = 5
-LONGEST_RETRY_SECONDS = 600
-POLLS_BETWEEN_CHECKS = 5
 _COPIES_SHOWN = 10
 
 

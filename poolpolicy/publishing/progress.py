@@ -1,13 +1,16 @@
 """How far each target has got, and whether there is work to do for it."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from poolpolicy.publishing.models import Delivery, HeldEdit, Target
+
+LONGEST_RETRY_SECONDS = 600
+POLLS_BETWEEN_CHECKS = 5
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,9 @@ def is_due(target: Target) -> bool:
 
 
 def has_come(moment: datetime | None) -> bool:
-    return moment is None or moment <= timezone.now()
+    """A moment that is further off than any wait of ours was set before the clock stepped back."""
+    longest = timedelta(seconds=LONGEST_RETRY_SECONDS + POLLS_BETWEEN_CHECKS * settings.POLL_SECONDS)
+    return moment is None or not timedelta() < moment - timezone.now() <= longest
 
 
 def _has_held_edit(target: Target) -> bool:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from django.db import Error, connection
+from django.db.models import Q
 from django.db.models.functions import Now
 
 from poolpolicy.web.models import Lease
@@ -24,7 +25,9 @@ def lease(name: str) -> Iterator[bool]:
     holder = uuid.uuid4().hex
     until = Now() + timedelta(seconds=LEASE_SECONDS)
     Lease.objects.get_or_create(name=name)
-    if not Lease.objects.filter(name=name).exclude(until__gt=Now()).update(holder=holder, until=until):
+    # A lease that ends later than any holder could have set is from before the clock stepped back.
+    in_force = Q(until__gt=Now(), until__lte=Now() + timedelta(seconds=2 * LEASE_SECONDS))
+    if not Lease.objects.filter(name=name).exclude(in_force).update(holder=holder, until=until):
         yield False
         return
     mine = Lease.objects.filter(name=name, holder=holder)

@@ -4,6 +4,7 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from poolpolicy.pool.status import clock_gap
 from sites.block_rules import Blocked
 from sites.former_names import former_names
 from sites.membership import may_overlap
@@ -39,7 +40,7 @@ class Block(models.Model):
         return f"{state} by {self.author} until {self.expires:%Y-%m-%d %H:%M} UTC ({self.reason[:200]})"
 
     def blocked(self) -> Blocked:
-        until = int(self.expires.timestamp())
+        until = int(self.expires.timestamp()) + clock_gap()
         if self.machine or self.site is None:
             return Blocked(until, self.machine)
         sites = [*Site.objects.exclude(pk=self.site.pk).only("key", "name", "hosts"), self.site]

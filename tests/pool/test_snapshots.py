@@ -1,16 +1,19 @@
+import re
 from datetime import timedelta
 from itertools import chain, repeat
 from unittest import mock
 
+import pytest
 from django.db import OperationalError
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from poolpolicy.condor.daemons import Failure, PoolReading
 from poolpolicy.pool import polling
-from poolpolicy.pool.models import Snapshot
+from poolpolicy.pool.models import PollState, Snapshot
 from poolpolicy.pool.status import current_status
 from poolpolicy.web.leases import lease
+from poolpolicy.web.models import Lease
 from tests.bench.waiting import wait_for
 from tests.stored import add, read, store_poll
 
@@ -93,3 +96,25 @@ def test_a_lease_is_still_renewed_after_a_database_error(db, monkeypatch):
     taken_then_an_error = chain([1, OperationalError("gone")], repeat(1))
     with mock.patch.object(QuerySet, "update", side_effect=taken_then_an_error) as update, lease("poll"):
         wait_for(lambda: update.call_count > 2, "another renewal", seconds=10, interval=0.01)
+
+
+def test_a_poll_from_before_the_clock_stepped_back_is_not_complete(api):
+    store_poll([slot("slot1@m")])
+    PollState.objects.update(tried_at=timezone.now() + timedelta(hours=1))
+
+    assert not read(api, "capacity")["complete"]
+    assert "clock stepped back" in current_status().problems[0]
+
+
+def test_a_lease_from_before_the_clock_stepped_back_stops_nobody(db):
+    Lease.objects.create(name="poll", holder="killed", until=timezone.now() + timedelta(hours=1))
+    with lease("poll") as held:
+        assert held
+
+
+def test_a_block_lasts_as_long_by_the_pools_clock(api):
+    store_poll([slot("slot1@m")], clock_gap=7200)
+    add(api, "blocks", machine="m", minutes=10, reason="Disk")
+
+    until = re.search(r"time\(\) < (\d+)", api.get("/api/v1/pool/config/?for=negotiator").text)[1]
+    assert int(until) - timezone.now().timestamp() == pytest.approx(7200 + 600, abs=60)
