@@ -9,6 +9,7 @@ from django.utils import timezone
 from poolpolicy.accounts.models import User
 from poolpolicy.audit.log import record
 from poolpolicy.condor.literals import quote
+from poolpolicy.condor.table import AdTable
 from poolpolicy.pool.snapshots import PoolAds
 from poolpolicy.publishing import holds
 from poolpolicy.publishing.drafts import policy_lock
@@ -19,7 +20,7 @@ from sites import stamps
 from sites.block_rules import BLOCK_RULE, Blocked
 from sites.current import current_slots
 from sites.membership import Directory, KnownSite
-from sites.models import Block, Pool, Site
+from sites.models import Block, Pool, Restart, Site
 from sites.overlay import file_digest
 from sites.pool_files import NEGOTIATOR_STAMP
 from sites.published import all_published, published_pool_policy
@@ -47,32 +48,54 @@ def add_block(
         (block.site or Pool.load()).authorize(actor)
         block.reason, block.expires = clean_reason(reason), _expiry(expires, minutes)
         block.full_clean()
-        Block.objects.filter(expires__lte=timezone.now()).delete()
-        if Block.objects.count() >= MAX_BLOCKS:
+        if Block.active().count() >= MAX_BLOCKS:
             raise ValidationError({"machine": f"There are {MAX_BLOCKS} blocks already. Pause a whole site instead."})
-        block.save()
-        HeldEdit.note(block, before=None)
-        after = {"expires": block.expires}
-        record(actor=actor, action="block", kind="block", name=str(block), after=after, reason=block.reason)
-        block.pool_revision = _publish_again(actor, block, f"Block {block}: {block.reason}")
-        block.save()
+        publish_blocks(actor, [block])
     return block
 
 
 def lift_block(*, actor: User, block: Block) -> None:
     with policy_lock():
         (block.site or Pool.load()).authorize(actor)
-        if Block.objects.filter(pk=block.pk).delete()[0]:
-            HeldEdit.note(block, before=block)
-            record(actor=actor, action="unblock", kind="block", name=str(block), before={"expires": block.expires})
-            _publish_again(actor, block, f"Lifted the block {block}")
+        cancelled = f"Cancelled: {actor} lifted its block."
+        Restart.objects.filter(block=block, state=Restart.State.PENDING).update(
+            state=Restart.State.FAILED, detail=cancelled
+        )
+        withdraw_blocks(actor, list(Block.objects.filter(pk=block.pk)))
 
 
-def negotiators_revision(pool: PoolAds) -> int:
+def publish_blocks(actor: User, blocks: list[Block]) -> None:
+    """Saves valid blocks, and sends them out in one revision. The caller authorizes, and holds the policy lock."""
+    Block.objects.filter(expires__lte=timezone.now()).delete()
+    for block in blocks:
+        block.save()
+        HeldEdit.note(block, before=None)
+        after = {"expires": block.expires}
+        record(actor=actor, action="block", kind="block", name=str(block), after=after, reason=block.reason)
+    if blocks:
+        number = _publish_again(actor, blocks, f"Block {_named(blocks)}: {blocks[0].reason}")
+        Block.objects.filter(pk__in=[block.pk for block in blocks]).update(pool_revision=number)
+
+
+def withdraw_blocks(actor: User, blocks: list[Block]) -> None:
+    """The reverse of `publish_blocks`."""
+    Block.objects.filter(pk__in=[block.pk for block in blocks]).delete()
+    for block in blocks:
+        HeldEdit.note(block, before=block)
+        record(actor=actor, action="unblock", kind="block", name=str(block), before={"expires": block.expires})
+    if blocks:
+        _publish_again(actor, blocks, f"Lifted the block {_named(blocks)}")
+
+
+def _named(blocks: list[Block]) -> str:
+    return f"{blocks[0]} and {len(blocks) - 1:,} more" if len(blocks) > 1 else str(blocks[0])
+
+
+def negotiators_revision(negotiators: AdTable) -> int:
     """The oldest revision that a negotiator runs, or 0 if one runs a file that is none of our revisions."""
-    numbers = np.nan_to_num(pool.negotiators.numbers(NEGOTIATOR_STAMP)).clip(0, 2**31 - 1).astype(int).tolist()
+    numbers = np.nan_to_num(negotiators.numbers(NEGOTIATOR_STAMP)).clip(0, 2**31 - 1).astype(int).tolist()
     texts = dict(Revision.objects.filter(channel=POOL, number__in=numbers).values_list("number", "files__negotiator"))
-    digests = pool.negotiators.strings(stamps.file_digest_of("NEGOTIATOR")).tolist()
+    digests = negotiators.strings(stamps.file_digest_of("NEGOTIATOR")).tolist()
     return min(
         (
             number * (digest == file_digest(texts.get(number, "")))
@@ -86,7 +109,7 @@ def with_blocks(slots: Slots, pool: PoolAds) -> Slots:
     """The slots, each with the block that is in force on it as a rule, so that why-idle can name it."""
     ads, attribute = slots.ads, BLOCK_RULE.attribute
     blocks = list(Block.active())
-    negotiated = negotiators_revision(pool) if blocks else 0
+    negotiated = negotiators_revision(pool.negotiators) if blocks else 0
     for block in blocks:
         covered = _on_machine(slots, block.machine) if block.machine else _at_site(slots, block.blocked())
         rows = np.flatnonzero(covered & (slots.ads.has(attribute) | (negotiated >= block.pool_revision)))
@@ -100,9 +123,9 @@ def with_blocks(slots: Slots, pool: PoolAds) -> Slots:
     return slots if ads is slots.ads else Slots(ads, slots.directory, site=slots.site)
 
 
-def _publish_again(actor: User, block: Block, reason: str) -> int:
+def _publish_again(actor: User, blocks: list[Block], reason: str) -> int:
     """Returns the number of the pool's revision. Work from a read-only server stays held."""
-    number = holds.past_the_hold(lambda: _revise_for(actor, block, reason[:500]))
+    number = holds.past_the_hold(lambda: _revise_for(actor, blocks, reason[:500]))
     for site in Site.objects.filter(key__in=holds.overtaken()):
         policy = all_published([site.key])[site.key].policy
         revise_site(actor=actor, site=site, policy=policy, action=REPUBLISH, reason=reason[:500])
@@ -112,12 +135,13 @@ def _publish_again(actor: User, block: Block, reason: str) -> int:
     return number
 
 
-def _revise_for(actor: User, block: Block, reason: str) -> int:
+def _revise_for(actor: User, blocks: list[Block], reason: str) -> int:
     sites = {site.key: site for site in Site.objects.all()}
-    home = block.site.key if block.site else None
+    homes = {block.site.key for block in blocks if block.site}
+    of_machines = {block.site.key for block in blocks if block.site and block.machine}
     for key, published in all_published(sites).items():
         # A blocked machine may have moved to another site.
-        if (key == home or (block.machine and home in published.former_sites)) and not published.policy.released:
+        if (key in homes or of_machines.intersection(published.former_sites)) and not published.policy.released:
             revise_site(actor=actor, site=sites[key], policy=published.policy, action=REPUBLISH, reason=reason)
     return revise_pool(actor=actor, policy=published_pool_policy(), action=REPUBLISH, reason=reason).number
 

@@ -5,12 +5,13 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from poolpolicy.accounts.models import User
 from poolpolicy.audit.log import record
 from poolpolicy.condor import daemons
+from poolpolicy.pool.status import clock_gap
 from poolpolicy.publishing.delivery import is_held_back
 from poolpolicy.publishing.drafts import policy_lock
 from poolpolicy.publishing.holds import awaits_comparison
@@ -20,6 +21,7 @@ from poolpolicy.web.errors import ConflictError
 from poolpolicy.web.leases import lease
 from sites.current import current_slots
 from sites.models import Restart, Site
+from sites.restart_blocks import PATIENCE_DAYS, can_block, shown_blocks, update_blocks
 from sites.site_list import rollout_of
 from sites.slots import Slots
 
@@ -27,7 +29,8 @@ State = Restart.State
 
 SHORTEST_RETRY = timedelta(seconds=5)
 LONGEST_RETRY = timedelta(minutes=2)
-PATIENCE_DAYS = 7
+# A claim may start another job for this long after its node has read a block.
+SETTLING = timedelta(seconds=12)
 _NAMES_SHOWN = 10
 
 
@@ -44,10 +47,12 @@ def request_restart(*, actor: User, site: Site, nodes: Sequence[str] | None = No
         raise ConflictError(f"No node of site {site} needs a restart. To restart one anyway, name it.")
     now = timezone.now()
     with policy_lock():
-        Restart.objects.filter(site=site, node__in=chosen, state__in=[State.PENDING, State.FINISHING_JOBS]).delete()
+        replaced = Restart.objects.filter(site=site, node__in=chosen, state__in=[State.PENDING, State.FINISHING_JOBS])
+        blocks = dict(replaced.values_list("node", "block"))
+        replaced.delete()
+        asked = {"site": site, "author": actor.username, "reason": reason, "time": now}
         requests = Restart.objects.bulk_create(
-            Restart(site=site, node=node, author=actor.username, reason=reason, time=now, started=started[node])
-            for node in chosen
+            Restart(**asked, node=node, started=started[node], block_id=blocks.get(node)) for node in chosen
         )
         record(
             actor=actor,
@@ -58,6 +63,7 @@ def request_restart(*, actor: User, site: Site, nodes: Sequence[str] | None = No
             reason=reason,
             link=site.get_absolute_url(),
         )
+        update_blocks()
         start_on_commit("restart")
     return requests
 
@@ -76,13 +82,18 @@ def needing_restart(site: Site, slots: Slots) -> list[str]:
 def due() -> QuerySet[Restart]:
     if is_held_back() or awaits_comparison():
         return Restart.objects.none()
-    return Restart.objects.filter(state=State.PENDING, try_at__lte=timezone.now())
+    now = timezone.now()
+    # A try that is further off than any wait of ours was planned before the clock stepped back.
+    has_come = Q(try_at__lte=now) | Q(try_at__gt=now + 2 * LONGEST_RETRY)
+    still_blocked = ~Q(state=State.PENDING) & Q(block__isnull=False)
+    return Restart.objects.filter((Q(state=State.PENDING) & has_come) | still_blocked)
 
 
 def carry_out() -> None:
     with lease("restart") as held:
-        if held and (requests := list(due())):
-            _attempt(requests)
+        if held and due().exists():
+            _attempt(list(due().filter(state=State.PENDING).select_related("site", "block")))
+            update_blocks()
 
 
 def confirm(slots: Slots) -> None:
@@ -115,7 +126,10 @@ def _known_nodes(typed: Sequence[str], known: Sequence[str], site: Site) -> list
 
 
 def _attempt(requests: Sequence[Restart]) -> None:
-    timeout = settings.DAEMON_TIMEOUT_SECONDS
+    if not requests:
+        return
+    timeout, blockable = settings.DAEMON_TIMEOUT_SECONDS, {site: can_block(site) for site in {r.site for r in requests}}
+    closed, negotiated = shown_blocks() if any(blockable.values()) else (set(), 0)
     startds, failures = daemons.find_startds(settings.COLLECTORS, [r.node for r in requests], timeout=timeout)
     ready = []
     for request in requests:
@@ -124,12 +138,25 @@ def _attempt(requests: Sequence[Restart]) -> None:
             _postpone(request, failures[0].message)
         elif startd is None:
             _postpone(request, "The collector does not list it just now.")
-        elif startd.started > max(request.started, request.time.timestamp()):
+        elif startd.started > max(request.started, request.time.timestamp() + clock_gap()):
             _update(request, state=State.RESTARTED, detail="")
         elif not startd.has_master:
             _postpone(request, "The collector lists no master on its machine, so nothing may start it again.")
         elif startd.obstacle:
-            _postpone(request, f"{startd.obstacle} Block the machine meanwhile, or more such jobs may start.")
+            _postpone(request, startd.obstacle)
+        elif not blockable[request.site]:
+            if startd.threat:
+                _postpone(request, f"{startd.threat} It could start here, since no target can deliver a block.")
+            else:
+                ready.append(request)
+        elif request.node not in closed and not (request.block and negotiated >= request.block.pool_revision):
+            _update(request, is_block_shown=False)
+            _postpone(request, "The machine is blocked first, and the pool does not show that yet. See its target.")
+        elif not request.is_block_shown:
+            detail = "The machine is blocked. Jobs that were about to start there get a moment to do so."
+            _update(request, is_block_shown=True, detail=detail, try_at=timezone.now() + SETTLING)
+        elif request.node not in closed and startd.has_claims and startd.threat:
+            _postpone(request, f"{startd.threat} A claim here could start it, since only the negotiator has the block.")
         else:
             ready.append(request)
     refusals = daemons.restart_peacefully({r.node: startds[r.node].address for r in ready}, timeout=timeout)

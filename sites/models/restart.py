@@ -3,6 +3,7 @@
 from django.db import models
 from django.utils import timezone
 
+from sites.models.block import Block
 from sites.models.site import Site
 
 
@@ -23,6 +24,9 @@ class Restart(models.Model):
     # The startd's DaemonStartTime, by its own clock. A later one proves the restart.
     started = models.BigIntegerField()
     try_at = models.DateTimeField(default=timezone.now)
+    # Keeps new jobs off the machine until the startd has had its command.
+    block = models.OneToOneField(Block, models.SET_NULL, null=True, related_name="restart")
+    is_block_shown = models.BooleanField(default=False)
 
     class Meta:
         ordering = ["-time", "node"]

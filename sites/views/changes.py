@@ -53,7 +53,7 @@ def block_page(request: HttpRequest) -> HttpResponse:
         else:
             messages.success(request, f"Published the block {block}. Claims that exist continue.")
             return redirect("blocks")
-    negotiated = negotiators_revision(snapshots.latest())
+    negotiated = negotiators_revision(snapshots.latest().negotiators)
     blocks = [(block, negotiated >= block.pool_revision) for block in Block.active()]
     return render(request, "sites/blocks.html", {"tab": "blocks", "form": form, "blocks": blocks})
 

@@ -86,3 +86,21 @@ def test_a_startd_that_denies_us_is_left_alone_and_the_error_names_the_permissio
     wait_for_restart(site, "failed", "ALLOW_ADMINISTRATOR")
     assert_still_on_first_run(pool, running)
     assert "Retiring" not in site.advertised("Activity")
+
+
+def test_the_machine_is_blocked_first_so_a_stream_of_nice_jobs_is_not_evicted_and_does_not_put_it_off(pool, make_site):
+    site = make_site("dale", QUICK_TO_RETURN)
+    site.publish(denied_users=["mallory"])
+    startd = pool.pid("dale", "startd")
+
+    site.api.post(f"{site.route}restart/", nodes=[site.machine], reason="New kernel module")
+    assert [block["machine"] for block in site.api.get("blocks/")["results"]] == [site.machine]
+    lines = f'nice_user = true\narguments = 3\nrequirements = Machine == "{site.machine}"'
+    cluster = pool.submit("alice", lines, count=200).partition(".")[0]
+
+    wait_for_restart(site, "restarted")
+    assert pool.pid("dale", "startd") not in (startd, None)
+    wait_for(lambda: not site.api.get("blocks/")["count"], "the block to be lifted")
+    wait_for(lambda: "Busy" in site.advertised("Activity"), "the stream to go on")
+    jobs = pool.ads("condor_q", cluster) + pool.ads("condor_history", cluster)
+    assert [job["ProcId"] for job in jobs if "LastVacateTime" in job or job["NumJobStarts"] > 1] == []

@@ -1,9 +1,12 @@
 """Who may ask for a restart, and of which nodes."""
 
 import pytest
+from django.utils import timezone
 
 from poolpolicy import tasks
 from poolpolicy.condor import daemons
+from sites import restart_blocks, restarts
+from sites.models import Restart
 from tests.stored import add, read, store_poll
 
 
@@ -70,3 +73,71 @@ def test_the_sweep_finds_a_request_whose_message_was_lost_and_an_outage_only_del
 
     [restart] = read(api, f"{route}/restarts")["results"]
     assert (restart["state"], restart["detail"]) == ("pending", "The restart waits. Collector cm cannot be reached.")
+
+
+@pytest.fixture
+def delivered(api, route, tmp_path):
+    add(api, "targets", site=read(api, route)["id"], kind="folder", path=str(tmp_path))
+    add(api, f"{route}/publish", reason="First")
+
+
+def blocked(api):
+    return [block["machine"] for block in read(api, "blocks")["results"]]
+
+
+@pytest.fixture
+def commands(monkeypatch):
+    """The nodes that are told to restart, in a pool where a job that limits its retirement is idle."""
+    sent, startd = [], daemons.Startd("<wn1>", 1000, True, has_claims=True, obstacle="", threat="Job 7.0 is nice.")
+    monkeypatch.setattr(daemons, "find_startds", lambda *arguments, timeout: ({"wn1": startd}, []))
+    monkeypatch.setattr(daemons, "restart_peacefully", lambda nodes, timeout: sent.extend(nodes) or [])
+    return sent
+
+
+def try_again(api, route):
+    Restart.objects.update(try_at=timezone.now())
+    tasks.restart()
+    return read(api, f"{route}/restarts")["results"][0]["detail"]
+
+
+def test_the_command_waits_until_the_node_has_shown_the_block_for_a_moment(
+    api, route, delivered, commands, monkeypatch
+):
+    closed = set()
+    monkeypatch.setattr(restarts, "shown_blocks", lambda: (closed, 0))
+    for _ in range(2):
+        ask(api, route, nodes=["wn1"])
+
+    assert "does not show that yet" in try_again(api, route)
+    closed.add("wn1")
+    try_again(api, route)
+    assert (commands, blocked(api)) == ([], ["wn1"])
+    try_again(api, route)
+    assert (commands, blocked(api)) == (["wn1"], [])
+
+
+def test_a_block_at_the_negotiator_alone_does_not_do_while_a_claim_could_start_such_a_job(
+    api, route, delivered, commands, monkeypatch
+):
+    monkeypatch.setattr(restarts, "shown_blocks", lambda: (set(), 10))
+    ask(api, route, nodes=["wn1"])
+    try_again(api, route)
+    assert ("A claim here could start it" in try_again(api, route), commands) == (True, [])
+
+
+def test_with_no_target_for_a_block_it_waits_while_such_a_job_is_idle(api, route, commands):
+    ask(api, route, nodes=["wn1"])
+    assert ("no target can deliver a block" in try_again(api, route), commands, blocked(api)) == (True, [], [])
+
+
+def test_lifting_the_block_cancels_the_restart(api, route, delivered, commands):
+    ask(api, route, nodes=["wn1"])
+    api.delete(f"/api/v1/blocks/{read(api, 'blocks')['results'][0]['id']}/")
+    assert (try_again(api, route), commands, blocked(api)) == ("Cancelled: admin lifted its block.", [], [])
+
+
+def test_many_machines_are_blocked_in_one_revision_and_leave_room_for_people(api, route, delivered, monkeypatch):
+    monkeypatch.setattr(restart_blocks, "MAX_RESTART_BLOCKS", 3)
+    store_poll([slot(f"wn{number}", "Titan") for number in range(5)])
+    ask(api, route, nodes=[f"wn{number}" for number in range(5)])
+    assert (blocked(api), read(api, f"{route}/revisions")["count"]) == (["wn0", "wn1", "wn2"], 2)
