@@ -17,7 +17,7 @@ from poolpolicy.condor.table import Mask, Numbers, Rows
 from poolpolicy.pool.snapshots import PoolAds
 from sites.policy import PoolPolicy
 from sites.qos.verdict import Verdict, judge
-from sites.submit_names import QOS, RUNTIMES
+from sites.submit_names import GPU_REQUESTS, QOS, RUNTIMES
 
 _SCHEDULER_UNIVERSE = 7
 _STARTED = (RUNNING, TRANSFERRING, SUSPENDED)
@@ -60,9 +60,9 @@ class Classified:
 def classify(pool: PoolAds, policy: PoolPolicy) -> Classified:
     queue = Queue(pool.jobs, (IDLE, HELD, *_STARTED))
     ads, side = queue.ads, Side(queue.ads, pool.now)
-    seconds = _seconds(side, policy.default_minutes * 60)
+    seconds, is_stated = _seconds(side, policy.default_minutes * 60)
     # An expression that is 0 now may be 1 later.
-    gpu = ads.has("RequestGPUs") & (ads.numbers("RequestGPUs") != 0)
+    gpu = np.logical_or.reduce([ads.has(name) & (ads.numbers(name) != 0) for name in GPU_REQUESTS])
     named = [value if isinstance(value, str) else ads.text(QOS, row) for row, value in enumerate(values_of(side, QOS))]
     users = np.where(ads.has("User"), ads.strings("User"), queue.owner)
     labels = (np.unique(values, return_inverse=True)[1] for values in (seconds, gpu, named, users.tolist()))
@@ -71,21 +71,28 @@ def classify(pool: PoolAds, policy: PoolPolicy) -> Classified:
         judge(policy, user=users[row], gpu=bool(gpu[row]), minutes=seconds[row] / 60, qos=named[row])
         for row in first.tolist()
     ]
-    limited = {qos.name for qos in policy.classes if not qos.unlimited}
-    may_be_held = np.array([found.qos in limited for found in verdicts], bool)[verdict_of]
-    overrun = np.isin(queue.numbers("JobStatus"), _STARTED) & (
-        pool.now - queue.numbers("JobCurrentStartDate") > seconds
-    )
+    maxima = {qos.name: qos.max_minutes * 60 for qos in policy.classes if not qos.unlimited}
+    maximum = np.array([maxima.get(found.qos or "", np.inf) for found in verdicts])[verdict_of]
+    limit = np.where(is_stated & np.isfinite(maximum), seconds, maximum)
+    overrun = np.isin(queue.numbers("JobStatus"), _STARTED) & (_run_time(queue, pool.now) > limit)
     concerned = queue.numbers("JobUniverse") != _SCHEDULER_UNIVERSE
-    return Classified(queue, verdicts, verdict_of, concerned, overrun & may_be_held)
+    return Classified(queue, verdicts, verdict_of, concerned, overrun)
 
 
-def _seconds(jobs: Side, default: int) -> Numbers:
-    """As the schedd reads it: the first time that is defined, which is NaN if it is no number."""
-    seconds = np.full(len(jobs.ads), float(default))
+def _run_time(queue: Queue, now: int) -> Numbers:
+    """Of the present run, without the time for which it was suspended."""
+    since = queue.numbers("LastSuspensionTime")
+    suspended = np.nan_to_num(queue.numbers("CumulativeSuspensionTime")) + np.where(since > 0, now - since, 0)
+    return now - queue.numbers("JobCurrentStartDate") - suspended
+
+
+def _seconds(jobs: Side, default: int) -> tuple[Numbers, Mask]:
+    """Each job's time as the schedd reads it, which is NaN if it is no number; and whether the job states one."""
+    seconds, is_stated = np.full(len(jobs.ads), float(default)), np.zeros(len(jobs.ads), bool)
     for name, unit in reversed(RUNTIMES):
         numbers, defined = numbers_of(jobs, name), jobs.ads.has(name).copy()
         odd = np.flatnonzero(defined & np.isnan(numbers))
         defined[odd] = [value is not UNDEFINED for value in values_of(jobs, name, odd)]
         seconds = np.where(defined, numbers * unit, seconds)
-    return seconds
+        is_stated |= defined
+    return seconds, is_stated

@@ -80,7 +80,9 @@ def pool_changes(old: PoolPolicy, new: PoolPolicy) -> list[str]:
     if old.qos_mode != new.qos_mode:
         words.append(f"QoS classes are {'enforced' if new.qos_mode == 'enforce' else 'only reported'}.")
     if old.default_minutes != new.default_minutes:
-        words.append(f"A job without a time gets {span(new.default_minutes)}, not {span(old.default_minutes)}.")
+        words.append(
+            f"A job without a time is classed as one of {span(new.default_minutes)}, not {span(old.default_minutes)}."
+        )
     before, after = ({qos.name: qos for qos in pool.classes} for pool in (old, new))
     words += [f"Class {name} is removed." for name in before if name not in after]
     for name, qos in after.items():

@@ -10,3 +10,5 @@ RUNTIME = _environment.runtime_attribute
 
 # A job's run time is the first of these that it has. Each comes with its unit, in seconds.
 RUNTIMES = (("JOB_EXPECTED_MAX_LIFETIME", 1), (RUNTIME, 1), ("MaxWallTimeMins", 60))
+# A slot with a consumption policy reads the second in place of the first.
+GPU_REQUESTS = ("RequestGPUs", "_condor_RequestGPUs")

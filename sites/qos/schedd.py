@@ -7,7 +7,7 @@ from sites.qos.holds import RUN_ATTRIBUTES, hold_macros, holding_section
 from sites.qos.phrases import append, joined, list_of, settings, span_of, sum_of
 from sites.qos.verdict import automatic_classes, time_range
 from sites.rules import user_is_in
-from sites.submit_names import QOS, RUNTIME, RUNTIMES
+from sites.submit_names import GPU_REQUESTS, QOS, RUNTIME, RUNTIMES
 
 _NAME = "PoolPolicyQos"
 _MACRO = "POOLPOLICY_QOS"
@@ -15,8 +15,6 @@ _USERS = f"{_MACRO}_USERS_"
 _ON_LIST = "PoolPolicyQosOnList"
 _SCHEDULER_UNIVERSE = 7
 _HELD, _HELD_BY_SYSTEM_POLICY = 5, 26
-# A slot with a consumption policy reads the second in place of the first.
-_GPU_REQUESTS = ("RequestGPUs", "_condor_RequestGPUs")
 
 
 def qos_section(pool: PoolPolicy) -> str:
@@ -25,7 +23,7 @@ def qos_section(pool: PoolPolicy) -> str:
     parts = [f"# QoS classes, in {pool.qos_mode} mode.\n{settings(_classifying(pool))}", _transform(pool)]
     if not _enforced(pool):
         return "\n\n".join(parts)
-    protected = [QOS, *dict(RUNTIMES), *_GPU_REQUESTS, *RUN_ATTRIBUTES, *DERIVED]
+    protected = [QOS, *dict(RUNTIMES), *GPU_REQUESTS, *RUN_ATTRIBUTES, *DERIVED]
     parts += [
         f"# Refuses at submit.\n{settings(_refusing(pool))}\n{append('SUBMIT_REQUIREMENT_NAMES', _NAME)}",
         holding_section(),
@@ -102,7 +100,7 @@ def _classifying(pool: PoolPolicy) -> dict[str, str]:
         # DAGMan runs in the scheduler universe for as long as all its jobs take.
         f"{_MACRO}_JUDGED": f'unparse(JobUniverse) =!= "{_SCHEDULER_UNIVERSE}"',
         # An expression may be 0 now and 1 later.
-        f"{_MACRO}_GPU": " || ".join(f'!member(unparse({name}), {{"", "undefined", "0"}})' for name in _GPU_REQUESTS),
+        f"{_MACRO}_GPU": " || ".join(f'!member(unparse({name}), {{"", "undefined", "0"}})' for name in GPU_REQUESTS),
         f"{_MACRO}_TIME_STATED": " || ".join(f"!isUndefined({name})" for name, _ in RUNTIMES),
         f"{_MACRO}_SECONDS": f"ifThenElse({TIME_STATED}, {_stated_seconds()}, {pool.default_minutes * 60})",
         f"{_MACRO}_NAMED": _named_class(),

@@ -1,4 +1,5 @@
 import json
+import time
 from pathlib import Path
 
 import pytest
@@ -76,6 +77,8 @@ def test_classes_are_published_rolled_back_and_discarded_with_the_pool(api, samp
     add(api, "pool/rollback", revision=1, reason="undo")
     for file in ("schedd", "slurm", "slurm-module", "sacctmgr"):
         assert "knl" in api.get("/api/v1/pool/config/", {"for": file}).text
+    assert read(api, "pending")["count"] == 0
+    api.delete(f"/api/v1/qos/{next(qos['id'] for qos in read(api, 'qos')['results'] if qos['name'] == 'knl')}/")
     assert "Class knl is removed." in read(api, "pending")["results"][0]["changes"]
     assert api.post("/api/v1/pool/discard/").status_code == 200
     assert (read(api, "pending")["count"], read(api, "qos")["count"]) == (0, 9)
@@ -92,3 +95,15 @@ def test_the_page_answers_whether_a_job_would_be_accepted(make_server, page):
     expect(page.locator(".verdict")).to_contain_text("It would be accepted in cpu365")
     page.get_by_role("link", name="would be refused").click()
     expect(page.get_by_role("row").nth(1)).to_contain_text("analysis08")
+
+
+def test_the_preview_holds_a_job_without_a_time_at_its_classs_maximum_and_counts_no_suspended_time(api, sample):
+    now = int(time.time())
+    started = {"JobStatus": 2, "JobCurrentStartDate": now - 7200}
+    store_poll(
+        jobs=jobs(owner="timeless", **started)
+        + jobs(cluster=2, owner="resumed", MaxRuntime=3600, CumulativeSuspensionTime=5000, **started)
+        + jobs(cluster=3, owner="suspended", MaxRuntime=3600, LastSuspensionTime=now - 5000, **started)
+        + jobs(cluster=4, owner="late", MaxRuntime=3600, **started)
+    )
+    assert read(api, "pool/preview")["users_held"] == {"late": 1}

@@ -70,9 +70,12 @@ def test_a_forged_suspension_buys_no_time(pool):
         pool.wait_for_status(job, RUNNING)
         pool.run("condor_qedit", "-forward", job, *forgery, user="someone")
 
+    def hold_reason(job):
+        # HTCondor removes a job that is held while its owner makes it look suspended.
+        return (pool.job(job) or next(iter(pool.ads("condor_history", job)), {})).get("HoldReason")
+
     for job in edited + born_so:
-        pool.wait_for_status(job, HELD)
-        assert "ran longer than its 8 s in QoS class cpu48" in pool.job(job)["HoldReason"]
+        assert "ran longer than its 8 s in QoS class cpu48" in wait_for(lambda job=job: hold_reason(job), "a hold")
 
 
 @pytest.mark.parametrize("after", [sample_pool(qos_mode="report"), PoolPolicy()], ids=["report", "no classes"])
