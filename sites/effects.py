@@ -46,7 +46,7 @@ def merged_into(draft: Fields, before: Fields, after: Fields) -> Fields:
         old, new = before.get(field, present), after.get(field, present)
         if present == old:
             merged[field] = new
-        elif all(isinstance(value, list) for value in (old, new, present)):
+        elif isinstance(old, list) and isinstance(new, list) and isinstance(present, list):
             gone, known = set(old) - set(new), {*old, *present}
             merged[field] = [name for name in present if name not in gone] + [name for name in new if name not in known]
     return {field: value for field, value in merged.items() if value != draft[field]}

@@ -1,7 +1,7 @@
 """Bringing the drafts to what a policy file says, all or nothing."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from django.core.exceptions import PermissionDenied, ValidationError
@@ -18,8 +18,10 @@ from poolpolicy.policy_file.setbacks import last_entry, note_apply, refuse_setba
 from poolpolicy.publishing import drafts
 from poolpolicy.publishing.drafts import Draft
 from poolpolicy.web.errors import ConflictError, StaleError
+from sites.membership import twins_among
 from sites.models import Group, Qos, Site
 from sites.models.tier import DEFAULT_TIER
+from sites.names import is_name
 from sites.release import remove_site
 
 DEFAULT_REASON = "Applied a policy file"
@@ -46,6 +48,7 @@ def apply_policy(
         doomed = unlisted if prune else {}
         # Nothing names these, and they may hold a name, a range or a place that the file gives to another.
         _delete(actor, file, doomed, (QOS, VIEWS, SITES), reason)
+        _add_twins(actor, file, reason)
         _save_all(actor, file.entries, reason)
         _delete(actor, file, doomed, (TIERS, GROUPS), reason)
         changes = changes_between(before, current_state())
@@ -64,6 +67,15 @@ def _unlisted(file: PolicyFile) -> dict[Section, list[Draft]]:
         section: [draft for name, draft in section.stored().items() if (section, name) not in listed]
         for section in file.sections
     }
+
+
+def _add_twins(actor: User, file: PolicyFile, reason: str) -> None:
+    """An export may hold sites whose names differ only in letter case, and must open whole in a new database."""
+    for names in twins_among(entry.name for entry in file.entries if entry.section is SITES and file.is_export):
+        if is_name("label", names[0]) and not Site.objects.filter(name__iexact=names[0]).exists():
+            for name in names:
+                with suppress(ValidationError):  # Saving the whole entry reports it.
+                    drafts.save(actor=actor, draft=Site(), values={"name": name, "may_be_twin": True}, reason=reason)
 
 
 def _delete(

@@ -2,12 +2,10 @@
 
 import yaml
 
-from poolpolicy.policy_file.sections import FORMAT, MARK, POOL, SECTIONS, State
+from poolpolicy.policy_file.sections import FORMAT, HEADING, MARK, POOL, SECTIONS, State
 from poolpolicy.policy_file.setbacks import note_export
 from poolpolicy.publishing.drafts import digest_of, policy_lock
 from sites.models import Pool
-
-HEADING = "# PoolPolicy's drafts. In a list of users, null is everyone and [] is nobody.\n"
 
 
 def current_state() -> State:

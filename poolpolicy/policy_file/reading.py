@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from poolpolicy.policy_file.problems import PolicyFileError, Problem, path_to, refusal
-from poolpolicy.policy_file.sections import FORMAT, MARK, POOL, SECTIONS, Section
+from poolpolicy.policy_file.sections import FORMAT, HEADING, MARK, POOL, SECTIONS, Section
 from poolpolicy.policy_file.tree import Node, read_tree
 from sites.fields import NamesField
 
@@ -36,6 +36,7 @@ class PolicyFile:
     # The sections that the file has, each with its line.
     sections: dict[Section, int]
     mark: str
+    is_export: bool
 
 
 def read_policy(data: bytes) -> PolicyFile:
@@ -57,7 +58,9 @@ def read_policy(data: bytes) -> PolicyFile:
         raise PolicyFileError(problems)
     mark = str(top[MARK].value) if MARK in top else ""
     lines = {section: node.line for section, node in present.items()}
-    return PolicyFile(entries, lines, mark if re.fullmatch("[0-9a-f]{32}", mark) else "")
+    return PolicyFile(
+        entries, lines, mark if re.fullmatch("[0-9a-f]{32}", mark) else "", HEADING.strip().encode() in data
+    )
 
 
 def _entry(section: Section, name: str, node: Node, problems: list[Problem]) -> Entry:

@@ -13,6 +13,7 @@ from sites.api.serializers import GroupSerializer, PoolSerializer, SiteSerialize
 from sites.models import Group, Pool, Qos, Site, Tier
 
 FORMAT = 1
+HEADING = "# PoolPolicy's drafts. In a list of users, null is everyone and [] is nobody.\n"
 # The key under which an export says which state of the drafts it started from.
 MARK = "exported"
 # Fields, by section and then by name.

@@ -33,7 +33,7 @@ def note_export(mark: str) -> None:
 
 def note_apply(file: PolicyFile, changes: list[Change], started_after: int) -> None:
     """The file now takes into account every earlier edit of the fields that it sets, and of no other."""
-    now, stated = last_entry(), defaultdict(set)
+    now, stated = last_entry(), defaultdict[str, set[str]](set)
     for entry in file.entries:
         stated[path_of(entry.section.key, entry.name)] |= {_EXISTENCE, *entry.values}
     for change in changes:

@@ -51,6 +51,9 @@ class Site(WithUserLists):
     )
     user_lists = ("allowed_users", "denied_users", "high_priority_users", "never_suspend")
 
+    # Set while an export that holds twins is applied to a database that has neither.
+    may_be_twin = False
+
     # Permanent, so that a renamed site keeps its nodes. It also names the site's channel.
     key = models.CharField(max_length=32, unique=True, default=new_key, editable=False)
     name = models.CharField(
@@ -145,7 +148,7 @@ class Site(WithUserLists):
         )
         for names, refusal in refusals:
             for name in names.values():
-                if name == self.name or (is_new and name.lower() == self.name.lower()):
+                if name == self.name or (is_new and not self.may_be_twin and name.lower() == self.name.lower()):
                     hint = "" if name == self.name else " Letter case does not tell sites apart."
                     raise ValidationError({"name": refusal.format(name) + hint})
 

@@ -77,7 +77,10 @@ def new_site(request: HttpRequest) -> HttpResponse:
 
 
 def site_policy(request: HttpRequest, pk: int) -> HttpResponse:
-    site = get_object_or_404(Site.objects.select_related("tier"), pk=pk)
+    site = get_object_or_404(Site.with_archived.select_related("tier"), pk=pk)
+    # The audit log still links here.
+    if site.archived:
+        return redirect("site-history", pk)
     context = {"site": site, "tab": "policy", "present": site_list.present_expressions(current_slots(), site.name)}
     return editor_page(
         request, SiteForm, site, template="sites/policy.html", preview=_preview, publish=_publish, context=context

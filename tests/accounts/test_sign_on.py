@@ -13,7 +13,7 @@ from poolpolicy.accounts.provider import provider_from
 from poolpolicy.accounts.tokens import issue_token
 from poolpolicy.accounts.users import reset_password, update_user
 from poolpolicy.audit.models import Entry
-from tests.accounts.provider import CLIENT_ID, CLIENT_SECRET, Provider, new_key
+from tests.bench.sign_on_provider import CLIENT_ID, CLIENT_SECRET, Provider, new_key
 
 ALICE = {"sub": "1", "preferred_username": "alice", "groups": ["pool ops"]}
 

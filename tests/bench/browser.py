@@ -24,7 +24,9 @@ def open_page():
     # Playwright leaves an event loop marked as running, which Django takes for async code and refuses the database.
     # So it lives for one test only, and for that long Django is told that the calls are safe.
     with mock.patch.dict(os.environ, DJANGO_ALLOW_ASYNC_UNSAFE="true"), sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
+        # Django's live server takes any free port, and Chromium refuses a few of them.
+        ports = "1719,1720,1723,2049,3659,4045,4190,5060,5061,6000,6566,6665,6666,6667,6668,6669,6679,6697,10080"
+        browser = playwright.chromium.launch(executable_path=chromium, args=[f"--explicitly-allowed-ports={ports}"])
         page = browser.new_page(viewport={"width": 1366, "height": 900})
         page.set_default_timeout(PATIENCE_MS)
         page.add_init_script(REPORT_CSP_VIOLATIONS)

@@ -57,7 +57,7 @@ class Api:
     def _succeed(self, method, path, data=None):
         response = self.request(method, path, data)
         assert response.status_code < 300, f"{method} {path}: {response.status_code} {response.text}"
-        return response.json()
+        return response.json() if response.text else None
 
 
 class Server:

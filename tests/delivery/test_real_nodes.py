@@ -137,7 +137,7 @@ def test_an_admin_sets_up_ssh_and_pulling_in_the_browser(server, sshd, page, tmp
     expect(page.get_by_label("Hosts")).to_be_hidden()
     page.get_by_label("Kind").select_option("git")
     page.get_by_label("Repository").fill("left behind")
-    expect(page.get_by_text("before Puppet has pulled")).to_be_visible()
+    expect(page.get_by_text("once Puppet has pulled")).to_be_visible()
     page.get_by_label("Kind").select_option("ssh")
     expect(page.get_by_label("Repository")).to_be_hidden()
     page.get_by_label("Hosts").fill(f"{sshd.stranger},\n")

@@ -16,7 +16,7 @@ PUBLIC = {"/healthz", "/sign-in/", "/sign-out/", "/sign-on/", "/sign-on/return/"
 OWN_ACCOUNT = {"/account/"}
 ONLY_ASK = {"/api/v1/qos/check/"}
 ADMINS_READ = re.compile(r"/accounts/|.*/remits/")
-ADMINS_WRITE = re.compile(r"/accounts/|.*/(remits|targets|pull-tokens|tokens|pulling)/|/policy/pilots/|.*/held/\w+/")
+ADMINS_WRITE = re.compile(r"/accounts/|.*/(remits|targets|pull-tokens|tokens|pulling)/|/policy/pilots/|.*/held/resume/")
 
 FIELDS = {"name": "new", "username": "new", "role": "viewer", "reason": "Why not", "machine": "n3", "minutes": 60}
 FIELDS |= {"members": "carol", "mode": "open", "kind": "folder", "file": "condor", "path": "/srv/new", "revision": 1}
@@ -24,7 +24,9 @@ FORMS = [FIELDS, FIELDS | {"publish": "1"}, {"delete": "1"}]
 
 
 def everything():
-    kept = [model for model in apps.get_models() if model.__name__ not in ("Session", "Snapshot", "Permission")]
+    # An export notes in a checkpoint how far the audit log had got.
+    left_out = ("Session", "Snapshot", "Permission", "Checkpoint")
+    kept = [model for model in apps.get_models() if model.__name__ not in left_out]
     return {model: [row | {"last_used": None} for row in model._base_manager.order_by("pk").values()] for model in kept}
 
 

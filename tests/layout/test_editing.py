@@ -7,7 +7,9 @@ from tests.stored import add, change, publish, read, store_poll
 
 
 def node(name, memory=16000, gpus=0, **attributes):
-    return slot(name, DetectedCpus=8, DetectedMemory=memory, TotalGPUs=gpus, TotalSlotGPUs=gpus, **attributes)
+    return slot(
+        name, memory=memory, DetectedCpus=8, DetectedMemory=memory, TotalGPUs=gpus, TotalSlotGPUs=gpus, **attributes
+    )
 
 
 def try_publish(api, site):

@@ -65,7 +65,8 @@ def test_a_rollback_cannot_bring_back_a_name_that_is_now_another_sites(api):
     change(api, f"sites/{site['id']}", name="New")
     publish(api, site)
     add(api, f"sites/{site['id']}/rollback", revision=1, reason="x")
-    assert "Old" not in api.get("/api/v1/pilots/config/").text
+    assert 'PoolPolicySite = "New"' in api.get("/api/v1/pilots/config/").text
+    assert 'PoolPolicySite = "Old"' not in api.get("/api/v1/pilots/config/").text
 
 
 def test_what_another_site_is_still_published_with_is_out_of_reach(api, admin, coordinator, ids):

@@ -7,9 +7,9 @@ import sys
 import pytest
 import requests
 
-from tests.accounts.provider import CLIENT_ID, CLIENT_SECRET, Provider
 from tests.bench.ports import reserve_port
 from tests.bench.server import MANAGE, Api
+from tests.bench.sign_on_provider import CLIENT_ID, CLIENT_SECRET, Provider
 from tests.bench.waiting import wait_for
 from tests.promises.release import KEYS, api_of, environment, install, manage, without_a_pool
 

@@ -14,8 +14,10 @@ from tests.bench.server import MANAGE, Api
 from tests.promises.release import ANSWERS, FILES, KEYS, api_of, database, install, manage, signed_in, without_a_pool
 
 POLICY = FILES / "policy.yaml"
-# Session keys may be stored in another form. That the sessions themselves survive has a test of its own.
+# The release kept session keys where other users could read them, so an upgrade ends its sessions.
 REWRITTEN_TABLES = {"sqlite_sequence", "django_session"}
+# The worker's count of tries became a state that does not give up.
+REWRITTEN_COLUMNS = {"reconfig_tries_left"}
 # These answers are worked out anew from today's rules, so only their fields are promised.
 WORKED_OUT = re.compile(r"preview/|pending/|rollout/|compare/|restarts/|samples/|jobs/(one|try)/|demand/")
 # These fields follow the clock or the workers, or are sentences for people.
@@ -56,9 +58,9 @@ def test_every_row_and_value_survives_the_migration(tmp_path):
         tables = {name for (name,) in stored.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
         before = {}
         for table in tables - REWRITTEN_TABLES:
-            rows = stored.execute(f"SELECT * FROM {table}")
-            columns = ", ".join(f"`{column[0]}`" for column in rows.description)
-            before[f"SELECT {columns} FROM {table}"] = set(rows)
+            names = [column[0] for column in stored.execute(f"SELECT * FROM {table}").description]
+            query = f"SELECT {', '.join(f'`{name}`' for name in names if name not in REWRITTEN_COLUMNS)} FROM {table}"
+            before[query] = set(stored.execute(query))
 
     manage(variables, "migrate")
 
@@ -105,11 +107,11 @@ def test_tokens_keep_their_rights_and_those_that_had_ended_stay_ended(server):
     }
 
 
-def test_passwords_and_sessions_still_work_except_for_a_deactivated_account(server):
+def test_passwords_still_work_except_for_a_deactivated_account_and_old_session_keys_open_nothing(server):
     def is_in(browser, **cookies):
         return browser.get(f"{server.url}/account/", cookies=cookies, allow_redirects=False).status_code == 200
 
-    assert [user for user, key in KEYS["sessions"].items() if is_in(requests, poolpolicy_session=key)] == ["viewer"]
+    assert [user for user, key in KEYS["sessions"].items() if is_in(requests, poolpolicy_session=key)] == []
     assert [user for user in KEYS["passwords"] if not is_in(signed_in(server, user))] == ["departed"]
 
 

@@ -73,7 +73,8 @@ class Parcel:
             return Step.LEAVE
         if found.checksum == self.checksum:
             return Step.LEAVE
-        if found.kind == "nothing" or (found.checksum and found.checksum == self.delivered_checksum):
+        # An empty file is a placeholder, and holds nothing that could be lost.
+        if found.kind == "nothing" or (found.checksum and found.checksum in (self.delivered_checksum, checksum_of(""))):
             return Step.WRITE
         if found.kind == "other":
             raise DeliveryError(f"{place} is a link, a folder or a special file, so it was left alone. Move it away.")
