@@ -27,10 +27,10 @@ from sites.slots import Slots
 
 State = Restart.State
 
-SHORTEST_RETRY = timedelta(seconds=5)
+SHORTEST_RETRY = timedelta(seconds=2)
 LONGEST_RETRY = timedelta(minutes=2)
-# A claim may start another job for this long after its node has read a block.
-SETTLING = timedelta(seconds=12)
+# A claim may start another job for about 10 s after its node has read a block, some of which pass before we see that.
+SETTLING = timedelta(seconds=8)
 _NAMES_SHOWN = 10
 
 
@@ -152,7 +152,7 @@ def _attempt(requests: Sequence[Restart]) -> None:
         elif request.node not in closed and not (request.block and negotiated >= request.block.pool_revision):
             _update(request, is_block_shown=False)
             _postpone(request, "The machine is blocked first, and the pool does not show that yet. See its target.")
-        elif not request.is_block_shown:
+        elif not request.is_block_shown and (startd.has_claims or request.node not in closed):
             detail = "The machine is blocked. Jobs that were about to start there get a moment to do so."
             _update(request, is_block_shown=True, detail=detail, try_at=timezone.now() + SETTLING)
         elif request.node not in closed and startd.has_claims and startd.threat:

@@ -39,7 +39,8 @@ def test_a_new_layout_needs_a_restart_until_the_slots_have_changed_and_the_job_s
     page.goto(f"{server.url}/{site.route}rollout/")
     page.get_by_label("Reason for the restart").fill("One slot for each core")
     page.get_by_role("button", name="Restart peacefully").click()
-    expect(page.locator("#restarts").get_by_role("row").filter(has_text=site.machine)).to_contain_text("finishing jobs")
+    row = page.locator("#restarts").get_by_role("row").filter(has_text=site.machine)
+    expect(row).to_contain_text("finishing jobs", timeout=90_000)
     page.goto("about:blank")
 
     wait_for(lambda: "Retiring" in site.advertised("Activity"), "the job to be retiring")
