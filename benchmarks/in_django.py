@@ -15,8 +15,8 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import Resolver404, URLResolver, get_resolver, resolve
 
 from poolpolicy import tasks
-from poolpolicy.pool import snapshots
-from poolpolicy.web.leases import lease
+from poolpolicy.core.pool import snapshots
+from poolpolicy.core.web.leases import lease
 from tests.bench.waiting import wait_for
 
 LINK = re.compile(r'(?:href|hx-get)="(/[^"#]*)')

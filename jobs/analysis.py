@@ -17,12 +17,12 @@ from jobs.queue import SLOTLESS_UNIVERSES, Queue
 from jobs.shapes import Shapes
 from jobs.supply import Supply
 from jobs.verdicts import VERDICTS, Job, Judge, Outcome
-from poolpolicy.condor.literals import string_of
-from poolpolicy.condor.matching.clauses import match
-from poolpolicy.condor.matching.side import joint, members
-from poolpolicy.condor.memo import kept_with_first_argument
-from poolpolicy.condor.table import AdTable, Mask, Rows
-from poolpolicy.condor.withholding import without_secrets
+from poolpolicy.core.condor.ads.table import AdTable, Mask, Rows
+from poolpolicy.core.condor.ads.withholding import without_secrets
+from poolpolicy.core.condor.classads.literals import string_of
+from poolpolicy.core.condor.matching.clauses import match
+from poolpolicy.core.condor.matching.side import joint, members
+from poolpolicy.core.memo import kept_with_first_argument
 from sites.slots import Slots
 
 _MAX_HOLD_REASON = 1000

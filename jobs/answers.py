@@ -11,7 +11,7 @@ from jobs.queue import Queue
 from jobs.results import Results, negotiation_of
 from jobs.trial import trial_ad
 from jobs.verdicts import Judge, Outcome
-from poolpolicy.condor.table import AdTable
+from poolpolicy.core.condor.ads.table import AdTable
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from django.utils import timezone
 from jobs.analysis import Analysis
 from jobs.causes import CAUSE_TITLES, NO_DEMAND
 from jobs.wording import listed
-from poolpolicy.condor.units import count
-from poolpolicy.pool.status import current_status
-from poolpolicy.publishing import delivery
+from poolpolicy.core.pool.status import current_status
+from poolpolicy.core.publishing import delivery
+from poolpolicy.core.units import count
 from sites.current import current_slots
 from sites.membership import twins_among
 from sites.models import Block, Site

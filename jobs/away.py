@@ -7,8 +7,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from jobs.renewal import TIME_TO_LIVE
-from poolpolicy.condor.literals import quote
-from poolpolicy.condor.table import AdTable, Column, Mask, Rows
+from poolpolicy.core.condor.ads.table import AdTable, Column, Mask, Rows
+from poolpolicy.core.condor.classads.literals import quote
 from sites import stamps
 from sites.membership import NO_SITE
 from sites.policy import SitePolicy

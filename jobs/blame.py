@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from jobs.causes import RESOURCES, cause_of, rule_of
 from jobs.shapes import Shapes
 from jobs.supply import STANDARD_RESOURCES, Supply
-from poolpolicy.condor.matching import bitsets
-from poolpolicy.condor.matching.clauses import Clause, Refusal
+from poolpolicy.core.condor.matching import bitsets
+from poolpolicy.core.condor.matching.clauses import Clause, Refusal
 
 # What a user can most easily act on comes first. A job's own clause is mostly a choice, so it comes last.
 _ORDER = {name: place for place, name in enumerate([*STANDARD_RESOURCES, "lifetime", "rule", "policy", "requirements"])}

@@ -9,7 +9,7 @@ import numpy as np
 from jobs.causes import CAUSES, NO_DEMAND
 from jobs.placement import Placement
 from jobs.supply import Supply
-from poolpolicy.condor.table import Mask, Rows
+from poolpolicy.core.condor.ads.table import Mask, Rows
 from sites.slots import groups_of
 
 

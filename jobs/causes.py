@@ -4,9 +4,9 @@ from functools import lru_cache
 
 from jobs.renewal import DIE, RETIRE, TIME_TO_LIVE
 from jobs.supply import STANDARD_RESOURCES
-from poolpolicy.condor import syntax
-from poolpolicy.condor.matching.clauses import Clause
-from poolpolicy.condor.matching.reads import reads_of
+from poolpolicy.core.condor.classads import syntax
+from poolpolicy.core.condor.matching.clauses import Clause
+from poolpolicy.core.condor.matching.reads import reads_of
 from sites import stamps
 
 # In the order that decides which one a stranded core is counted under.

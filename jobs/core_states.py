@@ -8,8 +8,8 @@ import numpy as np
 
 from jobs.analysis import Analysis
 from jobs.causes import CAUSE_TITLES
-from poolpolicy.condor.memo import kept_with_first_argument
-from poolpolicy.condor.table import Rows
+from poolpolicy.core.condor.ads.table import Rows
+from poolpolicy.core.memo import kept_with_first_argument
 from sites.pairs import pair_rows
 from sites.slots import Slots, groups_of
 

@@ -13,8 +13,8 @@ from jobs.away import like_next_pilots
 from jobs.placement import rounded
 from jobs.supply import STANDARD_RESOURCES
 from jobs.verdicts import Judge
-from poolpolicy.condor.matching import bitsets
-from poolpolicy.condor.table import Mask, Rows
+from poolpolicy.core.condor.ads.table import Mask, Rows
+from poolpolicy.core.condor.matching import bitsets
 from sites import stamps
 
 

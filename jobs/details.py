@@ -10,8 +10,8 @@ from jobs.analysis import Analysis
 from jobs.causes import CAUSE_TITLES, CAUSES, NO_DEMAND
 from jobs.verdicts import Judge, capitalized, remedy_of
 from jobs.wording import amount_of
-from poolpolicy.condor.matching import bitsets
-from poolpolicy.condor.units import count, duration
+from poolpolicy.core.condor.matching import bitsets
+from poolpolicy.core.units import count, duration
 
 RULE_TITLES = {
     "memory": "Memory",

@@ -15,10 +15,10 @@ from pathlib import Path
 from jobs.analysis import Analysis, analyse
 from jobs.capacity import Capacity, Cores
 from jobs.wording import listed
-from poolpolicy.condor.dumps import read_dump
-from poolpolicy.condor.literals import number_of
-from poolpolicy.condor.table import AdTable
-from poolpolicy.condor.units import count
+from poolpolicy.core.condor.ads.dumps import read_dump
+from poolpolicy.core.condor.ads.table import AdTable
+from poolpolicy.core.condor.classads.literals import number_of
+from poolpolicy.core.units import count
 from sites.slots import Slots
 
 _LAST_EPOCH = 10**10

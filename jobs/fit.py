@@ -10,11 +10,11 @@ import numpy as np
 from jobs.causes import CAUSES, RESOURCES, cause_of
 from jobs.shapes import Shapes
 from jobs.supply import Supply
-from poolpolicy.condor.matching import bitsets
-from poolpolicy.condor.matching.clauses import Matching
-from poolpolicy.condor.matching.evaluation import value_against
-from poolpolicy.condor.matching.leftovers import LeftoverClause, leftover_clauses
-from poolpolicy.condor.table import Numbers
+from poolpolicy.core.condor.ads.table import Numbers
+from poolpolicy.core.condor.matching import bitsets
+from poolpolicy.core.condor.matching.clauses import Matching
+from poolpolicy.core.condor.matching.evaluation import value_against
+from poolpolicy.core.condor.matching.leftovers import LeftoverClause, leftover_clauses
 
 _PLACE = {cause: place for place, cause in enumerate(CAUSES)}
 

@@ -8,8 +8,8 @@ from jobs.analysis import Analysis
 from jobs.models.view import View, validate_constraint
 from jobs.trial import parse_attributes
 from jobs.verdicts import VERDICTS
-from poolpolicy.publishing.forms import DraftForm
-from poolpolicy.web.fields import MegabytesField, MinutesField, choices_of
+from poolpolicy.core.publishing.forms import DraftForm
+from poolpolicy.core.web.fields import MegabytesField, MinutesField, choices_of
 from sites.names import NameCheck
 
 

@@ -16,9 +16,9 @@ from jobs.renewal import renewed
 from jobs.shapes import Shapes
 from jobs.supply import Supply
 from jobs.verdicts import Judge
-from poolpolicy.condor.matching import bitsets
-from poolpolicy.condor.matching.clauses import match
-from poolpolicy.condor.table import AdTable, Mask, Rows
+from poolpolicy.core.condor.ads.table import AdTable, Mask, Rows
+from poolpolicy.core.condor.matching import bitsets
+from poolpolicy.core.condor.matching.clauses import match
 from sites.changes import needs_restart
 from sites.layout.plan import NodeSize
 from sites.policy import LayoutPolicy, SitePolicy

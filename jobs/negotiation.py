@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from jobs.wording import job_string
-from poolpolicy.condor.daemons import SCHEDD_COLUMN
-from poolpolicy.condor.table import AdTable
+from poolpolicy.core.condor.ads.table import AdTable
+from poolpolicy.core.condor.daemons.client import SCHEDD_COLUMN
 
 # The negotiator leaves its reason on one job of a kind, and never clears it.
 REJECTION_LASTS_SECONDS = 1200

@@ -12,8 +12,8 @@ from jobs.causes import CAUSES
 from jobs.fit import Fit
 from jobs.recheck import Recheck
 from jobs.supply import STANDARD_RESOURCES, Supply
-from poolpolicy.condor.matching import bitsets
-from poolpolicy.condor.table import Mask, Numbers, Rows
+from poolpolicy.core.condor.ads.table import Mask, Numbers, Rows
+from poolpolicy.core.condor.matching import bitsets
 from sites.pairs import pair_rows
 
 # The startd rounds a request up to these after the match, as far as the slot has any left.

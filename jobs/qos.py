@@ -9,12 +9,12 @@ import numpy as np
 
 from jobs.impact import Jobs
 from jobs.queue import HELD, IDLE, RUNNING, SUSPENDED, TRANSFERRING, Queue
-from poolpolicy.condor.matching.bindings import UNDEFINED
-from poolpolicy.condor.matching.evaluation import numbers_of, values_of
-from poolpolicy.condor.matching.side import Side, joint
-from poolpolicy.condor.memo import kept_with_first_argument
-from poolpolicy.condor.table import Mask, Numbers, Rows
-from poolpolicy.pool.snapshots import PoolAds
+from poolpolicy.core.condor.ads.table import Mask, Numbers, Rows
+from poolpolicy.core.condor.matching.bindings import UNDEFINED
+from poolpolicy.core.condor.matching.evaluation import numbers_of, values_of
+from poolpolicy.core.condor.matching.side import Side, joint
+from poolpolicy.core.memo import kept_with_first_argument
+from poolpolicy.core.pool.snapshots import PoolAds
 from sites.policy import PoolPolicy
 from sites.qos.verdict import Verdict, judge
 from sites.submit_names import GPU_REQUESTS, QOS, RUNTIMES

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from poolpolicy.condor.daemons import SCHEDD_COLUMN
-from poolpolicy.condor.literals import string_of
-from poolpolicy.condor.table import AdTable, Mask, Numbers, Strings
+from poolpolicy.core.condor.ads.table import AdTable, Mask, Numbers, Strings
+from poolpolicy.core.condor.classads.literals import string_of
+from poolpolicy.core.condor.daemons.client import SCHEDD_COLUMN
 
 IDLE, RUNNING, HELD, TRANSFERRING, SUSPENDED = 1, 2, 5, 6, 7
 SLOTLESS_UNIVERSES = {7: "scheduler", 9: "grid", 12: "local"}

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from poolpolicy.condor.matching.leftovers import LeftoverClause
+from poolpolicy.core.condor.matching.leftovers import LeftoverClause
 
 # A few seconds' worth. Past it, a slot's first answer stands.
 MAX_EVALUATIONS = 100_000

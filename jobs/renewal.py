@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from poolpolicy.condor.table import ABSENT, AdTable, Column, Numbers, Rows
+from poolpolicy.core.condor.ads.table import ABSENT, AdTable, Column, Numbers, Rows
 from sites import stamps
 from sites.block_rules import BLOCK_RULE
 from sites.slots import PILOT_ATTRIBUTES

@@ -23,12 +23,12 @@ from jobs.samples import figures_of, record_sample
 from jobs.shapes import Shapes
 from jobs.supply import Supply
 from jobs.verdicts import Judge
-from poolpolicy.condor.matching.clauses import Matching
-from poolpolicy.condor.table import AdTable
-from poolpolicy.pool import polling, snapshots
-from poolpolicy.pool.models import Snapshot
-from poolpolicy.pool.snapshots import PoolAds
-from poolpolicy.pool.status import current_status
+from poolpolicy.core.condor.ads.table import AdTable
+from poolpolicy.core.condor.matching.clauses import Matching
+from poolpolicy.core.pool import polling, snapshots
+from poolpolicy.core.pool.models import Snapshot
+from poolpolicy.core.pool.snapshots import PoolAds
+from poolpolicy.core.pool.status import current_status
 from sites.blocks import with_blocks
 from sites.current import directory, placed_slots
 from sites.membership import Directory, KnownSite

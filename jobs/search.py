@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from urllib.parse import urlencode
 
 from jobs.results import Results
-from poolpolicy.condor.literals import string_of
-from poolpolicy.condor.table import AdTable
+from poolpolicy.core.condor.ads.table import AdTable
+from poolpolicy.core.condor.classads.literals import string_of
 from sites.models import Group, Site
 from sites.names import is_name
 

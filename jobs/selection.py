@@ -13,11 +13,11 @@ from jobs.demand import Demand, demand_of
 from jobs.placement import Placement
 from jobs.renewal import DIE, RETIRE, TIME_TO_LIVE
 from jobs.results import Results
-from poolpolicy.condor.matching.evaluation import select
-from poolpolicy.condor.matching.side import Side
-from poolpolicy.condor.memo import kept_with_first_argument
-from poolpolicy.condor.syntax import ExpressionError
-from poolpolicy.condor.table import AdTable, Mask
+from poolpolicy.core.condor.ads.table import AdTable, Mask
+from poolpolicy.core.condor.classads.syntax import ExpressionError
+from poolpolicy.core.condor.matching.evaluation import select
+from poolpolicy.core.condor.matching.side import Side
+from poolpolicy.core.memo import kept_with_first_argument
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,12 +8,12 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from jobs.supply import Supply
-from poolpolicy.condor.daemons import SCHEDD_COLUMN
-from poolpolicy.condor.matching.clauses import REQUIREMENTS
-from poolpolicy.condor.matching.evaluation import numbers_of
-from poolpolicy.condor.matching.reads import Reads
-from poolpolicy.condor.matching.side import Side
-from poolpolicy.condor.table import AdTable, Numbers, Rows
+from poolpolicy.core.condor.ads.table import AdTable, Numbers, Rows
+from poolpolicy.core.condor.daemons.client import SCHEDD_COLUMN
+from poolpolicy.core.condor.matching.clauses import REQUIREMENTS
+from poolpolicy.core.condor.matching.evaluation import numbers_of
+from poolpolicy.core.condor.matching.reads import Reads
+from poolpolicy.core.condor.matching.side import Side
 from sites.submit_names import RUNTIMES
 
 _FOR_MESSAGES = ("Owner", "User", "AccountingGroup", "ConcurrencyLimits", SCHEDD_COLUMN)

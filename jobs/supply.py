@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from jobs.renewal import DIE, RETIRE, TIME_TO_LIVE, renewed
-from poolpolicy.condor.literals import string_of
-from poolpolicy.condor.matching import bitsets
-from poolpolicy.condor.matching.evaluation import numbers_of
-from poolpolicy.condor.matching.side import Side
-from poolpolicy.condor.table import AdTable, Numbers, Rows
+from poolpolicy.core.condor.ads.table import AdTable, Numbers, Rows
+from poolpolicy.core.condor.classads.literals import string_of
+from poolpolicy.core.condor.matching import bitsets
+from poolpolicy.core.condor.matching.evaluation import numbers_of
+from poolpolicy.core.condor.matching.side import Side
 from sites import stamps
 from sites.pairs import pair_rows
 from sites.slots import Slots, groups_of

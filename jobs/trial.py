@@ -5,8 +5,8 @@ import re
 from django.core.exceptions import ValidationError
 
 from jobs.models.view import validate_constraint
-from poolpolicy.condor.literals import quote
-from poolpolicy.condor.syntax import to_new_syntax
+from poolpolicy.core.condor.classads.literals import quote
+from poolpolicy.core.condor.classads.syntax import to_new_syntax
 from sites.submit_names import RUNTIME
 
 MAX_ATTRIBUTES = 50

@@ -11,9 +11,9 @@ from jobs.negotiation import Negotiation
 from jobs.shapes import Shapes
 from jobs.supply import Supply
 from jobs.wording import Wording, Words, listed
-from poolpolicy.condor.matching import bitsets
-from poolpolicy.condor.matching.clauses import Matching, Refusal
-from poolpolicy.condor.units import count, duration
+from poolpolicy.core.condor.matching import bitsets
+from poolpolicy.core.condor.matching.clauses import Matching, Refusal
+from poolpolicy.core.units import count, duration
 from sites import stamps
 
 VERDICTS = ("never", "unknown", "held", "waiting", "matches", "no_slot_needed")

@@ -10,11 +10,11 @@ from jobs.blame import Blocker
 from jobs.causes import rule_of
 from jobs.shapes import Shapes, near_miss
 from jobs.supply import Supply
-from poolpolicy.condor import syntax
-from poolpolicy.condor.literals import string_of
-from poolpolicy.condor.matching import bitsets
-from poolpolicy.condor.table import AdTable, Numbers
-from poolpolicy.condor.units import count, duration, size
+from poolpolicy.core.condor.ads.table import AdTable, Numbers
+from poolpolicy.core.condor.classads import syntax
+from poolpolicy.core.condor.classads.literals import string_of
+from poolpolicy.core.condor.matching import bitsets
+from poolpolicy.core.units import count, duration, size
 from sites import stamps
 from sites.block_rules import BLOCK_RULE
 from sites.job_attributes import read_as_written

@@ -6,9 +6,9 @@ import re
 import sys
 from pathlib import Path
 
-from poolpolicy.environment import SettingError, is_collector, read_environment
+from poolpolicy.core.environment import SettingError, is_collector, read_environment
+from poolpolicy.core.web.inert_text import inert
 from poolpolicy.management.errors import CommandFailed
-from poolpolicy.web.inert_text import inert
 
 ROLES = ["admin", "coordinator", "viewer"]
 
@@ -227,7 +227,7 @@ def run_explain(options: argparse.Namespace) -> None:
     # Starting numpy's thread pool costs time, and nothing here uses it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from jobs.explain import explain
-    from poolpolicy.condor.dumps import DumpError
+    from poolpolicy.core.condor.ads.dumps import DumpError
 
     try:
         explain(slots_file=options.slots, jobs_file=options.jobs, now=options.now, as_json=options.json)

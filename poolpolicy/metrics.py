@@ -13,8 +13,8 @@ from rest_framework.views import APIView
 
 from jobs import results
 from jobs.core_states import core_states
-from poolpolicy.pool.status import current_status
-from poolpolicy.publishing import delivery
+from poolpolicy.core.pool.status import current_status
+from poolpolicy.core.publishing import delivery
 from sites.current import current_slots
 from sites.models import Site
 from sites.site_list import managed_lines

@@ -9,10 +9,10 @@ from csp.constants import NONE, SELF
 from django.http.request import split_domain_port
 from environs import env
 
-from poolpolicy.accounts.provider import provider_from
-from poolpolicy.environment import read_environment
+from poolpolicy.core.accounts.provider import provider_from
+from poolpolicy.core.environment import read_environment
+from poolpolicy.core.web.public_address import https_origin
 from poolpolicy.management import home, stores
-from poolpolicy.web.public_address import https_origin
 
 _environment = read_environment()
 
@@ -52,11 +52,11 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
     "poolpolicy",
-    "poolpolicy.web",
-    "poolpolicy.audit",
-    "poolpolicy.accounts",
-    "poolpolicy.pool",
-    "poolpolicy.publishing",
+    "poolpolicy.core.web",
+    "poolpolicy.core.audit",
+    "poolpolicy.core.accounts",
+    "poolpolicy.core.pool",
+    "poolpolicy.core.publishing",
     "sites.apps.SitesConfig",
     "jobs",
     "django.contrib.auth",
@@ -75,14 +75,14 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
-    "poolpolicy.audit.request_id.request_id_middleware",
-    "poolpolicy.web.limits.limits_middleware",
+    "poolpolicy.core.audit.request_id.request_id_middleware",
+    "poolpolicy.core.web.limits.limits_middleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "poolpolicy.accounts.middleware.SignInRequiredMiddleware",
+    "poolpolicy.core.accounts.middleware.SignInRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
@@ -97,13 +97,13 @@ TEMPLATES = [
         "DIRS": [_assets / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["poolpolicy.web.templatetags.display"],
+            "builtins": ["poolpolicy.core.web.templatetags.display"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "poolpolicy.web.context.product",
-                "poolpolicy.pool.context.pool_status",
+                "poolpolicy.core.web.context.product",
+                "poolpolicy.core.pool.context.pool_status",
             ],
         },
     }
@@ -133,21 +133,21 @@ AUTH_PASSWORD_VALIDATORS = [
 LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = "/"
 LOGOUT_REDIRECT_URL = "sign-in"
-SESSION_ENGINE = "poolpolicy.accounts.sessions"
+SESSION_ENGINE = "poolpolicy.core.accounts.sessions"
 # Cookies ignore ports, so under one name the demo would sign you out of a real server on the same machine.
 SESSION_COOKIE_NAME = "poolpolicy_demo_session" if DEMO else "poolpolicy_session"
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
-        "poolpolicy.accounts.authentication.BearerAuthentication",
+        "poolpolicy.core.accounts.authentication.BearerAuthentication",
         "rest_framework.authentication.SessionAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_PARSER_CLASSES": ["poolpolicy.web.limits.JSONObjectParser"],
-    "DEFAULT_PAGINATION_CLASS": "poolpolicy.web.api.Pagination",
+    "DEFAULT_PARSER_CLASSES": ["poolpolicy.core.web.limits.JSONObjectParser"],
+    "DEFAULT_PAGINATION_CLASS": "poolpolicy.core.web.api.Pagination",
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
-    "EXCEPTION_HANDLER": "poolpolicy.web.api.handle_exception",
+    "EXCEPTION_HANDLER": "poolpolicy.core.web.api.handle_exception",
     "TEST_REQUEST_DEFAULT_FORMAT": "json",
 }
 

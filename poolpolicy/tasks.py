@@ -5,10 +5,10 @@ from django.utils import timezone
 
 from jobs.results import analyse_snapshot
 from poolpolicy.celery import app
+from poolpolicy.core.pool import polling, snapshots
+from poolpolicy.core.publishing import delivery, holds
+from poolpolicy.core.web.leases import lease
 from poolpolicy.demo.pool import read_sample_pool
-from poolpolicy.pool import polling, snapshots
-from poolpolicy.publishing import delivery, holds
-from poolpolicy.web.leases import lease
 from sites import restarts
 from sites.current import current_slots
 from sites.home_domains import learn_home_domains

@@ -5,11 +5,11 @@ from django.urls import include, path, re_path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
 from jobs import urls as jobs
-from poolpolicy.accounts import urls as accounts
-from poolpolicy.audit import urls as audit
+from poolpolicy.core.accounts import urls as accounts
+from poolpolicy.core.audit import urls as audit
+from poolpolicy.core.web import views
 from poolpolicy.metrics import MetricsView
 from poolpolicy.policy_file import api as policy_file
-from poolpolicy.web import views
 from sites import delivery_urls as delivery
 from sites import restart_urls as restarts
 from sites import urls as sites

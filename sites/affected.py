@@ -1,7 +1,7 @@
 """The sites that a draft would change, and their policies with it."""
 
-from poolpolicy.publishing.drafts import Draft, digest_of
-from poolpolicy.publishing.revisions import policy_digest
+from poolpolicy.core.publishing.drafts import Draft, digest_of
+from poolpolicy.core.publishing.revisions import policy_digest
 from sites.models import Group, Site, Tier
 from sites.models.group import all_groups
 from sites.policy import SitePolicy

@@ -6,16 +6,16 @@ import numpy as np
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 
-from poolpolicy.accounts.models import User
-from poolpolicy.audit.log import record
-from poolpolicy.condor.literals import quote
-from poolpolicy.condor.table import AdTable
-from poolpolicy.pool.snapshots import PoolAds
-from poolpolicy.publishing import holds
-from poolpolicy.publishing.drafts import policy_lock
-from poolpolicy.publishing.header import POOL
-from poolpolicy.publishing.models import Channel, HeldEdit, Revision
-from poolpolicy.publishing.revisions import clean_reason
+from poolpolicy.core.accounts.models import User
+from poolpolicy.core.audit.log import record
+from poolpolicy.core.condor.ads.table import AdTable
+from poolpolicy.core.condor.classads.literals import quote
+from poolpolicy.core.pool.snapshots import PoolAds
+from poolpolicy.core.publishing import holds
+from poolpolicy.core.publishing.drafts import policy_lock
+from poolpolicy.core.publishing.header import POOL
+from poolpolicy.core.publishing.models import Channel, HeldEdit, Revision
+from poolpolicy.core.publishing.revisions import clean_reason
 from sites import stamps
 from sites.block_rules import BLOCK_RULE, Blocked
 from sites.current import current_slots

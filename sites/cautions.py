@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from poolpolicy.condor.literals import number_of
-from poolpolicy.condor.units import count
+from poolpolicy.core.condor.classads.literals import number_of
+from poolpolicy.core.units import count
 from sites import stamps
 from sites.hardware import Drawing
 from sites.layout.resources import parse_resource_slots

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from poolpolicy.condor.units import size
+from poolpolicy.core.units import size
 from sites.policy import LayoutPolicy, PoolPolicy, QosPolicy, SitePolicy, TierPolicy, UserList
 from sites.qos.verdict import span, time_range
 

@@ -4,11 +4,11 @@ from django.conf import settings
 from django.db.models import OuterRef, Subquery
 from django.db.models.fields.json import KT
 
-from poolpolicy.condor.memo import kept_with_first_argument
-from poolpolicy.pool import snapshots
-from poolpolicy.pool.snapshots import PoolAds
-from poolpolicy.publishing.models import Revision
-from poolpolicy.web.paging import LazyRows
+from poolpolicy.core.memo import kept_with_first_argument
+from poolpolicy.core.pool import snapshots
+from poolpolicy.core.pool.snapshots import PoolAds
+from poolpolicy.core.publishing.models import Revision
+from poolpolicy.core.web.paging import LazyRows
 from sites.former_names import former_names
 from sites.membership import Directory, KnownSite
 from sites.models import Site

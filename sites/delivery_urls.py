@@ -3,7 +3,7 @@
 from django.urls import path
 from rest_framework.routers import SimpleRouter
 
-from poolpolicy.publishing import pull_routes
+from poolpolicy.core.publishing import pull_routes
 from sites.api import held as held_api
 from sites.api import targets as targets_api
 from sites.views import held, pulling, targets

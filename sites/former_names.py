@@ -5,8 +5,8 @@ from functools import lru_cache
 from django.db.models import F, QuerySet
 from django.db.models.fields.json import KT
 
-from poolpolicy.publishing.header import PILOTS, POOL
-from poolpolicy.publishing.models import Revision
+from poolpolicy.core.publishing.header import PILOTS, POOL
+from poolpolicy.core.publishing.models import Revision
 
 
 def former_names() -> dict[str, tuple[str, ...]]:

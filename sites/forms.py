@@ -4,8 +4,8 @@ from typing import Any
 
 from django import forms
 
-from poolpolicy.publishing.forms import DraftForm
-from poolpolicy.web.fields import MegabytesField, MinutesField, choices_of
+from poolpolicy.core.publishing.forms import DraftForm
+from poolpolicy.core.web.fields import MegabytesField, MinutesField, choices_of
 from sites.models import Group, Pool, Site, Tier
 from sites.resource_rows import ResourceRowsField
 from sites.slots import Slots

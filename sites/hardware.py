@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from poolpolicy.condor.table import Rows
+from poolpolicy.core.condor.ads.table import Rows
 from sites import stamps
 from sites.layout.plan import OUR_SLOT_TYPES, NodeSize, PlannedSlot, plan
 from sites.layout.resources import LayoutError, parse_resource_slots

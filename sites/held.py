@@ -5,16 +5,16 @@ from typing import Any
 
 from django.core.exceptions import PermissionDenied
 
-from poolpolicy.accounts.access import require
-from poolpolicy.accounts.models import Role, User
-from poolpolicy.audit.log import record
-from poolpolicy.publishing import holds, revisions
-from poolpolicy.publishing.drafts import digest_of, policy_lock
-from poolpolicy.publishing.header import PILOTS
-from poolpolicy.publishing.models import HeldEdit, Revision, Target
-from poolpolicy.publishing.progress import is_held_back
-from poolpolicy.web.background import start_on_commit
-from poolpolicy.web.errors import ConflictError
+from poolpolicy.core.accounts.access import require
+from poolpolicy.core.accounts.models import Role, User
+from poolpolicy.core.audit.log import record
+from poolpolicy.core.publishing import holds, revisions
+from poolpolicy.core.publishing.drafts import digest_of, policy_lock
+from poolpolicy.core.publishing.header import PILOTS
+from poolpolicy.core.publishing.models import HeldEdit, Revision, Target
+from poolpolicy.core.publishing.progress import is_held_back
+from poolpolicy.core.web.background import start_on_commit
+from poolpolicy.core.web.errors import ConflictError
 from sites.models import Block, Pool, Site
 from sites.pending import compare
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 from django.conf import settings
 
-from poolpolicy.accounts.access import system_actor
-from poolpolicy.condor import daemons
-from poolpolicy.condor.daemons import PoolReading
-from poolpolicy.publishing import drafts
+from poolpolicy.core.accounts.access import system_actor
+from poolpolicy.core.condor.daemons import client as daemons
+from poolpolicy.core.condor.daemons.client import PoolReading
+from poolpolicy.core.publishing import drafts
 from sites.models import Pool
 from sites.names import MAX_HOME_DOMAINS, is_name
 

@@ -8,7 +8,7 @@ how the attribute is written, and is false for anything but a literal.
 import re
 from collections.abc import Sequence
 
-from poolpolicy.condor.literals import STRING, quote
+from poolpolicy.core.condor.classads.literals import STRING, quote
 
 # The class in brackets is a double quote, and the lookahead is the end.
 # Neither a backslash nor a dollar sign would survive a pilot's shell scripts.

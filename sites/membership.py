@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from poolpolicy.condor.literals import string_of
-from poolpolicy.condor.table import ABSENT, AdTable, Mask, Strings
+from poolpolicy.core.condor.ads.table import ABSENT, AdTable, Mask, Strings
+from poolpolicy.core.condor.classads.literals import string_of
 from sites import stamps
 
 NO_SITE = "(no site)"

@@ -4,9 +4,9 @@ import re
 from datetime import datetime
 from functools import lru_cache
 
-from poolpolicy.publishing import revisions
-from poolpolicy.publishing.header import PILOTS, POOL
-from poolpolicy.publishing.models import Revision
+from poolpolicy.core.publishing import revisions
+from poolpolicy.core.publishing.header import PILOTS, POOL
+from poolpolicy.core.publishing.models import Revision
 from sites.arrivals import policies_in_use
 from sites.overlay import without_overlay
 from sites.policy import PoolPolicy

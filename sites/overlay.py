@@ -6,7 +6,7 @@ upgrade has changed how files are rendered.
 
 import re
 
-from poolpolicy.condor.literals import quote
+from poolpolicy.core.condor.classads.literals import quote
 from sites import stamps
 from sites.codec import digest_of_text
 

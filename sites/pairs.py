@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from poolpolicy.condor.matching.evaluation import numbers_of, values_of
-from poolpolicy.condor.matching.side import Side
-from poolpolicy.condor.memo import kept_with_first_argument
-from poolpolicy.condor.table import Rows
+from poolpolicy.core.condor.ads.table import Rows
+from poolpolicy.core.condor.matching.evaluation import numbers_of, values_of
+from poolpolicy.core.condor.matching.side import Side
+from poolpolicy.core.memo import kept_with_first_argument
 from sites.layout.plan import PAIR_ROLE, PARTNER
 from sites.slots import Slot, Slots
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from poolpolicy.publishing import revisions
-from poolpolicy.publishing.header import POOL
-from poolpolicy.publishing.models import Revision
+from poolpolicy.core.publishing import revisions
+from poolpolicy.core.publishing.header import POOL
+from poolpolicy.core.publishing.models import Revision
 from sites.affected import Affected, digest_of_all
 from sites.arrivals import former_sites, policies_in_use
 from sites.changes import file_diff, needs_restart, pool_changes, site_changes

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from poolpolicy.condor.literals import quote
+from poolpolicy.core.condor.classads.literals import quote
 
 # A regular expression that is too large to compile would fit no host.
 _GLOBS_IN_A_REGEXP = 40

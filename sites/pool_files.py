@@ -1,6 +1,6 @@
 """The HTCondor files for the pool's negotiator and schedds."""
 
-from poolpolicy.publishing.header import POOL, header
+from poolpolicy.core.publishing.header import POOL, header
 from sites import stamps
 from sites.policy import PoolPolicy
 from sites.qos.schedd import qos_macros, qos_section

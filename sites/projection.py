@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from poolpolicy.condor import syntax
-from poolpolicy.condor.literals import quote
-from poolpolicy.condor.table import ABSENT, AdTable, Column, Rows
+from poolpolicy.core.condor.ads.table import ABSENT, AdTable, Column, Rows
+from poolpolicy.core.condor.classads import syntax
+from poolpolicy.core.condor.classads.literals import quote
 from sites import stamps
 from sites.layout.pairs import PAIR_STAMPS
 from sites.layout.plan import OUR_SLOT_TYPES, NodeSize, plan, slot_attributes

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from django.core.exceptions import ValidationError
 
-from poolpolicy.accounts.models import User
-from poolpolicy.publishing import revisions
-from poolpolicy.publishing.drafts import check_version, policy_lock
-from poolpolicy.publishing.header import POOL
-from poolpolicy.publishing.models import Channel, Revision
-from poolpolicy.web.errors import ConflictError
+from poolpolicy.core.accounts.models import User
+from poolpolicy.core.publishing import revisions
+from poolpolicy.core.publishing.drafts import check_version, policy_lock
+from poolpolicy.core.publishing.header import POOL
+from poolpolicy.core.publishing.models import Channel, Revision
+from poolpolicy.core.web.errors import ConflictError
 from sites.affected import affected_by, digest_of_all
 from sites.inventory import refuse_impossible
 from sites.models import Group, Pool, Site, Tier

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from poolpolicy.publishing import revisions
-from poolpolicy.publishing.header import POOL
-from poolpolicy.publishing.models import Revision
+from poolpolicy.core.publishing import revisions
+from poolpolicy.core.publishing.header import POOL
+from poolpolicy.core.publishing.models import Revision
 from sites.policy import PoolPolicy, SitePolicy
 
 

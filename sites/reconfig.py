@@ -3,12 +3,12 @@
 import numpy as np
 from django.conf import settings
 
-from poolpolicy.condor import daemons
-from poolpolicy.condor.table import AdTable, Mask
-from poolpolicy.pool.snapshots import PoolAds
-from poolpolicy.publishing import delivery, revisions
-from poolpolicy.publishing.delivery import Told
-from poolpolicy.publishing.models import Delivery, Revision, Target
+from poolpolicy.core.condor.ads.table import AdTable, Mask
+from poolpolicy.core.condor.daemons import client as daemons
+from poolpolicy.core.pool.snapshots import PoolAds
+from poolpolicy.core.publishing import delivery, revisions
+from poolpolicy.core.publishing.delivery import Told
+from poolpolicy.core.publishing.models import Delivery, Revision, Target
 from sites import stamps
 from sites.current import directory
 from sites.membership import lays_claim

@@ -1,12 +1,12 @@
 """Letting go of a site: discarding its draft, publishing a neutral file, and archiving it."""
 
-from poolpolicy.accounts.models import User
-from poolpolicy.audit.log import record
-from poolpolicy.pool.status import current_status
-from poolpolicy.publishing import delivery, drafts
-from poolpolicy.publishing.drafts import policy_lock
-from poolpolicy.publishing.models import Hold, Revision, Target
-from poolpolicy.web.errors import ConflictError
+from poolpolicy.core.accounts.models import User
+from poolpolicy.core.audit.log import record
+from poolpolicy.core.pool.status import current_status
+from poolpolicy.core.publishing import delivery, drafts
+from poolpolicy.core.publishing.drafts import policy_lock
+from poolpolicy.core.publishing.models import Hold, Revision, Target
+from poolpolicy.core.web.errors import ConflictError
 from sites.blocks import lift_block
 from sites.current import current_slots
 from sites.effects import pool_fields, qos_fields, site_fields

@@ -9,8 +9,8 @@ from typing import Any
 from django import forms
 from django.core.exceptions import ValidationError
 
-from poolpolicy.condor.units import size
-from poolpolicy.web.fields import MegabytesField
+from poolpolicy.core.units import size
+from poolpolicy.core.web.fields import MegabytesField
 from sites.layout.resources import TYPES, LayoutError, format_resource_slots, parse_resource_slots
 
 COLUMNS = ("name", "number", "memory", "type", "disk")

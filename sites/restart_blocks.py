@@ -6,13 +6,13 @@ import numpy as np
 from django.conf import settings
 from django.utils import timezone
 
-from poolpolicy.accounts.access import system_actor
-from poolpolicy.condor import daemons
-from poolpolicy.condor.matching.evaluation import numbers_of
-from poolpolicy.condor.matching.side import Side
-from poolpolicy.pool.status import clock_gap
-from poolpolicy.publishing.drafts import policy_lock
-from poolpolicy.publishing.models import PullToken, Target
+from poolpolicy.core.accounts.access import system_actor
+from poolpolicy.core.condor.daemons import client as daemons
+from poolpolicy.core.condor.matching.evaluation import numbers_of
+from poolpolicy.core.condor.matching.side import Side
+from poolpolicy.core.pool.status import clock_gap
+from poolpolicy.core.publishing.drafts import policy_lock
+from poolpolicy.core.publishing.models import PullToken, Target
 from sites.block_rules import BLOCK_RULE
 from sites.blocks import MAX_BLOCKS, negotiators_revision, publish_blocks, withdraw_blocks
 from sites.current import current_slots

@@ -8,17 +8,17 @@ from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from poolpolicy.accounts.models import User
-from poolpolicy.audit.log import record
-from poolpolicy.condor import daemons
-from poolpolicy.pool.status import clock_gap
-from poolpolicy.publishing.delivery import is_held_back
-from poolpolicy.publishing.drafts import policy_lock
-from poolpolicy.publishing.holds import awaits_comparison
-from poolpolicy.publishing.revisions import clean_reason
-from poolpolicy.web.background import start_on_commit
-from poolpolicy.web.errors import ConflictError
-from poolpolicy.web.leases import lease
+from poolpolicy.core.accounts.models import User
+from poolpolicy.core.audit.log import record
+from poolpolicy.core.condor.daemons import client as daemons
+from poolpolicy.core.pool.status import clock_gap
+from poolpolicy.core.publishing.delivery import is_held_back
+from poolpolicy.core.publishing.drafts import policy_lock
+from poolpolicy.core.publishing.holds import awaits_comparison
+from poolpolicy.core.publishing.revisions import clean_reason
+from poolpolicy.core.web.background import start_on_commit
+from poolpolicy.core.web.errors import ConflictError
+from poolpolicy.core.web.leases import lease
 from sites.current import current_slots
 from sites.models import Restart, Site
 from sites.restart_blocks import PATIENCE_DAYS, can_block, shown_blocks, update_blocks

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from poolpolicy.accounts.access import require
-from poolpolicy.accounts.models import Role, User
-from poolpolicy.audit.log import record
-from poolpolicy.condor.table import AdTable
-from poolpolicy.pool import snapshots
-from poolpolicy.publishing import holds, revisions
-from poolpolicy.publishing.drafts import policy_lock
-from poolpolicy.publishing.header import PILOTS, POOL
-from poolpolicy.publishing.models import Channel, Delivery, Hold, Revision
-from poolpolicy.publishing.progress import all_targets, delivery_of
-from poolpolicy.web.background import start_on_commit
-from poolpolicy.web.errors import ConflictError
+from poolpolicy.core.accounts.access import require
+from poolpolicy.core.accounts.models import Role, User
+from poolpolicy.core.audit.log import record
+from poolpolicy.core.condor.ads.table import AdTable
+from poolpolicy.core.pool import snapshots
+from poolpolicy.core.publishing import holds, revisions
+from poolpolicy.core.publishing.drafts import policy_lock
+from poolpolicy.core.publishing.header import PILOTS, POOL
+from poolpolicy.core.publishing.models import Channel, Delivery, Hold, Revision
+from poolpolicy.core.publishing.progress import all_targets, delivery_of
+from poolpolicy.core.web.background import start_on_commit
+from poolpolicy.core.web.errors import ConflictError
 from sites import stamps
 from sites.current import current_slots
 from sites.held import PAGE

@@ -8,13 +8,13 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db.models import Max
 
-from poolpolicy.accounts.models import User
-from poolpolicy.condor.config_check import ConfigError, check_config
-from poolpolicy.condor.literals import quote
-from poolpolicy.pool.status import clock_gap
-from poolpolicy.publishing import holds, revisions
-from poolpolicy.publishing.header import PILOTS, POOL
-from poolpolicy.publishing.models import Channel, Revision
+from poolpolicy.core.accounts.models import User
+from poolpolicy.core.condor.classads.literals import quote
+from poolpolicy.core.condor.config.check import ConfigError, check_config
+from poolpolicy.core.pool.status import clock_gap
+from poolpolicy.core.publishing import holds, revisions
+from poolpolicy.core.publishing.header import PILOTS, POOL
+from poolpolicy.core.publishing.models import Channel, Revision
 from sites.arrivals import blocks_in_force, former_sites, policies_in_use
 from sites.block_rules import block_section, negotiator_section
 from sites.current import current_slots

@@ -3,9 +3,9 @@
 from dataclasses import asdict
 from typing import Any
 
-from poolpolicy.accounts.models import User
-from poolpolicy.audit.log import record
-from poolpolicy.publishing.models import Revision
+from poolpolicy.core.accounts.models import User
+from poolpolicy.core.audit.log import record
+from poolpolicy.core.publishing.models import Revision
 from sites.policy import PoolPolicy, SitePolicy
 
 

@@ -8,10 +8,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from poolpolicy.condor import syntax
-from poolpolicy.condor.memo import kept_with_first_argument
-from poolpolicy.condor.table import AdTable, Mask, Rows
-from poolpolicy.condor.units import duration
+from poolpolicy.core.condor.ads.table import AdTable, Mask, Rows
+from poolpolicy.core.condor.classads import syntax
+from poolpolicy.core.memo import kept_with_first_argument
+from poolpolicy.core.units import duration
 from sites import stamps
 from sites.codec import content_digest
 from sites.hardware import has_layout, shows_all_gpus

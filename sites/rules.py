@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from poolpolicy.condor.literals import quote
+from poolpolicy.core.condor.classads.literals import quote
 from sites import job_attributes
 from sites.layout import pairs
 from sites.layout.plan import RESOURCE_TYPES, wanted_resources

@@ -4,11 +4,11 @@ from collections import defaultdict
 
 import numpy as np
 
-from poolpolicy.condor.table import AdTable, Mask
-from poolpolicy.pool.snapshots import PoolAds
-from poolpolicy.publishing import numbers
-from poolpolicy.publishing.header import POOL
-from poolpolicy.publishing.models import Revision
+from poolpolicy.core.condor.ads.table import AdTable, Mask
+from poolpolicy.core.pool.snapshots import PoolAds
+from poolpolicy.core.publishing import numbers
+from poolpolicy.core.publishing.header import POOL
+from poolpolicy.core.publishing.models import Revision
 from sites import stamps
 from sites.codec import content_digest
 from sites.models import Site

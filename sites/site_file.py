@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from poolpolicy.condor.literals import quote
-from poolpolicy.publishing.header import header
+from poolpolicy.core.condor.classads.literals import quote
+from poolpolicy.core.publishing.header import header
 from sites import stamps
 from sites.codec import content_digest
 from sites.layout import pairs

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from poolpolicy.publishing.revisions import latest_of
+from poolpolicy.core.publishing.revisions import latest_of
 from sites.models import Site
 from sites.models.group import all_groups
 from sites.outdated import why_outdated

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from poolpolicy.condor.literals import number_of, string_of
-from poolpolicy.condor.matching.evaluation import numbers_of
-from poolpolicy.condor.matching.side import Side
-from poolpolicy.condor.table import AdTable, Mask, Numbers, Rows, Strings
+from poolpolicy.core.condor.ads.table import AdTable, Mask, Numbers, Rows, Strings
+from poolpolicy.core.condor.classads.literals import number_of, string_of
+from poolpolicy.core.condor.matching.evaluation import numbers_of
+from poolpolicy.core.condor.matching.side import Side
 from sites import stamps
 from sites.membership import Directory
 

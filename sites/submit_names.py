@@ -1,6 +1,6 @@
 """The attributes that users write in submit files. Read from the environment, since `explain` runs without Django."""
 
-from poolpolicy.environment import read_environment
+from poolpolicy.core.environment import read_environment
 
 _environment = read_environment()
 

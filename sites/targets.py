@@ -2,11 +2,11 @@
 
 from django.core.exceptions import ValidationError
 
-from poolpolicy.accounts.models import User
-from poolpolicy.publishing import pull_tokens
-from poolpolicy.publishing.files import PILOT_FILES, POOL_FILES, PULLED_FILES, SITE_FILES
-from poolpolicy.publishing.header import PILOTS, POOL
-from poolpolicy.publishing.models import Channel, PullToken
+from poolpolicy.core.accounts.models import User
+from poolpolicy.core.publishing import pull_tokens
+from poolpolicy.core.publishing.files import PILOT_FILES, POOL_FILES, PULLED_FILES, SITE_FILES
+from poolpolicy.core.publishing.header import PILOTS, POOL
+from poolpolicy.core.publishing.models import Channel, PullToken
 from sites.models import Site
 
 

@@ -9,9 +9,9 @@ from functools import partial
 
 from django.core.exceptions import ValidationError
 
-from poolpolicy.accounts.models import User
-from poolpolicy.publishing import drafts
-from poolpolicy.publishing.drafts import Draft
+from poolpolicy.core.accounts.models import User
+from poolpolicy.core.publishing import drafts
+from poolpolicy.core.publishing.drafts import Draft
 from sites.effects import Fields, merged_into, pool_fields, qos_fields, site_fields
 from sites.models import Pool, Qos, Site, Tier
 from sites.policy import PoolPolicy, SitePolicy

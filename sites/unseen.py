@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from django.db.models import Q, QuerySet
 
-from poolpolicy.accounts.access import COMMAND_LINE
-from poolpolicy.accounts.models import User
-from poolpolicy.audit.models import Entry
-from poolpolicy.publishing.header import POOL
-from poolpolicy.publishing.models import Revision
-from poolpolicy.web.errors import ConflictError
+from poolpolicy.core.accounts.access import COMMAND_LINE
+from poolpolicy.core.accounts.models import User
+from poolpolicy.core.audit.models import Entry
+from poolpolicy.core.publishing.header import POOL
+from poolpolicy.core.publishing.models import Revision
+from poolpolicy.core.web.errors import ConflictError
 from sites.effects import HOME_DOMAINS, MEMBERS, Effect, effects_between, effects_on, user_lists
 from sites.home_domains import ACTOR as FIRST_POLL
 from sites.models import Group, Pool, Qos, Site, Tier

@@ -3,9 +3,9 @@
 from django.utils import timezone
 
 from jobs.results import analyse_snapshot
-from poolpolicy.condor.daemons import PoolReading
-from poolpolicy.condor.table import AdTable
-from poolpolicy.pool import polling
+from poolpolicy.core.condor.ads.table import AdTable
+from poolpolicy.core.condor.daemons.client import PoolReading
+from poolpolicy.core.pool import polling
 
 
 def add(api, route, **fields):

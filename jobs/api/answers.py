@@ -15,7 +15,7 @@ from jobs.api.serializers import FreshnessSerializer
 from jobs.details import RULE_TITLES, SiteAnswer
 from jobs.forms import TrialForm
 from jobs.verdicts import VERDICTS
-from poolpolicy.web.api import StrictSerializer, refuse_unknown, validated
+from poolpolicy.core.web.api import StrictSerializer, refuse_unknown, validated
 
 
 class OneJobQuery(StrictSerializer):

@@ -14,9 +14,9 @@ from jobs.api import serializers
 from jobs.models import View
 from jobs.samples import samples_over
 from jobs.selection import Selection, selection
-from poolpolicy.publishing.api import DraftViewSet
-from poolpolicy.web.api import list_filters, query_schema, validated
-from poolpolicy.web.paging import LazyRows
+from poolpolicy.core.publishing.api import DraftViewSet
+from poolpolicy.core.web.api import list_filters, query_schema, validated
+from poolpolicy.core.web.paging import LazyRows
 
 
 @query_schema(serializers.JobQuery)

@@ -5,8 +5,8 @@ from rest_framework import serializers
 from jobs.models import View
 from jobs.samples import SPANS
 from jobs.verdicts import VERDICTS
-from poolpolicy.publishing.api import DraftSerializer
-from poolpolicy.web.api import ListQuery, StrictSerializer
+from poolpolicy.core.publishing.api import DraftSerializer
+from poolpolicy.core.web.api import ListQuery, StrictSerializer
 
 
 class JobQuery(ListQuery):

@@ -2,7 +2,7 @@
 
 from django.db import models
 
-from poolpolicy.pool.models import Snapshot
+from poolpolicy.core.pool.models import Snapshot
 
 # Results are derived, and redone at every poll, so one in another format is ignored rather than migrated.
 FORMAT = 1

@@ -3,10 +3,10 @@
 from django.core.exceptions import ValidationError
 from django.db import models
 
-from poolpolicy.accounts.models import User
-from poolpolicy.condor.matching.evaluation import MAX_CONSTRAINT_LENGTH, check_constraint
-from poolpolicy.condor.syntax import ExpressionError
-from poolpolicy.publishing.drafts import Draft
+from poolpolicy.core.accounts.models import User
+from poolpolicy.core.condor.classads.syntax import ExpressionError
+from poolpolicy.core.condor.matching.evaluation import MAX_CONSTRAINT_LENGTH, check_constraint
+from poolpolicy.core.publishing.drafts import Draft
 from sites.models.remit import require_whole_pool
 from sites.names import NameCheck
 

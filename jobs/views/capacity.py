@@ -12,8 +12,8 @@ from jobs.bars import segments
 from jobs.forms import CapacityFilter, ViewForm
 from jobs.models import View
 from jobs.selection import Selection, selection
-from poolpolicy.publishing.forms import add_errors
-from poolpolicy.publishing.pages import edit_page
+from poolpolicy.core.publishing.forms import add_errors
+from poolpolicy.core.publishing.pages import edit_page
 
 
 def capacity_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:

@@ -5,7 +5,7 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
 
 from jobs.preview import impact_on_queue
-from poolpolicy.publishing.forms import DraftForm
+from poolpolicy.core.publishing.forms import DraftForm
 from sites.affected import affected_by
 
 

@@ -5,10 +5,10 @@ from django.shortcuts import render
 
 from jobs.impact import JobName
 from jobs.qos import classify
-from poolpolicy.pool import snapshots
-from poolpolicy.web.csv_export import csv_response
-from poolpolicy.web.paging import LazyRows, page_of
-from poolpolicy.web.tables import wants_csv
+from poolpolicy.core.pool import snapshots
+from poolpolicy.core.web.csv_export import csv_response
+from poolpolicy.core.web.paging import LazyRows, page_of
+from poolpolicy.core.web.tables import wants_csv
 from sites.forms import PoolForm
 from sites.models import Pool
 

@@ -14,8 +14,8 @@ from jobs.answers import answer_for, try_job
 from jobs.details import RULE_TITLES, slot_answer
 from jobs.forms import JobFilter, TrialForm
 from jobs.verdicts import Job
-from poolpolicy.web.paging import LazyRows, page_of
-from poolpolicy.web.tables import export, sorted_rows, wants_csv
+from poolpolicy.core.web.paging import LazyRows, page_of
+from poolpolicy.core.web.tables import export, sorted_rows, wants_csv
 
 GROUPS_SHOWN = 50
 _SHOWN_OF_JOB = ("RequestCpus", "RequestMemory", "RequestDisk", "RequestGPUs", "Requirements")

@@ -2,7 +2,7 @@
 
 import random
 
-from poolpolicy.condor.literals import quote
+from poolpolicy.core.condor.classads.literals import quote
 from poolpolicy.demo.slots import ANALYSTS, HOUR, Ad, SampleSite, claim, machine
 from sites.layout.plan import NodeSize, plan, slot_attributes
 from sites.policy import LayoutPolicy

@@ -11,14 +11,14 @@ from django.utils import timezone
 from jobs.models import View
 from jobs.results import analyse_snapshot
 from jobs.samples import figures_of
-from poolpolicy.accounts.access import system_actor
+from poolpolicy.core.accounts.access import system_actor
+from poolpolicy.core.pool import polling
+from poolpolicy.core.publishing import drafts
+from poolpolicy.core.publishing.drafts import D
+from poolpolicy.core.publishing.models import Target
 from poolpolicy.demo.history import invent_history
 from poolpolicy.demo.pool import read_sample_pool
 from poolpolicy.demo.slots import ANALYSTS, AWAY_SITES, DOMAIN, PRODUCTION, SITES
-from poolpolicy.pool import polling
-from poolpolicy.publishing import drafts
-from poolpolicy.publishing.drafts import D
-from poolpolicy.publishing.models import Target
 from poolpolicy.tasks import poll
 from sites.blocks import add_block
 from sites.models import Group, Pool, Qos, Site, Tier

@@ -2,14 +2,14 @@
 
 from datetime import datetime
 
-from poolpolicy.condor.daemons import PoolReading
-from poolpolicy.condor.literals import quote
-from poolpolicy.condor.table import AdTable
+from poolpolicy.core.condor.ads.table import AdTable
+from poolpolicy.core.condor.classads.literals import quote
+from poolpolicy.core.condor.daemons.client import PoolReading
+from poolpolicy.core.publishing import revisions
+from poolpolicy.core.publishing.header import POOL
 from poolpolicy.demo.paired import paired_slots
 from poolpolicy.demo.queue import sample_jobs
 from poolpolicy.demo.slots import SCHEDDS, SITES, SampleSite, sample_slots
-from poolpolicy.publishing import revisions
-from poolpolicy.publishing.header import POOL
 from sites.current import directory
 from sites.overlay import file_digest
 from sites.policy import SitePolicy

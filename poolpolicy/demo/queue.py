@@ -1,7 +1,7 @@
 """The sample pool's jobs. All of them are made up."""
 
-from poolpolicy.condor.daemons import SCHEDD_COLUMN
-from poolpolicy.condor.literals import quote, string_of
+from poolpolicy.core.condor.classads.literals import quote, string_of
+from poolpolicy.core.condor.daemons.client import SCHEDD_COLUMN
 from poolpolicy.demo.slots import DOMAIN, GIB, HOUR, PRODUCTION, SCHEDDS, Ad
 
 _USUAL = (

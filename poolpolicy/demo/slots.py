@@ -3,7 +3,7 @@
 import random
 from dataclasses import dataclass
 
-from poolpolicy.condor.literals import quote
+from poolpolicy.core.condor.classads.literals import quote
 
 Ad = dict[str, str]
 

@@ -5,9 +5,9 @@ from datetime import timedelta
 from django.contrib.sessions.backends.db import SessionStore
 from django.utils import timezone
 
-from poolpolicy.accounts.models import Guess
-from poolpolicy.accounts.throttle import WINDOW_MINUTES
 from poolpolicy.celery import app
+from poolpolicy.core.accounts.models import Guess
+from poolpolicy.core.accounts.throttle import WINDOW_MINUTES
 
 CLEAR_SECONDS = 3600
 

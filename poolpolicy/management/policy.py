@@ -4,16 +4,16 @@ import sys
 import uuid
 from pathlib import Path
 
-from poolpolicy.audit.request_id import current_request_id
+from poolpolicy.core.audit.request_id import current_request_id
+from poolpolicy.core.publishing.revisions import MAX_REASON
+from poolpolicy.core.web.errors import ConflictError
+from poolpolicy.core.web.inert_text import inert
 from poolpolicy.management.credentials import ACTOR
 from poolpolicy.management.errors import CommandFailed
 from poolpolicy.policy_file.applying import DEFAULT_REASON, apply_policy
 from poolpolicy.policy_file.exporting import export_policy
 from poolpolicy.policy_file.problems import PolicyFileError
 from poolpolicy.policy_file.tree import MAX_BYTES
-from poolpolicy.publishing.revisions import MAX_REASON
-from poolpolicy.web.errors import ConflictError
-from poolpolicy.web.inert_text import inert
 
 
 def export() -> None:

@@ -7,7 +7,7 @@ from importlib import import_module
 from django.conf import settings
 from django.db import connections
 
-from poolpolicy.environment import read_environment
+from poolpolicy.core.environment import read_environment
 from poolpolicy.management.errors import CommandFailed
 from poolpolicy.management.startup import announce_service, check_redis, require_migrated, set_up_django
 

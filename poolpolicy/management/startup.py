@@ -14,7 +14,7 @@ from django.core.management import call_command
 from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 
-from poolpolicy.environment import read_environment
+from poolpolicy.core.environment import read_environment
 from poolpolicy.management import home
 from poolpolicy.management.errors import CommandFailed
 from poolpolicy.management.stores import APPLICATION_NAME

@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import dj_database_url
 
-from poolpolicy.environment import SettingError
+from poolpolicy.core.environment import SettingError
 
 APPLICATION_NAME = "poolpolicy"
 

@@ -11,14 +11,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from poolpolicy.accounts.access import signed_in_user
+from poolpolicy.core.accounts.access import signed_in_user
+from poolpolicy.core.publishing.api import if_match
+from poolpolicy.core.publishing.revisions import MAX_REASON
+from poolpolicy.core.web.api import StrictSerializer, validated
 from poolpolicy.policy_file.applying import DEFAULT_REASON, apply_policy
 from poolpolicy.policy_file.exporting import export_policy
 from poolpolicy.policy_file.problems import PolicyFileError
 from poolpolicy.policy_file.tree import MAX_BYTES
-from poolpolicy.publishing.api import if_match
-from poolpolicy.publishing.revisions import MAX_REASON
-from poolpolicy.web.api import StrictSerializer, validated
 
 YAML = "application/yaml"
 

@@ -7,17 +7,17 @@ from typing import Any
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import transaction
 
-from poolpolicy.accounts.access import require
-from poolpolicy.accounts.models import Role, User
+from poolpolicy.core.accounts.access import require
+from poolpolicy.core.accounts.models import Role, User
+from poolpolicy.core.publishing import drafts
+from poolpolicy.core.publishing.drafts import Draft
+from poolpolicy.core.web.errors import ConflictError, StaleError
 from poolpolicy.policy_file.difference import Difference, changes_between
 from poolpolicy.policy_file.exporting import current_state
 from poolpolicy.policy_file.problems import PolicyFileError, Problem, path_to, refusal
 from poolpolicy.policy_file.reading import Entry, PolicyFile, read_policy
 from poolpolicy.policy_file.sections import GROUPS, POOL, QOS, SITES, TIERS, VIEWS, Section
 from poolpolicy.policy_file.setbacks import last_entry, note_apply, refuse_setbacks
-from poolpolicy.publishing import drafts
-from poolpolicy.publishing.drafts import Draft
-from poolpolicy.web.errors import ConflictError, StaleError
 from sites.membership import twins_among
 from sites.models import Group, Qos, Site
 from sites.models.tier import DEFAULT_TIER

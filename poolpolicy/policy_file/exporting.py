@@ -2,9 +2,9 @@
 
 import yaml
 
+from poolpolicy.core.publishing.drafts import digest_of, policy_lock
 from poolpolicy.policy_file.sections import FORMAT, HEADING, MARK, POOL, SECTIONS, State
 from poolpolicy.policy_file.setbacks import note_export
-from poolpolicy.publishing.drafts import digest_of, policy_lock
 from sites.models import Pool
 
 

@@ -6,13 +6,13 @@ from typing import Any
 
 from django.db.models import Max, Q
 
-from poolpolicy.accounts.access import COMMAND_LINE
-from poolpolicy.accounts.models import User
-from poolpolicy.audit.models import Entry
+from poolpolicy.core.accounts.access import COMMAND_LINE
+from poolpolicy.core.accounts.models import User
+from poolpolicy.core.audit.models import Entry
+from poolpolicy.core.web.errors import ConflictError
 from poolpolicy.policy_file.difference import Change, path_of
 from poolpolicy.policy_file.reading import PolicyFile
 from poolpolicy.policy_file.sections import POOL, SECTIONS
-from poolpolicy.web.errors import ConflictError
 from sites.effects import effects_on
 from sites.models import Checkpoint
 

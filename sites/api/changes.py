@@ -5,9 +5,9 @@ from typing import Any
 from rest_framework import mixins, serializers, viewsets
 from rest_framework.generics import ListAPIView
 
-from poolpolicy.accounts.access import require, signed_in_user
-from poolpolicy.accounts.models import Role
-from poolpolicy.web.api import StrictSerializer
+from poolpolicy.core.accounts.access import require, signed_in_user
+from poolpolicy.core.accounts.models import Role
+from poolpolicy.core.web.api import StrictSerializer
 from sites.blocks import add_block, lift_block
 from sites.models import Block, Site
 from sites.pending import pending_drafts

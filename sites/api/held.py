@@ -6,11 +6,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from poolpolicy.accounts.access import require, signed_in_user
-from poolpolicy.accounts.models import Role
-from poolpolicy.publishing import holds
-from poolpolicy.publishing.api import ReasonSerializer, RevisionSerializer
-from poolpolicy.web.api import validated
+from poolpolicy.core.accounts.access import require, signed_in_user
+from poolpolicy.core.accounts.models import Role
+from poolpolicy.core.publishing import holds
+from poolpolicy.core.publishing.api import ReasonSerializer, RevisionSerializer
+from poolpolicy.core.web.api import validated
 from sites import held, restored
 
 

@@ -7,9 +7,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from poolpolicy.publishing.header import POOL
-from poolpolicy.publishing.models import Revision
-from poolpolicy.web.api import StrictSerializer, validated
+from poolpolicy.core.publishing.header import POOL
+from poolpolicy.core.publishing.models import Revision
+from poolpolicy.core.web.api import StrictSerializer, validated
 from sites.models import Site
 from sites.pending import compare
 

@@ -12,8 +12,8 @@ from rest_framework.response import Response
 from rest_framework.serializers import CharField
 from rest_framework.views import APIView
 
-from poolpolicy.accounts.access import signed_in_user
-from poolpolicy.publishing.api import (
+from poolpolicy.core.accounts.access import signed_in_user
+from poolpolicy.core.publishing.api import (
     DraftViewSet,
     PublishSerializer,
     ReasonSerializer,
@@ -25,10 +25,10 @@ from poolpolicy.publishing.api import (
     revise,
     write,
 )
-from poolpolicy.publishing.files import PILOT_FILES, POOL_FILES, SITE_FILES
-from poolpolicy.publishing.header import PILOTS, POOL
-from poolpolicy.publishing.revisions import history_of, latest
-from poolpolicy.web.api import validated
+from poolpolicy.core.publishing.files import PILOT_FILES, POOL_FILES, SITE_FILES
+from poolpolicy.core.publishing.header import PILOTS, POOL
+from poolpolicy.core.publishing.revisions import history_of, latest
+from poolpolicy.core.web.api import validated
 from sites.api import serializers
 from sites.current import current_slots
 from sites.models import Group, Pool, Site, Tier

@@ -6,8 +6,8 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from poolpolicy.publishing.api import DraftViewSet
-from poolpolicy.web.api import StrictSerializer, validated
+from poolpolicy.core.publishing.api import DraftViewSet
+from poolpolicy.core.web.api import StrictSerializer, validated
 from sites.api.serializers import PolicySerializer
 from sites.models import Pool, Qos
 from sites.qos.verdict import REASONS, judge

@@ -4,9 +4,9 @@ from typing import Any
 
 from rest_framework import serializers
 
-from poolpolicy.accounts.access import require, signed_in_user
-from poolpolicy.accounts.models import Role, User
-from poolpolicy.publishing.api import DraftSerializer, DraftViewSet
+from poolpolicy.core.accounts.access import require, signed_in_user
+from poolpolicy.core.accounts.models import Role, User
+from poolpolicy.core.publishing.api import DraftSerializer, DraftViewSet
 from sites.models import Remit, Site
 
 

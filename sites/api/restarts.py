@@ -10,9 +10,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from poolpolicy.accounts.access import signed_in_user
-from poolpolicy.publishing.revisions import MAX_REASON
-from poolpolicy.web.api import ListQuery, StrictSerializer, list_filters, validated
+from poolpolicy.core.accounts.access import signed_in_user
+from poolpolicy.core.publishing.revisions import MAX_REASON
+from poolpolicy.core.web.api import ListQuery, StrictSerializer, list_filters, validated
 from sites.models import Restart, Site
 from sites.restarts import request_restart
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from rest_framework import serializers
 
-from poolpolicy.publishing.api import DraftSerializer
-from poolpolicy.web.api import ListQuery
+from poolpolicy.core.publishing.api import DraftSerializer
+from poolpolicy.core.web.api import ListQuery
 from sites.cautions import site_cautions, tier_cautions
 from sites.fields import NamesApiField, NamesField
 from sites.models import Group, Pool, Site, Tier

@@ -2,8 +2,8 @@
 
 from rest_framework.generics import ListAPIView
 
-from poolpolicy.web.api import list_filters, query_schema
-from poolpolicy.web.paging import LazyRows
+from poolpolicy.core.web.api import list_filters, query_schema
+from poolpolicy.core.web.paging import LazyRows
 from sites.api.serializers import PairQuery, PairSerializer, SlotQuery, SlotSerializer
 from sites.current import current_pairs, current_slots
 

@@ -10,13 +10,13 @@ from rest_framework import mixins, serializers, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from poolpolicy.accounts.access import require, signed_in_user
-from poolpolicy.accounts.models import Role
-from poolpolicy.publishing import delivery, pull_tokens
-from poolpolicy.publishing.api import DraftSerializer, DraftViewSet
-from poolpolicy.publishing.files import FILE_NAMES
-from poolpolicy.publishing.models import PullToken, Target
-from poolpolicy.web.api import StrictSerializer, validated
+from poolpolicy.core.accounts.access import require, signed_in_user
+from poolpolicy.core.accounts.models import Role
+from poolpolicy.core.publishing import delivery, pull_tokens
+from poolpolicy.core.publishing.api import DraftSerializer, DraftViewSet
+from poolpolicy.core.publishing.files import FILE_NAMES
+from poolpolicy.core.publishing.models import PullToken, Target
+from poolpolicy.core.web.api import StrictSerializer, validated
 from sites.models import Site
 from sites.targets import channel_for, issue_pull_token
 

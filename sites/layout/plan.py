@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from fractions import Fraction
 
-from poolpolicy.condor.literals import quote
-from poolpolicy.condor.units import count
+from poolpolicy.core.condor.classads.literals import quote
+from poolpolicy.core.units import count
 from sites.layout.resources import GPUS, MAX_MEMORY_MB, MAX_RESOURCES, LayoutError, ResourceSlot, parse_resource_slots
 from sites.policy import LayoutPolicy
 

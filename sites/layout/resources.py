@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 
-from poolpolicy.condor.units import parse_megabytes
+from poolpolicy.core.units import parse_megabytes
 
 TYPES = ("main", "extra", "partitionable", "static", "staticextra")
 GPUS = "GPUs"

@@ -4,7 +4,7 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from poolpolicy.pool.status import clock_gap
+from poolpolicy.core.pool.status import clock_gap
 from sites.block_rules import Blocked
 from sites.former_names import former_names
 from sites.membership import may_overlap

@@ -8,8 +8,8 @@ from django.apps import apps
 from django.core.exceptions import ValidationError
 from django.db import models
 
-from poolpolicy.accounts.models import User
-from poolpolicy.publishing.drafts import Draft, refuse_in_use
+from poolpolicy.core.accounts.models import User
+from poolpolicy.core.publishing.drafts import Draft, refuse_in_use
 from sites.fields import NamesField
 from sites.models.remit import remit_of, require_published_sites, require_whole_pool
 from sites.names import MAX_USERS, NameCheck

@@ -3,8 +3,8 @@
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
-from poolpolicy.accounts.models import User
-from poolpolicy.publishing.drafts import Draft
+from poolpolicy.core.accounts.models import User
+from poolpolicy.core.publishing.drafts import Draft
 from sites.fields import NamesField
 from sites.models.group import all_groups
 from sites.models.qos import MAX_MINUTES, Qos

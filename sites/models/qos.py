@@ -4,7 +4,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator
 from django.db import models
 
-from poolpolicy.accounts.models import User
+from poolpolicy.core.accounts.models import User
 from sites.fields import NamesField
 from sites.models.group import USERS_HELP, Groups, WithUserLists, resolve_or_everyone
 from sites.models.remit import require_whole_pool

@@ -7,9 +7,9 @@ from django.apps import apps
 from django.core.exceptions import PermissionDenied
 from django.db import models
 
-from poolpolicy.accounts.access import require
-from poolpolicy.accounts.models import Role, User
-from poolpolicy.publishing.drafts import Draft
+from poolpolicy.core.accounts.access import require
+from poolpolicy.core.accounts.models import Role, User
+from poolpolicy.core.publishing.drafts import Draft
 from sites.policy import SitePolicy
 from sites.published import all_published
 

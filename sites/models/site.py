@@ -8,9 +8,9 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
-from poolpolicy.accounts.models import User
-from poolpolicy.publishing.drafts import refuse_in_use
-from poolpolicy.publishing.models import Target
+from poolpolicy.core.accounts.models import User
+from poolpolicy.core.publishing.drafts import refuse_in_use
+from poolpolicy.core.publishing.models import Target
 from sites.fields import NamesField
 from sites.layout.plan import check_layout
 from sites.layout.resources import LayoutError, format_resource_slots, parse_resource_slots

@@ -6,8 +6,8 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db import models
 
-from poolpolicy.accounts.models import User
-from poolpolicy.publishing.drafts import refuse_in_use
+from poolpolicy.core.accounts.models import User
+from poolpolicy.core.publishing.drafts import refuse_in_use
 from sites.fields import NamesField
 from sites.models.group import USERS_HELP, Groups, WithUserLists, resolve_or_everyone
 from sites.models.remit import require_published_sites, require_sites, require_whole_pool

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from xml.sax.saxutils import escape
 
-from poolpolicy.condor.literals import string_of
-from poolpolicy.publishing.header import PILOTS, header
+from poolpolicy.core.condor.classads.literals import string_of
+from poolpolicy.core.publishing.header import PILOTS, header
 from sites.layout.plan import wanted_resources
 from sites.layout.resources import ResourceSlot, format_resource_slots
 from sites.membership import may_overlap

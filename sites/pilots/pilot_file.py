@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from poolpolicy.publishing.header import PILOTS, header
+from poolpolicy.core.publishing.header import PILOTS, header
 from sites.pilots import limits
 from sites.pilots.choice import BEGIN_CHOICE, END_CHOICE, READ_SETTINGS, choice, marked
 from sites.pilots.sections import Section, guard_of_unplaced

@@ -6,8 +6,8 @@ The hooks set `_condor_` variables: in 1.x these override every file, and in 2.0
 import shlex
 from collections.abc import Sequence
 
-from poolpolicy.condor.literals import quote
-from poolpolicy.publishing.header import PILOTS, header
+from poolpolicy.core.condor.classads.literals import quote
+from poolpolicy.core.publishing.header import PILOTS, header
 from sites import stamps
 from sites.pilots import limits
 from sites.pilots.choice import BEGIN_CHOICE, END_CHOICE, READ_SETTINGS, choice, marked

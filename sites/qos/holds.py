@@ -2,7 +2,7 @@
 
 from importlib.resources import files as package_files
 
-from poolpolicy.condor.literals import quote
+from poolpolicy.core.condor.classads.literals import quote
 from sites.qos.attributes import CLASS, HOLD_AFTER, REFUSAL
 from sites.qos.phrases import append, settings, span_of
 from sites.submit_names import RUNTIME

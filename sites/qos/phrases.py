@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from poolpolicy.condor.literals import quote
+from poolpolicy.core.condor.classads.literals import quote
 
 
 def settings(macros: dict[str, str]) -> str:

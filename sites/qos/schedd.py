@@ -1,6 +1,6 @@
 """The QoS section of the schedd's file: `verdict.judge` as a job transform, a submit requirement and a hold."""
 
-from poolpolicy.condor.literals import quote
+from poolpolicy.core.condor.classads.literals import quote
 from sites.policy import PoolPolicy, QosPolicy, UserList
 from sites.qos.attributes import CLASS, DERIVED, GPU, HOLD_AFTER, REASON, REFUSAL, SECONDS, TIME_STATED
 from sites.qos.holds import RUN_ATTRIBUTES, hold_macros, holding_section

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from importlib.resources import files as package_files
 
-from poolpolicy.publishing.header import POOL, header, read_header
+from poolpolicy.core.publishing.header import POOL, header, read_header
 from sites.names import is_name
 from sites.policy import ANY_DOMAIN, PoolPolicy, QosPolicy, UserList
 from sites.qos.verdict import automatic_classes

@@ -9,12 +9,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from poolpolicy.accounts.access import require, signed_in_user
-from poolpolicy.accounts.models import Role
-from poolpolicy.pool import snapshots
-from poolpolicy.publishing.forms import add_errors
-from poolpolicy.publishing.pages import attempt
-from poolpolicy.web.fields import MinutesField
+from poolpolicy.core.accounts.access import require, signed_in_user
+from poolpolicy.core.accounts.models import Role
+from poolpolicy.core.pool import snapshots
+from poolpolicy.core.publishing.forms import add_errors
+from poolpolicy.core.publishing.pages import attempt
+from poolpolicy.core.web.fields import MinutesField
 from sites.blocks import add_block, lift_block, negotiators_revision
 from sites.models import Block, Site
 from sites.pending import pending_drafts

@@ -9,11 +9,11 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from poolpolicy.accounts.access import signed_in_user
-from poolpolicy.accounts.models import User
-from poolpolicy.publishing import drafts
-from poolpolicy.publishing.forms import DraftForm, PublishForm, add_errors
-from poolpolicy.web.errors import RefusalError
+from poolpolicy.core.accounts.access import signed_in_user
+from poolpolicy.core.accounts.models import User
+from poolpolicy.core.publishing import drafts
+from poolpolicy.core.publishing.forms import DraftForm, PublishForm, add_errors
+from poolpolicy.core.web.errors import RefusalError
 
 # Takes the actor, the saved draft, the reason and the previewed digest; returns what to tell the user.
 Publish = Callable[[User, Any, str, str], str]

@@ -6,9 +6,9 @@ from django.core.exceptions import BadRequest
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from poolpolicy.accounts.access import signed_in_user
-from poolpolicy.publishing import holds
-from poolpolicy.publishing.pages import attempt
+from poolpolicy.core.accounts.access import signed_in_user
+from poolpolicy.core.publishing import holds
+from poolpolicy.core.publishing.pages import attempt
 from sites import held, restored
 
 

@@ -8,13 +8,13 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from poolpolicy.accounts.access import signed_in_user
-from poolpolicy.publishing import drafts
-from poolpolicy.publishing.header import POOL
-from poolpolicy.publishing.models import Revision
-from poolpolicy.publishing.pages import attempt
-from poolpolicy.publishing.revisions import history_of
-from poolpolicy.web.paging import page_of
+from poolpolicy.core.accounts.access import signed_in_user
+from poolpolicy.core.publishing import drafts
+from poolpolicy.core.publishing.header import POOL
+from poolpolicy.core.publishing.models import Revision
+from poolpolicy.core.publishing.pages import attempt
+from poolpolicy.core.publishing.revisions import history_of
+from poolpolicy.core.web.paging import page_of
 from sites.models import Pool, Site
 from sites.pending import compare
 from sites.publish import roll_back_pool, roll_back_site

@@ -9,10 +9,10 @@ from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from poolpolicy.accounts.access import signed_in_user
-from poolpolicy.publishing import pull_tokens, revisions
-from poolpolicy.publishing.header import PILOTS
-from poolpolicy.publishing.models import PullToken
+from poolpolicy.core.accounts.access import signed_in_user
+from poolpolicy.core.publishing import pull_tokens, revisions
+from poolpolicy.core.publishing.header import PILOTS
+from poolpolicy.core.publishing.models import PullToken
 from sites.models import Site
 from sites.pilots.forms import not_carried
 from sites.published import all_published

@@ -6,10 +6,10 @@ from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
-from poolpolicy.accounts.models import User
-from poolpolicy.condor.units import count
-from poolpolicy.publishing.forms import DraftForm
-from poolpolicy.publishing.pages import delete_and_leave, edit_page
+from poolpolicy.core.accounts.models import User
+from poolpolicy.core.publishing.forms import DraftForm
+from poolpolicy.core.publishing.pages import delete_and_leave, edit_page
+from poolpolicy.core.units import count
 from sites.affected import affected_by
 from sites.cautions import OwnRank, ranks_that_could_evict, tier_cautions
 from sites.current import current_slots

@@ -11,10 +11,10 @@ from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from poolpolicy.accounts.access import signed_in_user
-from poolpolicy.publishing import pull_tokens
-from poolpolicy.publishing.addresses import is_loopback
-from poolpolicy.publishing.models import PullToken
+from poolpolicy.core.accounts.access import signed_in_user
+from poolpolicy.core.publishing import pull_tokens
+from poolpolicy.core.publishing.addresses import is_loopback
+from poolpolicy.core.publishing.models import PullToken
 from sites.models import Site
 from sites.targets import issue_pull_token
 

@@ -4,9 +4,9 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
-from poolpolicy.publishing.forms import DraftForm
-from poolpolicy.publishing.pages import edit_page
-from poolpolicy.web.fields import MinutesField
+from poolpolicy.core.publishing.forms import DraftForm
+from poolpolicy.core.publishing.pages import edit_page
+from poolpolicy.core.web.fields import MinutesField
 from sites.models import Pool, Qos
 from sites.published import published_pool_policy
 from sites.qos.table import axis_of, qos_cautions

@@ -6,10 +6,10 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
-from poolpolicy.accounts.access import require, signed_in_user
-from poolpolicy.accounts.models import Role, User
-from poolpolicy.publishing.forms import DraftForm
-from poolpolicy.publishing.pages import edit_page
+from poolpolicy.core.accounts.access import require, signed_in_user
+from poolpolicy.core.accounts.models import Role, User
+from poolpolicy.core.publishing.forms import DraftForm
+from poolpolicy.core.publishing.pages import edit_page
 from sites.models import Remit, Site
 
 

@@ -6,12 +6,12 @@ from django.db.models import Case, When
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
-from poolpolicy.accounts.access import signed_in_user
-from poolpolicy.accounts.models import User
-from poolpolicy.publishing.drafts import may_edit
-from poolpolicy.publishing.forms import add_errors
-from poolpolicy.publishing.revisions import MAX_REASON
-from poolpolicy.web.errors import RefusalError
+from poolpolicy.core.accounts.access import signed_in_user
+from poolpolicy.core.accounts.models import User
+from poolpolicy.core.publishing.drafts import may_edit
+from poolpolicy.core.publishing.forms import add_errors
+from poolpolicy.core.publishing.revisions import MAX_REASON
+from poolpolicy.core.web.errors import RefusalError
 from sites import restarts
 from sites.current import current_slots
 from sites.models import Restart, Site

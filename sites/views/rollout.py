@@ -6,11 +6,11 @@ import numpy as np
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 
-from poolpolicy.accounts.access import signed_in_user
-from poolpolicy.publishing import delivery
-from poolpolicy.publishing.drafts import may_edit
-from poolpolicy.web.paging import page_of
-from poolpolicy.web.tables import export, sorted_rows, wants_csv
+from poolpolicy.core.accounts.access import signed_in_user
+from poolpolicy.core.publishing import delivery
+from poolpolicy.core.publishing.drafts import may_edit
+from poolpolicy.core.web.paging import page_of
+from poolpolicy.core.web.tables import export, sorted_rows, wants_csv
 from sites.current import current_slots
 from sites.models import Site
 from sites.release import why_not_archived

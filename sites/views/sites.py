@@ -7,11 +7,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from poolpolicy.accounts.access import require, signed_in_user
-from poolpolicy.accounts.models import Role, User
-from poolpolicy.condor.units import count
-from poolpolicy.publishing import drafts
-from poolpolicy.publishing.pages import attempt, edit_page
+from poolpolicy.core.accounts.access import require, signed_in_user
+from poolpolicy.core.accounts.models import Role, User
+from poolpolicy.core.publishing import drafts
+from poolpolicy.core.publishing.pages import attempt, edit_page
+from poolpolicy.core.units import count
 from sites import site_list
 from sites.current import current_slots
 from sites.forms import BulkTierForm, NewSiteForm, SiteForm, SiteTierForm

@@ -8,8 +8,8 @@ from typing import Any
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 
-from poolpolicy.web.paging import LazyRows, page_of
-from poolpolicy.web.tables import export, sorted_rows, wants_csv
+from poolpolicy.core.web.paging import LazyRows, page_of
+from poolpolicy.core.web.tables import export, sorted_rows, wants_csv
 from sites.current import current_pairs, current_slots
 from sites.forms import SiteFilter, SlotFilter
 from sites.models import Site

@@ -6,11 +6,11 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
-from poolpolicy.publishing import delivery
-from poolpolicy.publishing.files import FILE_NAMES, PILOT_FILES, POOL_FILES, SITE_FILES
-from poolpolicy.publishing.forms import DraftForm
-from poolpolicy.publishing.models import PullToken, Target
-from poolpolicy.publishing.pages import edit_page
+from poolpolicy.core.publishing import delivery
+from poolpolicy.core.publishing.files import FILE_NAMES, PILOT_FILES, POOL_FILES, SITE_FILES
+from poolpolicy.core.publishing.forms import DraftForm
+from poolpolicy.core.publishing.models import PullToken, Target
+from poolpolicy.core.publishing.pages import edit_page
 from sites.fields import NamesWidget
 from sites.models import Site
 from sites.targets import channel_for

@@ -5,8 +5,8 @@ from django.conf import settings
 from django.contrib.sessions.models import Session
 from django.test import Client
 
-from poolpolicy.accounts.models import Token, User
-from poolpolicy.accounts.users import reset_password, update_user
+from poolpolicy.core.accounts.models import Token, User
+from poolpolicy.core.accounts.users import reset_password, update_user
 from poolpolicy.management.credentials import first_sign_in, new_password, new_token
 from poolpolicy.management.errors import CommandFailed
 

@@ -4,9 +4,9 @@ import re
 
 from playwright.sync_api import expect
 
-from poolpolicy.accounts.models import Token, User
-from poolpolicy.accounts.tokens import issue_token
-from poolpolicy.accounts.users import reset_password
+from poolpolicy.core.accounts.models import Token, User
+from poolpolicy.core.accounts.tokens import issue_token
+from poolpolicy.core.accounts.users import reset_password
 from sites.models import Site, Tier
 from tests.bench.server import Api
 

@@ -9,10 +9,10 @@ from django.db import connection
 from django.db.models import F
 from django.test import Client
 
-from poolpolicy.accounts.models import Guess
-from poolpolicy.accounts.throttle import MAX_FAILURES, MAX_FAILURES_OF_ACCOUNT, MAX_FAILURES_OF_ADDRESS
-from poolpolicy.accounts.users import reset_password
-from poolpolicy.audit.models import Entry
+from poolpolicy.core.accounts.models import Guess
+from poolpolicy.core.accounts.throttle import MAX_FAILURES, MAX_FAILURES_OF_ACCOUNT, MAX_FAILURES_OF_ADDRESS
+from poolpolicy.core.accounts.users import reset_password
+from poolpolicy.core.audit.models import Entry
 
 
 @pytest.fixture

@@ -8,11 +8,11 @@ from django.core.exceptions import ImproperlyConfigured, ValidationError
 from django.test import Client
 from django.utils import timezone
 
-from poolpolicy.accounts.models import User
-from poolpolicy.accounts.provider import provider_from
-from poolpolicy.accounts.tokens import issue_token
-from poolpolicy.accounts.users import reset_password, update_user
-from poolpolicy.audit.models import Entry
+from poolpolicy.core.accounts.models import User
+from poolpolicy.core.accounts.provider import provider_from
+from poolpolicy.core.accounts.tokens import issue_token
+from poolpolicy.core.accounts.users import reset_password, update_user
+from poolpolicy.core.audit.models import Entry
 from tests.bench.sign_on_provider import CLIENT_ID, CLIENT_SECRET, Provider, new_key
 
 ALICE = {"sub": "1", "preferred_username": "alice", "groups": ["pool ops"]}

@@ -3,10 +3,10 @@
 import pytest
 from django.utils import timezone
 
-from poolpolicy.accounts.models import Token
-from poolpolicy.accounts.tokens import issue_token
-from poolpolicy.accounts.users import update_user
-from poolpolicy.audit.models import Entry
+from poolpolicy.core.accounts.models import Token
+from poolpolicy.core.accounts.tokens import issue_token
+from poolpolicy.core.accounts.users import update_user
+from poolpolicy.core.audit.models import Entry
 
 
 def call(client, secret, method="GET"):

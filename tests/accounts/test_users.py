@@ -3,10 +3,10 @@
 import pytest
 from django.core.exceptions import PermissionDenied
 
-from poolpolicy.accounts.access import require
-from poolpolicy.accounts.models import Role, User
-from poolpolicy.accounts.users import reset_password
-from poolpolicy.audit.models import Entry
+from poolpolicy.core.accounts.access import require
+from poolpolicy.core.accounts.models import Role, User
+from poolpolicy.core.accounts.users import reset_password
+from poolpolicy.core.audit.models import Entry
 from poolpolicy.management.credentials import first_sign_in, new_token
 
 

@@ -1,7 +1,7 @@
 """Small ads, written as the daemons advertise them."""
 
 from jobs.analysis import analyse
-from poolpolicy.condor.table import AdTable
+from poolpolicy.core.condor.ads.table import AdTable
 from sites.slots import Slots
 
 NOW = 1_800_000_000

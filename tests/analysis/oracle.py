@@ -1,9 +1,9 @@
 """The bindings' own verdict on every pair, and ours."""
 
-from poolpolicy.condor.matching import bindings
-from poolpolicy.condor.matching.clauses import match
-from poolpolicy.condor.matching.side import Side
-from poolpolicy.condor.table import AdTable
+from poolpolicy.core.condor.ads.table import AdTable
+from poolpolicy.core.condor.matching import bindings
+from poolpolicy.core.condor.matching.clauses import match
+from poolpolicy.core.condor.matching.side import Side
 
 
 def whole_ad(ad, now):

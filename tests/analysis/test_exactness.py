@@ -63,7 +63,7 @@ def test_generated_expressions_match_as_the_bindings_say(hiding, tangled, share)
 
 
 def test_many_distinct_values_on_both_sides_compare_exactly(monkeypatch):
-    monkeypatch.setattr("poolpolicy.condor.matching.comparison._FEW_CELLS", 0)
+    monkeypatch.setattr("poolpolicy.core.condor.matching.comparison._FEW_CELLS", 0)
     rng = random.Random(1)
     for symbol in ["<", ">=", "==", "=!="]:
         jobs = [{"Requirements": f"TARGET.X {symbol} X", "X": str(rng.randint(0, 90) / 2)} for _ in range(60)]

@@ -5,10 +5,10 @@ import pytest
 from django.utils import timezone
 
 from jobs import results
-from poolpolicy.condor.daemons import Failure
-from poolpolicy.condor.matching.evaluation import select
-from poolpolicy.condor.matching.side import Side
-from poolpolicy.condor.table import AdTable
+from poolpolicy.core.condor.ads.table import AdTable
+from poolpolicy.core.condor.daemons.client import Failure
+from poolpolicy.core.condor.matching.evaluation import select
+from poolpolicy.core.condor.matching.side import Side
 from tests.analysis.ads import jobs, pilot, slot
 from tests.stored import add, read, store_poll
 

@@ -2,7 +2,7 @@ import pytest
 
 from jobs.analysis import analyse
 from jobs.negotiation import Negotiation
-from poolpolicy.condor.table import AdTable
+from poolpolicy.core.condor.ads.table import AdTable
 from sites.policy import SitePolicy, TierPolicy, UserList
 from sites.projection import under_policy
 from sites.slots import Slots

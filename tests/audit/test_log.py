@@ -3,8 +3,8 @@
 import pytest
 from django.utils.html import strip_tags
 
-from poolpolicy.audit.log import record
-from poolpolicy.audit.models import AppendOnly, Entry
+from poolpolicy.core.audit.log import record
+from poolpolicy.core.audit.models import AppendOnly, Entry
 
 
 def change(actor, name="Titan", **fields):

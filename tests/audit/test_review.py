@@ -7,7 +7,7 @@ import json
 import pytest
 from django.db import DatabaseError, connection, transaction
 
-from poolpolicy.audit.models import Entry
+from poolpolicy.core.audit.models import Entry
 from tests.audit.test_log import change, text_of
 from tests.stored import add, publish, read
 

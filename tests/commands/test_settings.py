@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from poolpolicy.environment import SettingError, read_environment
+from poolpolicy.core.environment import SettingError, read_environment
 from poolpolicy.management.stores import postgresql_settings, redis_address
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from poolpolicy.condor.config_check import ConfigError, check_config
+from poolpolicy.core.condor.config.check import ConfigError, check_config
 
 GOOD = """\
 # You may include notes, and mention $ENV(HOME) in them.

@@ -4,8 +4,8 @@ import socket
 
 import pytest
 
-from poolpolicy.condor import daemon_calls
-from poolpolicy.condor.daemons import read_daemons, read_pool, reconfigure
+from poolpolicy.core.condor.daemons import calls
+from poolpolicy.core.condor.daemons.client import read_daemons, read_pool, reconfigure
 from tests.bench.ports import reserve_port
 from tests.bench.waiting import wait_for
 
@@ -59,11 +59,11 @@ def test_a_reading_holds_every_slot_and_every_schedds_jobs_without_secrets(pool)
 
 
 def test_reading_in_pages_loses_and_repeats_nothing(pool, monkeypatch):
-    monkeypatch.setattr(daemon_calls, "PAGE_ADS", 1)
+    monkeypatch.setattr(calls, "PAGE_ADS", 1)
     [schedd] = pool.ads("condor_status", "-schedd", pool.machine("cm"))
 
-    assert sorted(daemon_calls.jobs(schedd["MyAddress"]).numbers("ProcId")) == [0, 1, 2, 3, 4]
-    assert sorted(daemon_calls.slots(pool.address).strings("Name")) == sorted(ad["Name"] for ad in pool.slots())
+    assert sorted(calls.jobs(schedd["MyAddress"]).numbers("ProcId")) == [0, 1, 2, 3, 4]
+    assert sorted(calls.slots(pool.address).strings("Name")) == sorted(ad["Name"] for ad in pool.slots())
 
 
 def test_a_hung_schedd_is_named_and_the_rest_still_returns(pool):

@@ -3,10 +3,11 @@
 import classad2
 import pytest
 
-from poolpolicy.condor import daemon_calls, line_table
-from poolpolicy.condor.literals import quote
-from poolpolicy.condor.live_ads import table_of
-from poolpolicy.condor.long_format import AdsError, read_long
+from poolpolicy.core.condor.ads import line_table
+from poolpolicy.core.condor.ads.live_ads import table_of
+from poolpolicy.core.condor.ads.long_format import AdsError, read_long
+from poolpolicy.core.condor.classads.literals import quote
+from poolpolicy.core.condor.daemons import calls
 
 
 def ads(table):
@@ -69,8 +70,8 @@ def test_secrets_are_dropped_and_gpu_capability_is_kept():
 
 
 def test_every_ad_falls_on_exactly_one_page(monkeypatch):
-    monkeypatch.setattr(daemon_calls, "PAGE_ADS", 2)
-    pages = daemon_calls.page_constraints("Machine", [quote(name) for name in "abbbbcdef"])
+    monkeypatch.setattr(calls, "PAGE_ADS", 2)
+    pages = calls.page_constraints("Machine", [quote(name) for name in "abbbbcdef"])
 
     assert len(pages) == 4
     for name in ["", "a", "B", "bb", "D", "f", "new"]:

@@ -7,8 +7,8 @@ import classad2
 import htcondor2  # noqa: F401  (sets the semantics that daemons use)
 import pytest
 
-from poolpolicy.condor import syntax
-from poolpolicy.condor.syntax import ExpressionError, Kind, TooComplex, conjuncts, parse, reference, walk
+from poolpolicy.core.condor.classads import syntax
+from poolpolicy.core.condor.classads.syntax import ExpressionError, Kind, TooComplex, conjuncts, parse, reference, walk
 
 ATOMS = ["0", "1", "2", "3", "-7", "2.5", ".5", "1e1", "true", "FALSE", "undefined", '"s"', "a", "u", "'a'", "r.x"]
 OPERATORS = ["||", "&&", "|", "^", "&", "==", "!=", "=?=", "=!=", " is ", " ISNT ", "<", "<=", ">", ">=", "<<", ">>"]

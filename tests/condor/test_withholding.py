@@ -9,13 +9,13 @@ from django.utils import timezone
 
 from jobs.analysis import analyse
 from jobs.results import analyse_snapshot
-from poolpolicy.condor import daemon_calls, oversized
-from poolpolicy.condor.daemons import read_pool
-from poolpolicy.condor.literals import quote, string_of
-from poolpolicy.condor.live_ads import table_of
-from poolpolicy.condor.table import AdTable
-from poolpolicy.condor.withholding import storable
-from poolpolicy.pool import polling
+from poolpolicy.core.condor.ads.live_ads import table_of
+from poolpolicy.core.condor.ads.table import AdTable
+from poolpolicy.core.condor.ads.withholding import storable
+from poolpolicy.core.condor.classads.literals import quote, string_of
+from poolpolicy.core.condor.daemons import calls, oversized
+from poolpolicy.core.condor.daemons.client import read_pool
+from poolpolicy.core.pool import polling
 from sites.slots import Slots
 from tests.analysis.ads import slot
 from tests.bench.pool import HELD
@@ -113,7 +113,7 @@ def test_many_such_jobs_cost_few_requests_and_spoil_only_their_owners(pool, monk
     monkeypatch.setattr(oversized, "MAX_FAILURES_WITHIN_OWNERS", 4)
     for owner, size, count in (("ann", 0, 2), ("bob", 1, 200), ("bob", 0, 2), ("Bob", 0, 2), ("cat", 0, 1)):
         pool.submit(owner, f"requirements = false\n+Oversized = {size}", count=count)
-    schedd, asked = daemon_calls._schedd(pool.ads("condor_status", "-schedd")[0]["MyAddress"]), []
+    schedd, asked = calls._schedd(pool.ads("condor_status", "-schedd")[0]["MyAddress"]), []
 
     def query(constraint, **options):
         asked.append(constraint)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from poolpolicy.condor import daemons
-from poolpolicy.condor.table import AdTable
+from poolpolicy.core.condor.ads.table import AdTable
+from poolpolicy.core.condor.daemons import client as daemons
 from sites.home_domains import learn_home_domains
 from tests.bench.condor_config import DOMAIN
 from tests.bench.ports import reserve_port
@@ -14,7 +14,7 @@ from tests.stored import add, change, publish, read
 def reading(domain, **more):
     jobs = [{"User": f'"alice@{domain}"', daemons.SCHEDD_COLUMN: '"s1"'}]
     schedds = AdTable.from_ads([{"Name": '"s1"'}])
-    return daemons.PoolReading(collector="cm", schedds=schedds, jobs=AdTable.from_ads(jobs), **more)
+    return client.PoolReading(collector="cm", schedds=schedds, jobs=AdTable.from_ads(jobs), **more)
 
 
 def test_the_first_poll_takes_the_domains_of_the_pools_own_schedds_though_they_have_no_job(pool, api):

@@ -8,8 +8,8 @@ from jobs.attention import concerns
 from jobs.core_states import core_states
 from jobs.models import Sample
 from jobs.samples import record_sample
-from poolpolicy.condor.daemons import Failure
-from poolpolicy.condor.units import parse_megabytes, parse_minutes
+from poolpolicy.core.condor.daemons.client import Failure
+from poolpolicy.core.units import parse_megabytes, parse_minutes
 from tests.analysis.ads import analysed, jobs, slot
 from tests.analysis.test_pairs import node
 from tests.stored import add, publish, store_poll

@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from poolpolicy import tasks
-from poolpolicy.publishing.models import Delivery
+from poolpolicy.core.publishing.models import Delivery
 from tests.delivery.remotes import git
 from tests.stored import add, read
 

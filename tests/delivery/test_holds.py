@@ -6,9 +6,9 @@ import pytest
 from django.test import Client
 
 from poolpolicy import tasks
-from poolpolicy.condor.literals import quote
-from poolpolicy.pool import snapshots
-from poolpolicy.publishing import holds
+from poolpolicy.core.condor.classads.literals import quote
+from poolpolicy.core.pool import snapshots
+from poolpolicy.core.publishing import holds
 from sites.current import current_slots
 from sites.models import Remit
 from sites.sightings import note_numbers

@@ -9,12 +9,12 @@ from importlib import resources
 import pytest
 from django.test import Client
 
-from poolpolicy.publishing.header import header
-from poolpolicy.publishing.pull_routes import seal
+from poolpolicy.core.publishing.header import header
+from poolpolicy.core.publishing.pull_routes import seal
 from tests.bench.programs import require_program
 from tests.stored import add, publish, read, store_poll
 
-SCRIPT = resources.files("poolpolicy.publishing") / "poolpolicy-pull.sh"
+SCRIPT = resources.files("poolpolicy.core.publishing") / "poolpolicy-pull.sh"
 
 
 def get(path, token):

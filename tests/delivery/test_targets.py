@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from poolpolicy.publishing.models import Target
-from poolpolicy.publishing.transports import ssh
+from poolpolicy.core.publishing.models import Target
+from poolpolicy.core.publishing.transports import ssh
 from tests.delivery.places import FILE, config, swept, target_of
 from tests.delivery.remotes import add_hook, git
 from tests.stored import change, publish, read

@@ -3,7 +3,7 @@
 import pytest
 
 from poolpolicy import tasks
-from poolpolicy.publishing.transports import ssh
+from poolpolicy.core.publishing.transports import ssh
 from tests.delivery.places import FILE, Folder, Repository, checked, config, swept, target_of
 from tests.stored import add, change, publish, read, store_poll
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import classad2
 import pytest
 
-from poolpolicy.condor import dumps
-from poolpolicy.condor.dumps import DumpError, read_dump
+from poolpolicy.core.condor.ads import dumps
+from poolpolicy.core.condor.ads.dumps import DumpError, read_dump
 from tests.bench.pool import Pool
 
 SMALL_POOL = Path(__file__).parent / "small_pool"

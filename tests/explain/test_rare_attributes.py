@@ -6,8 +6,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from poolpolicy.condor.long_format import read_long
-from poolpolicy.condor.table import AdTable
+from poolpolicy.core.condor.ads.long_format import read_long
+from poolpolicy.core.condor.ads.table import AdTable
 
 
 def generated(seed, count=120):

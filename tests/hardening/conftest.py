@@ -2,8 +2,8 @@
 
 import pytest
 
-from poolpolicy.accounts.tokens import find_token, issue_token
-from poolpolicy.accounts.users import create_user
+from poolpolicy.core.accounts.tokens import find_token, issue_token
+from poolpolicy.core.accounts.users import create_user
 from sites.models import Remit, Site
 from sites.targets import issue_pull_token
 from tests.analysis.ads import jobs, slot

@@ -8,7 +8,7 @@ import pytest
 import requests
 from django.core.exceptions import ImproperlyConfigured
 
-from poolpolicy.web.public_address import https_origin
+from poolpolicy.core.web.public_address import https_origin
 from tests.bench.ports import reserve_port
 
 PUBLIC = {"POOLPOLICY_URL": "https://Policy.example.org/"}

@@ -8,8 +8,8 @@ from django.db import connection, reset_queries
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from poolpolicy.accounts.models import User
-from poolpolicy.accounts.tokens import issue_token
+from poolpolicy.core.accounts.models import User
+from poolpolicy.core.accounts.tokens import issue_token
 from tests.hardening.routes import address, all_routes, api_writes, undone
 
 PUBLIC = {"/healthz", "/sign-in/", "/sign-out/", "/sign-on/", "/sign-on/return/", "/pull/poolpolicy-pull"}

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from poolpolicy.web.limits import MAX_NESTING
+from poolpolicy.core.web.limits import MAX_NESTING
 from tests.stored import add
 
 

@@ -5,7 +5,7 @@ import html
 import re
 from urllib.parse import urljoin, urlsplit
 
-from poolpolicy.condor.literals import quote
+from poolpolicy.core.condor.classads.literals import quote
 from tests.analysis.ads import jobs, slot
 from tests.hardening.routes import address, all_routes
 from tests.stored import store_poll

@@ -2,7 +2,7 @@
 
 import pytest
 
-from poolpolicy.condor.config_check import check_config
+from poolpolicy.core.condor.config.check import check_config
 from sites.layout.plan import NodeSize, check_layout, plan
 from sites.layout.resources import LayoutError
 from sites.policy import LayoutPolicy, UserList

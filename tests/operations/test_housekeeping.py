@@ -3,7 +3,7 @@ from datetime import timedelta
 from django.contrib.sessions.models import Session
 from django.utils import timezone
 
-from poolpolicy.accounts.models import Guess
+from poolpolicy.core.accounts.models import Guess
 from poolpolicy.management.housekeeping import clear_expired
 
 

@@ -1,8 +1,8 @@
 from prometheus_client.parser import text_string_to_metric_families
 from rest_framework.test import APIClient
 
-from poolpolicy.condor.daemons import Failure
-from poolpolicy.publishing import delivery
+from poolpolicy.core.condor.daemons.client import Failure
+from poolpolicy.core.publishing import delivery
 from tests.analysis.ads import jobs, slot
 from tests.stored import add, publish, store_poll
 

@@ -3,7 +3,7 @@
 import json
 import random
 
-from poolpolicy.condor.matching import bindings
+from poolpolicy.core.condor.matching import bindings
 from sites.policy import SitePolicy, TierPolicy, UserList
 
 NAMES = ["Lake Side", "lake side", "T2_DE--North (GPU)", "a.b+c:d/e@f", "Two  Spaces", "TARGET.Hill"]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from poolpolicy.condor.config_check import check_config
+from poolpolicy.core.condor.config.check import check_config
 from sites import stamps
 from sites.pilots.forms import not_carried, pool_forms, site_forms
 from sites.policy import LayoutPolicy, SitePolicy, TierPolicy, UserList

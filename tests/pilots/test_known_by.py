@@ -2,7 +2,7 @@
 
 import pytest
 
-from poolpolicy.condor.table import AdTable
+from poolpolicy.core.condor.ads.table import AdTable
 from sites import stamps
 from sites.block_rules import Blocked, negotiator_section
 from sites.membership import NO_SITE, Directory, KnownSite

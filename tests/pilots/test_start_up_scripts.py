@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from poolpolicy.publishing.pull_routes import seal
+from poolpolicy.core.publishing.pull_routes import seal
 from sites.pilots.forms import pool_forms
 from sites.policy import SitePolicy, TierPolicy, UserList
 from tests.bench.pool import IDLE
@@ -55,7 +55,7 @@ def pilots():
 def start_up(dashboard, folder, script, site="lake side"):
     """Runs the script in a new pilot's folder, which is its folder for temporary files too."""
     (folder / "condor_config.d").mkdir(parents=True)
-    shutil.copy(ROOT / "poolpolicy/publishing/poolpolicy-pull.sh", folder / "poolpolicy-pull")
+    shutil.copy(ROOT / "poolpolicy/core/publishing/poolpolicy-pull.sh", folder / "poolpolicy-pull")
     if script == DELIVERED:
         (folder / "zz-poolpolicy-pilots.conf").write_text(FORMS["pilots"])
     else:

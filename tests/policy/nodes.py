@@ -2,7 +2,7 @@
 
 import re
 
-from poolpolicy.condor.table import AdTable
+from poolpolicy.core.condor.ads.table import AdTable
 from sites.projection import under_policy
 from sites.published import published_of
 from sites.slots import Slots

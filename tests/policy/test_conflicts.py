@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from poolpolicy.publishing.models import Target
+from poolpolicy.core.publishing.models import Target
 from sites.models import Remit, Site
 from tests.stored import add, change, publish, read
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from poolpolicy.publishing.models import Revision
+from poolpolicy.core.publishing.models import Revision
 from sites import stamps
 from tests.analysis.ads import jobs, pilot, slot
 from tests.policy.nodes import config, negotiator, running, stamps_in

@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from poolpolicy import tasks
-from poolpolicy.publishing.models import Delivery
+from poolpolicy.core.publishing.models import Delivery
 from tests.stored import add, change, publish, read
 
 

@@ -2,9 +2,9 @@ import pytest
 import yaml
 from rest_framework.test import APIClient
 
-from poolpolicy.accounts.tokens import issue_token
-from poolpolicy.audit.models import Entry
-from poolpolicy.publishing.models import Revision
+from poolpolicy.core.accounts.tokens import issue_token
+from poolpolicy.core.audit.models import Entry
+from poolpolicy.core.publishing.models import Revision
 from tests.stored import add, publish, read
 
 WHOLE = """\

@@ -8,12 +8,12 @@ from django.db import OperationalError
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from poolpolicy.condor.daemons import Failure, PoolReading
-from poolpolicy.pool import polling
-from poolpolicy.pool.models import PollState, Snapshot
-from poolpolicy.pool.status import current_status
-from poolpolicy.web.leases import lease
-from poolpolicy.web.models import Lease
+from poolpolicy.core.condor.daemons.client import Failure, PoolReading
+from poolpolicy.core.pool import polling
+from poolpolicy.core.pool.models import PollState, Snapshot
+from poolpolicy.core.pool.status import current_status
+from poolpolicy.core.web.leases import lease
+from poolpolicy.core.web.models import Lease
 from tests.bench.waiting import wait_for
 from tests.stored import add, read, store_poll
 
@@ -92,7 +92,7 @@ def test_only_one_worker_at_a_time_holds_a_lease(db):
 
 
 def test_a_lease_is_still_renewed_after_a_database_error(db, monkeypatch):
-    monkeypatch.setattr("poolpolicy.web.leases.LEASE_SECONDS", 0.04)
+    monkeypatch.setattr("poolpolicy.core.web.leases.LEASE_SECONDS", 0.04)
     taken_then_an_error = chain([1, OperationalError("gone")], repeat(1))
     with mock.patch.object(QuerySet, "update", side_effect=taken_then_an_error) as update, lease("poll"):
         wait_for(lambda: update.call_count > 2, "another renewal", seconds=10, interval=0.01)

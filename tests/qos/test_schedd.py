@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from poolpolicy.condor.config_check import ConfigError, check_config
+from poolpolicy.core.condor.config.check import ConfigError, check_config
 from sites.policy import PoolPolicy, QosPolicy, UserList
 from sites.pool_files import checked_schedd_macros, render_schedd
 from sites.qos.verdict import judge

@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from poolpolicy import tasks
-from poolpolicy.condor import daemons
+from poolpolicy.core.condor.daemons import client as daemons
 from sites import restart_blocks, restarts
 from sites.models import Restart
 from tests.stored import add, read, store_poll

@@ -7,15 +7,15 @@ from pathlib import Path
 from django.contrib.sessions.models import Session
 from django.db import transaction
 
-from poolpolicy.accounts.models import Role, Token, User
-from poolpolicy.accounts.tokens import revoke_token
-from poolpolicy.audit.log import record
+from poolpolicy.core.accounts.models import Role, Token, User
+from poolpolicy.core.accounts.tokens import revoke_token
+from poolpolicy.core.audit.log import record
+from poolpolicy.core.publishing import pull_tokens
+from poolpolicy.core.publishing.header import PILOTS, POOL
+from poolpolicy.core.publishing.holds import hold_everything
+from poolpolicy.core.publishing.models import Channel, PullToken
 from poolpolicy.management.backups.standing import Account, Standing, access_entries
 from poolpolicy.management.credentials import ACTOR
-from poolpolicy.publishing import pull_tokens
-from poolpolicy.publishing.header import PILOTS, POOL
-from poolpolicy.publishing.holds import hold_everything
-from poolpolicy.publishing.models import Channel, PullToken
 from sites.models import Remit
 
 REASON = "Kept from the database that a restore replaced"

@@ -11,8 +11,8 @@ from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
-from poolpolicy.audit.log import record
-from poolpolicy.audit.request_id import current_request_id
+from poolpolicy.core.audit.log import record
+from poolpolicy.core.audit.request_id import current_request_id
 from poolpolicy.management import home
 from poolpolicy.management.backups import postgresql, sqlite
 from poolpolicy.management.credentials import ACTOR

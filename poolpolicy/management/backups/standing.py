@@ -7,9 +7,9 @@ from typing import Any
 from django.db import DatabaseError, connection
 from django.db.models import Model, QuerySet
 
-from poolpolicy.accounts.models import Token, User
-from poolpolicy.audit.models import Entry
-from poolpolicy.publishing.models import Channel, PullToken
+from poolpolicy.core.accounts.models import Token, User
+from poolpolicy.core.audit.models import Entry
+from poolpolicy.core.publishing.models import Channel, PullToken
 from sites.models import Remit
 
 

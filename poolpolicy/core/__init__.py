@@ -1,0 +1,1 @@
+"""The foundations. They import no app and no wiring."""

@@ -1,0 +1,76 @@
+"""The truth of an expression for every pair of ads, stored once for each pair of classes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from poolpolicy.core.condor.ads.table import Rows
+from poolpolicy.core.condor.matching.bindings import Truth
+from poolpolicy.core.condor.matching.side import joint
+
+Truths = NDArray[np.uint8]
+
+_F, _T, _U, _E, _X = Truth
+_CELLS_AT_ONCE = 1_000_000
+
+# Indexed by the operands' truths, in order. These are the tables of HTCondor's evaluator, left operand first.
+NOT = np.array([_T, _F, _U, _E, _X], np.uint8)
+AND = np.array([[_F] * 5, [_F, _T, _U, _E, _X], [_F, _U, _U, _E, _X], [_E] * 5, [_X] * 5], np.uint8)
+OR = np.array([[_F, _T, _U, _E, _X], [_T] * 5, [_U, _T, _U, _E, _X], [_E] * 5, [_X] * 5], np.uint8)
+IF = np.array([[[(no, yes, _U, _E, _X)[test] for no in Truth] for yes in Truth] for test in Truth], np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class Relation:
+    """The truth for own position i and other position j is `truths[own[i], other[j]]`."""
+
+    own: Rows
+    other: Rows
+    truths: Truths
+
+    @classmethod
+    def constant(cls, height: int, width: int, truth: Truth) -> Relation:
+        return cls(np.zeros(height, np.intp), np.zeros(width, np.intp), np.full((1, 1), truth, np.uint8))
+
+    def transposed(self) -> Relation:
+        return Relation(self.other, self.own, self.truths.T)
+
+
+# A relation on some own positions and some other positions.
+Block = tuple[Rows, Rows, Relation]
+
+
+def combine(table: Truths, *operands: Relation) -> Relation:
+    own, own_first = joint(*(operand.own for operand in operands))
+    other, other_first = joint(*(operand.other for operand in operands))
+    truths = np.empty((len(own_first), len(other_first)), np.uint8)
+    step = max(1, _CELLS_AT_ONCE // len(other_first))
+    for start in range(0, len(own_first), step):
+        rows = own_first[start : start + step]
+        parts = (operand.truths[operand.own[rows]][:, operand.other[other_first]] for operand in operands)
+        truths[start : start + step] = table[tuple(parts)]
+    return Relation(own, other, truths)
+
+
+def stitch(height: int, width: int, blocks: Sequence[Block]) -> Relation:
+    """One relation from blocks that cover every pair once."""
+    if len(blocks) == 1:
+        return blocks[0][2]
+
+    def spread(size: int, places: Rows, classes: Rows) -> Rows:
+        labels = np.zeros(size, np.intp)
+        labels[places] = classes + 1
+        return labels
+
+    owns = [spread(height, places, relation.own) for places, _, relation in blocks]
+    others = [spread(width, places, relation.other) for _, places, relation in blocks]
+    (own, own_first), (other, other_first) = joint(*owns), joint(*others)
+    truths = np.empty((len(own_first), len(other_first)), np.uint8)
+    for own_labels, other_labels, (_, _, relation) in zip(owns, others, blocks, strict=True):
+        rows, columns = own_labels[own_first], other_labels[other_first]
+        truths[np.ix_(rows > 0, columns > 0)] = relation.truths[np.ix_(rows[rows > 0] - 1, columns[columns > 0] - 1)]
+    return Relation(own, other, truths)

@@ -1,0 +1,59 @@
+"""Whether what we know of the pool is whole and fresh."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.conf import settings
+from django.utils import timezone
+
+from poolpolicy.core.pool.models import PollState
+from poolpolicy.core.units import duration
+
+
+@dataclass(frozen=True)
+class PoolStatus:
+    as_of: datetime | None
+    problems: tuple[str, ...]
+    # These go in the banner too, but make no figure wrong.
+    notices: tuple[str, ...] = ()
+
+    @property
+    def complete(self) -> bool:
+        return self.as_of is not None and not self.problems
+
+
+def current_status() -> PoolStatus:
+    state = PollState.objects.first()
+    if state is None:
+        return PoolStatus(None, ())
+    problems = list(state.problems)
+    if state.analysis_failure:
+        problems.append(_unanalysed(state))
+    silence = (timezone.now() - state.tried_at).total_seconds()
+    if abs(silence) > 3 * settings.POLL_SECONDS + 3 * settings.DAEMON_TIMEOUT_SECONDS:
+        since = f"for {duration(silence)}" if silence > 0 else "since this server's clock stepped back"
+        problems.append(f"No poll has ended {since}. Check that beat, a worker and the queue are running.")
+    return PoolStatus(state.as_of, tuple(problems), _clock_notices(state.clock_gap))
+
+
+def clock_gap() -> int:
+    """Returns the seconds to add to a time of this server's to get the pool's."""
+    return PollState.objects.values_list("clock_gap", flat=True).first() or 0
+
+
+def _clock_notices(gap: int) -> tuple[str, ...]:
+    notice = (
+        f"This server's clock is {duration(abs(gap))} {'behind' if gap > 0 else 'ahead of'} the pool's. Ads are judged "
+        "by the pool's clock, and pages show this server's. Set the one that is wrong."
+    )
+    return (notice,) if gap else ()
+
+
+def _unanalysed(state: PollState) -> str:
+    shown = "missing"
+    if state.analysed_as_of:
+        shown = f"{duration((timezone.now() - state.analysed_as_of).total_seconds())} old"
+    return (
+        f"The analysis of the pool failed ({state.analysis_failure}), so jobs and capacity are {shown}. "
+        "Each poll tries again; the poll worker's log has the cause."
+    )

@@ -1,0 +1,140 @@
+"""The one way to change an editable object: authorize, validate, save and audit, in one transaction."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, ClassVar, TypeVar
+
+from django.apps import apps
+from django.core.exceptions import ObjectDoesNotExist, PermissionDenied, ValidationError
+from django.db import models, transaction
+
+from poolpolicy.core.accounts.access import require
+from poolpolicy.core.accounts.models import Role, User
+from poolpolicy.core.audit.log import record
+from poolpolicy.core.publishing.header import POOL
+from poolpolicy.core.web.errors import ConflictError, StaleError
+
+
+class Draft(models.Model):
+    noun: ClassVar[str]
+    # What the API, the audit log and the ETag cover.
+    data_fields: ClassVar[tuple[str, ...]]
+
+    class Meta:
+        abstract = True
+
+    def get_absolute_url(self) -> str:
+        raise NotImplementedError
+
+    def as_data(self) -> dict[str, Any]:
+        values = {name: getattr(self, name, None) for name in self.data_fields}
+        return {name: str(value) if isinstance(value, models.Model) else value for name, value in values.items()}
+
+    @property
+    def version(self) -> str:
+        return digest_of(self.as_data())
+
+    def authorize(self, actor: User) -> None:
+        require(actor, Role.COORDINATOR)
+
+    def check_change(self, actor: User, before: Mapping[str, Any]) -> None:
+        """Refuse a change that is valid in itself, but not from `before`, which is empty for a new object."""
+
+    def check_delete(self) -> None:
+        """Refuse to delete what is in use."""
+
+
+D = TypeVar("D", bound=Draft)
+
+
+def digest_of(data: Any) -> str:
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:32]
+
+
+@contextmanager
+def policy_lock() -> Iterator[None]:
+    """A transaction that no other policy change overlaps. Checks span objects, so a lock per row would not do."""
+    with transaction.atomic():
+        apps.get_model("publishing", "Channel").objects.select_for_update().get_or_create(key=POOL)
+        yield
+
+
+def save(*, actor: User, draft: D, values: Mapping[str, Any], version: str | None = None, reason: str = "") -> D:
+    """Create `draft`, or change the stored object that it stands for. Returns the saved object."""
+    with policy_lock():
+        before: dict[str, Any] = {}
+        if not draft._state.adding:
+            draft = _reload(draft, version)
+            before = draft.as_data()
+        draft.authorize(actor)
+        apply(draft, values)
+        draft.check_change(actor, before)
+        draft.save()
+        record(
+            actor=actor,
+            action="update" if before else "create",
+            kind=draft.noun,
+            name=str(draft),
+            before=before,
+            after=draft.as_data(),
+            reason=reason,
+            link=draft.get_absolute_url(),
+        )
+    return draft
+
+
+def save_all(*, actor: User, drafts: Iterable[Draft], values: Mapping[str, Any]) -> None:
+    """All or none."""
+    with policy_lock():
+        for draft in drafts:
+            save(actor=actor, draft=draft, values=values)
+
+
+def apply(draft: Draft, values: Mapping[str, Any]) -> None:
+    """Set and validate, without saving."""
+    for name, value in values.items():
+        setattr(draft, name, value)
+    # Checks across fields may assume that each field is sound.
+    draft.clean_fields()
+    draft.full_clean()
+
+
+def delete(*, actor: User, draft: Draft, version: str | None = None, reason: str = "") -> None:
+    with policy_lock():
+        draft = _reload(draft, version)
+        draft.authorize(actor)
+        draft.check_delete()
+        record(actor=actor, action="delete", kind=draft.noun, name=str(draft), before=draft.as_data(), reason=reason)
+        draft.delete()
+
+
+def may_edit(actor: User, draft: Draft) -> bool:
+    try:
+        draft.authorize(actor)
+    except PermissionDenied:
+        return False
+    return True
+
+
+def refuse_in_use(field: str, what: str, users: list[str]) -> None:
+    if users:
+        listed = ", ".join(users[:8]) + (f" and {len(users) - 8} more" if len(users) > 8 else "")
+        raise ValidationError({field: f"{what} is in use by {listed}. Change those first."})
+
+
+def _reload(draft: D, version: str | None) -> D:
+    try:
+        current = type(draft)._default_manager.get(pk=draft.pk)
+    except ObjectDoesNotExist:
+        raise ConflictError(f"The {draft.noun} {draft} was deleted meanwhile.") from None
+    check_version(current, version)
+    return current
+
+
+def check_version(current: Draft, version: str | None) -> None:
+    if version is not None and version != current.version:
+        raise StaleError(
+            f"The {current.noun} {current} changed after you read it. Read it again, then repeat your change."
+        )

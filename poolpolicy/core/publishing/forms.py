@@ -1,0 +1,110 @@
+"""The form behaviour that every editable object shares."""
+
+import copy
+import json
+from typing import Any, ClassVar
+
+from django import forms
+from django.core.exceptions import ValidationError
+
+from poolpolicy.core.accounts.models import User
+from poolpolicy.core.audit.models import Entry
+from poolpolicy.core.publishing import drafts, revisions
+from poolpolicy.core.publishing.drafts import Draft
+from poolpolicy.core.web.errors import RefusalError, StaleError
+
+
+class DraftForm(forms.ModelForm):
+    """Turns typed text into values. The service validates them, as it does for the API."""
+
+    # The object as it was when the form was opened, to notice someone else's edit.
+    base = forms.JSONField(widget=forms.HiddenInput, required=False)
+    # The form's field for a data field, where their names differ.
+    field_for: ClassVar[dict[str, str]] = {}
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if not self.instance._state.adding:
+            self.initial["base"] = self.instance.as_data()
+        self.conflict: dict[str, Any] = {}
+
+    def _post_clean(self) -> None:
+        pass
+
+    def values(self) -> dict[str, Any]:
+        return {name: value for name, value in self.cleaned_data.items() if name != "base"}
+
+    def submit(self, actor: User) -> Any:
+        """The saved object, or None with the errors on the form."""
+        self.instance.authorize(actor)
+        if not self.is_valid():
+            return None
+        base = self.cleaned_data["base"]
+        version = drafts.digest_of(base) if isinstance(base, dict) else None
+        try:
+            return drafts.save(actor=actor, draft=copy.copy(self.instance), values=self.values(), version=version)
+        except ValidationError as error:
+            add_errors(self, error)
+        except StaleError:
+            self._show_conflict(base)
+        except RefusalError as error:
+            self.add_error(None, str(error))
+        return None
+
+    def candidate(self) -> Any:
+        """What saving would store, or None with the errors on the form."""
+        if not self.is_valid():
+            return None
+        draft = copy.copy(self.instance)
+        try:
+            drafts.apply(draft, self.values())
+        except ValidationError as error:
+            add_errors(self, error)
+            return None
+        return draft
+
+    def _show_conflict(self, base: dict[str, Any]) -> None:
+        """Keep what this user typed, and take the other's value for each field that this user left alone."""
+        if (candidate := self.candidate()) is None:
+            # The old base stays, so the conflict shows once the errors are mended.
+            return
+        current: Draft = type(self.instance)._default_manager.get(pk=self.instance.pk)
+        theirs = {name: value for name, value in current.as_data().items() if base.get(name) != value}
+        mine, fresh = candidate.as_data(), type(self)(instance=current)
+        data: Any = copy.copy(self.data)
+        for name in theirs:
+            if (field := self.field_for.get(name, name)) in self.fields and mine[name] == base.get(name):
+                for key, typed in _as_typed(fresh[field]).items():
+                    data.setlist(key, typed if isinstance(typed, list) else [typed])
+        data["base"] = json.dumps(current.as_data())
+        self.data = data
+        entry = Entry.objects.filter(kind=current.noun, name=str(current), action="update").first()
+        self.conflict = {
+            "actor": entry.actor if entry else "Someone",
+            "changes": [(name, _shown(base.get(name)), _shown(value)) for name, value in theirs.items()],
+        }
+
+
+class PublishForm(forms.Form):
+    reason = forms.CharField(max_length=revisions.MAX_REASON, help_text="The history and the audit log keep it.")
+    digest = forms.CharField(required=False)
+
+
+def add_errors(form: forms.BaseForm, error: ValidationError) -> None:
+    messages = error.message_dict if hasattr(error, "error_dict") else {"": error.messages}
+    for name, texts in messages.items():
+        form.add_error(name if name in form.fields else None, ValidationError(texts))
+
+
+def _as_typed(field: forms.BoundField) -> dict[str, Any]:
+    """What a browser would send for the field's present value."""
+    widget = field.field.widget
+    if hasattr(widget, "as_typed"):
+        return widget.as_typed(field.html_name, field.value())
+    if getattr(widget, "allow_multiple_selected", False):
+        return {field.html_name: field.value()}
+    return {field.html_name: "" if field.value() is None else str(field.value())}
+
+
+def _shown(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
