@@ -23,7 +23,7 @@ from poolpolicy.core.condor.classads.literals import string_of
 from poolpolicy.core.condor.matching.clauses import match
 from poolpolicy.core.condor.matching.side import joint, members
 from poolpolicy.core.memo import kept_with_first_argument
-from sites.slots import Slots
+from sites.nodes.slots import Slots
 
 _MAX_HOLD_REASON = 1000
 

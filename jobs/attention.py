@@ -12,12 +12,12 @@ from jobs.wording import listed
 from poolpolicy.core.pool.status import current_status
 from poolpolicy.core.publishing import delivery
 from poolpolicy.core.units import count
-from sites.current import current_slots
-from sites.membership import twins_among
 from sites.models import Block, Site
-from sites.pending import pending_drafts
-from sites.published import all_published
-from sites.rollout import rollout
+from sites.models.published_policies import all_published
+from sites.nodes.membership import twins_among
+from sites.nodes.rollout import rollout
+from sites.services.polls.current_slots import current_slots
+from sites.services.previews.unpublished_changes import pending_drafts
 
 # Longer than a delivery, a reconfig and a poll take, and than a pulling node's timer.
 STUCK_SECONDS = 15 * 60

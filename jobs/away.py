@@ -9,11 +9,11 @@ import numpy as np
 from jobs.renewal import TIME_TO_LIVE
 from poolpolicy.core.condor.ads.table import AdTable, Column, Mask, Rows
 from poolpolicy.core.condor.classads.literals import quote
-from sites import stamps
-from sites.membership import NO_SITE
-from sites.policy import SitePolicy
-from sites.projection import under_policy
-from sites.slots import Slots
+from sites.nodes.membership import NO_SITE
+from sites.nodes.projection import under_policy
+from sites.nodes.slots import Slots
+from sites.policy import stamps
+from sites.policy.site import SitePolicy
 
 LAST_SEEN = "PoolPolicyLastSeen"
 MAX_SHAPES_OF_SITE = 20

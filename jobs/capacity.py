@@ -10,7 +10,7 @@ from jobs.causes import CAUSES, NO_DEMAND
 from jobs.placement import Placement
 from jobs.supply import Supply
 from poolpolicy.core.condor.ads.table import Mask, Rows
-from sites.slots import groups_of
+from sites.nodes.slots import groups_of
 
 
 @dataclass(frozen=True)

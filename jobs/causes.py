@@ -7,7 +7,7 @@ from jobs.supply import STANDARD_RESOURCES
 from poolpolicy.core.condor.classads import syntax
 from poolpolicy.core.condor.matching.clauses import Clause
 from poolpolicy.core.condor.matching.reads import reads_of
-from sites import stamps
+from sites.policy import stamps
 
 # In the order that decides which one a stranded core is counted under.
 CAUSES = ("retiring", "lifetime", "memory", "disk", "gpus", "cpus", "policy", "requirements")

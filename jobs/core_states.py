@@ -10,8 +10,8 @@ from jobs.analysis import Analysis
 from jobs.causes import CAUSE_TITLES
 from poolpolicy.core.condor.ads.table import Rows
 from poolpolicy.core.memo import kept_with_first_argument
-from sites.pairs import pair_rows
-from sites.slots import Slots, groups_of
+from sites.nodes.pairs import pair_rows
+from sites.nodes.slots import Slots, groups_of
 
 # The causes stand in the order of Placement.cause.
 STATE_TITLES = {"busy": "Busy", "usable": "Usable", **CAUSE_TITLES, "unavailable": "Takes no jobs"}

@@ -15,7 +15,7 @@ from jobs.supply import STANDARD_RESOURCES
 from jobs.verdicts import Judge
 from poolpolicy.core.condor.ads.table import Mask, Rows
 from poolpolicy.core.condor.matching import bitsets
-from sites import stamps
+from sites.policy import stamps
 
 
 @dataclass(frozen=True)

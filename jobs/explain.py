@@ -19,7 +19,7 @@ from poolpolicy.core.condor.ads.dumps import read_dump
 from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.classads.literals import number_of
 from poolpolicy.core.units import count
-from sites.slots import Slots
+from sites.nodes.slots import Slots
 
 _LAST_EPOCH = 10**10
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")

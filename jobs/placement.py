@@ -14,7 +14,7 @@ from jobs.recheck import Recheck
 from jobs.supply import STANDARD_RESOURCES, Supply
 from poolpolicy.core.condor.ads.table import Mask, Numbers, Rows
 from poolpolicy.core.condor.matching import bitsets
-from sites.pairs import pair_rows
+from sites.nodes.pairs import pair_rows
 
 # The startd rounds a request up to these after the match, as far as the slot has any left.
 _QUANTA = {"memory": 128, "disk": 1024}

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from jobs import results
 from jobs.impact import Change, Impact, impact_of
-from sites.affected import Affected
-from sites.current import directory
-from sites.hardware import node_sizes
-from sites.membership import Directory
 from sites.models import Inventory
-from sites.published import all_published
+from sites.models.published_policies import all_published
+from sites.nodes.hardware import node_sizes
+from sites.nodes.membership import Directory
+from sites.services.polls.current_slots import directory
+from sites.services.previews.affected_sites import Affected
 
 
 def impact_on_queue(affected: Affected) -> Impact | None:

@@ -29,11 +29,11 @@ from poolpolicy.core.pool import polling, snapshots
 from poolpolicy.core.pool.models import Snapshot
 from poolpolicy.core.pool.snapshots import PoolAds
 from poolpolicy.core.pool.status import current_status
-from sites.blocks import with_blocks
-from sites.current import directory, placed_slots
-from sites.membership import Directory, KnownSite
-from sites.published import all_published
-from sites.slots import Slots
+from sites.models.published_policies import all_published
+from sites.nodes.membership import Directory, KnownSite
+from sites.nodes.slots import Slots
+from sites.services.blocks import with_blocks
+from sites.services.polls.current_slots import directory, placed_slots
 
 # So that readers who arrive together open a new result once.
 _opening = threading.Lock()

@@ -14,7 +14,7 @@ from poolpolicy.core.condor.matching.clauses import REQUIREMENTS
 from poolpolicy.core.condor.matching.evaluation import numbers_of
 from poolpolicy.core.condor.matching.reads import Reads
 from poolpolicy.core.condor.matching.side import Side
-from sites.submit_names import RUNTIMES
+from sites.policy.submit_names import RUNTIMES
 
 _FOR_MESSAGES = ("Owner", "User", "AccountingGroup", "ConcurrencyLimits", SCHEDD_COLUMN)
 

@@ -12,9 +12,9 @@ from poolpolicy.core.condor.classads.literals import string_of
 from poolpolicy.core.condor.matching import bitsets
 from poolpolicy.core.condor.matching.evaluation import numbers_of
 from poolpolicy.core.condor.matching.side import Side
-from sites import stamps
-from sites.pairs import pair_rows
-from sites.slots import Slots, groups_of
+from sites.nodes.pairs import pair_rows
+from sites.nodes.slots import Slots, groups_of
+from sites.policy import stamps
 
 STANDARD_RESOURCES = ("memory", "disk", "gpus", "cpus")
 MAX_RESOURCES = 32

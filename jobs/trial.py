@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from jobs.models.view import validate_constraint
 from poolpolicy.core.condor.classads.literals import quote
 from poolpolicy.core.condor.classads.syntax import to_new_syntax
-from sites.submit_names import RUNTIME
+from sites.policy.submit_names import RUNTIME
 
 MAX_ATTRIBUTES = 50
 

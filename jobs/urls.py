@@ -7,7 +7,7 @@ from jobs.api import queue as queue_api
 from jobs.api.answers import OneJobView, TrialView
 from jobs.api.preview import PoolPreviewView, PreviewView
 from jobs.views import capacity, overview, preview, qos, queue
-from sites.forms import GroupForm, SiteForm, TierForm
+from sites.forms.drafts import GroupForm, SiteForm, TierForm
 from sites.models import Group, Site, Tier
 
 urlpatterns = [

@@ -14,7 +14,7 @@ from jobs.wording import Wording, Words, listed
 from poolpolicy.core.condor.matching import bitsets
 from poolpolicy.core.condor.matching.clauses import Matching, Refusal
 from poolpolicy.core.units import count, duration
-from sites import stamps
+from sites.policy import stamps
 
 VERDICTS = ("never", "unknown", "held", "waiting", "matches", "no_slot_needed")
 TONES = {"never": "bad", "unknown": "warn", "held": "warn", "waiting": "info", "matches": "good"}

@@ -15,10 +15,10 @@ from poolpolicy.core.condor.classads import syntax
 from poolpolicy.core.condor.classads.literals import string_of
 from poolpolicy.core.condor.matching import bitsets
 from poolpolicy.core.units import count, duration, size
-from sites import stamps
-from sites.block_rules import BLOCK_RULE
-from sites.job_attributes import read_as_written
-from sites.membership import NO_SITE
+from sites.nodes.membership import NO_SITE
+from sites.policy import stamps
+from sites.policy.job_attributes import read_as_written
+from sites.render.blocks import BLOCK_RULE
 
 _MAX_QUOTED = 200
 _SUBMIT_COMMANDS = {"memory": "request_memory", "disk": "request_disk", "gpus": "request_gpus", "cpus": "request_cpus"}

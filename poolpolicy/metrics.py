@@ -15,10 +15,10 @@ from jobs import results
 from jobs.core_states import core_states
 from poolpolicy.core.pool.status import current_status
 from poolpolicy.core.publishing import delivery
-from sites.current import current_slots
 from sites.models import Site
-from sites.site_list import managed_lines
-from sites.slots import Slots
+from sites.nodes.slots import Slots
+from sites.services.polls.current_slots import current_slots
+from sites.services.polls.site_list import managed_lines
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 

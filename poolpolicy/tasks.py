@@ -9,12 +9,12 @@ from poolpolicy.core.pool import polling, snapshots
 from poolpolicy.core.publishing import delivery, holds
 from poolpolicy.core.web.leases import lease
 from poolpolicy.demo.pool import read_sample_pool
-from sites import restarts
-from sites.current import current_slots
-from sites.home_domains import learn_home_domains
-from sites.inventory import remember_gpus
-from sites.reconfig import note_stragglers, reconfigure
-from sites.sightings import note_numbers
+from sites.services import restarts
+from sites.services.delivery.reconfig import note_stragglers, reconfigure
+from sites.services.polls.current_slots import current_slots
+from sites.services.polls.home_domains import learn_home_domains
+from sites.services.polls.inventory import remember_gpus
+from sites.services.polls.sightings import note_numbers
 
 
 @app.task(name="poll")

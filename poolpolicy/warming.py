@@ -12,7 +12,7 @@ from jobs import results
 from jobs.answers import answer_for, try_job
 from jobs.attention import concerns
 from jobs.core_states import core_states
-from sites.current import current_slots
+from sites.services.polls.current_slots import current_slots
 
 CHECK_SECONDS = 0.25
 

@@ -14,11 +14,11 @@ from jobs.api.queue import freshness
 from jobs.api.serializers import FreshnessSerializer
 from jobs.preview import impact_on_queue
 from jobs.qos import classify
-from sites.affected import affected_by
-from sites.inventory import impossibilities
 from sites.models import Pool, Site
-from sites.pending import pending_pool, pending_site, pending_together
-from sites.review import cautions_of
+from sites.services.polls.inventory import impossibilities
+from sites.services.previews.affected_sites import affected_by
+from sites.services.previews.unpublished_changes import pending_pool, pending_site, pending_together
+from sites.services.previews.warnings import cautions_of
 
 
 class JobNameSerializer(serializers.Serializer):

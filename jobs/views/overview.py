@@ -9,11 +9,11 @@ from jobs.attention import concerns
 from jobs.core_states import STATE_TITLES, core_states
 from jobs.samples import SPANS, figures_of
 from jobs.search import could_be_user, search
-from sites.forms import SiteFilter
+from sites.forms.drafts import SiteFilter
 from sites.models import Site
-from sites.published import all_published, published_pool_policy
+from sites.models.published_policies import all_published, published_pool_policy
 from sites.qos.verdict import time_range
-from sites.standing import standing
+from sites.rules.standing import standing
 
 
 def overview(request: HttpRequest) -> HttpResponse:

@@ -6,7 +6,7 @@ from django.views.decorators.http import require_POST
 
 from jobs.preview import impact_on_queue
 from poolpolicy.core.publishing.forms import DraftForm
-from sites.affected import affected_by
+from sites.services.previews.affected_sites import affected_by
 
 
 @require_POST

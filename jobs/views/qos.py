@@ -9,7 +9,7 @@ from poolpolicy.core.pool import snapshots
 from poolpolicy.core.web.csv_export import csv_response
 from poolpolicy.core.web.paging import LazyRows, page_of
 from poolpolicy.core.web.tables import wants_csv
-from sites.forms import PoolForm
+from sites.forms.drafts import PoolForm
 from sites.models import Pool
 
 

@@ -4,8 +4,8 @@ import random
 
 from poolpolicy.core.condor.classads.literals import quote
 from poolpolicy.demo.slots import ANALYSTS, HOUR, Ad, SampleSite, claim, machine
-from sites.layout.plan import NodeSize, plan, slot_attributes
-from sites.policy import LayoutPolicy
+from sites.layouts.plan import NodeSize, plan, slot_attributes
+from sites.policy.site import LayoutPolicy
 
 SITE = SampleSite("Observatory", nodes=6, cpus=4, memory_mb=32768)
 LAYOUT = LayoutPolicy("suspendable")

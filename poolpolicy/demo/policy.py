@@ -20,10 +20,10 @@ from poolpolicy.demo.history import invent_history
 from poolpolicy.demo.pool import read_sample_pool
 from poolpolicy.demo.slots import ANALYSTS, AWAY_SITES, DOMAIN, PRODUCTION, SITES
 from poolpolicy.tasks import poll
-from sites.blocks import add_block
 from sites.models import Group, Pool, Qos, Site, Tier
-from sites.publish import publish_pool, publish_site
-from sites.targets import channel_for
+from sites.services.blocks import add_block
+from sites.services.delivery.targets import channel_for
+from sites.services.publishing.publish_drafts import publish_pool, publish_site
 
 ACTOR = system_actor("demo")
 

@@ -10,13 +10,13 @@ from poolpolicy.core.publishing.header import POOL
 from poolpolicy.demo.paired import paired_slots
 from poolpolicy.demo.queue import sample_jobs
 from poolpolicy.demo.slots import SCHEDDS, SITES, SampleSite, sample_slots
-from sites.current import directory
-from sites.overlay import file_digest
-from sites.policy import SitePolicy
-from sites.pool_files import NEGOTIATOR_STAMP
-from sites.projection import under_policy
-from sites.slots import Slots
-from sites.stamps import file_digest_of
+from sites.nodes.projection import under_policy
+from sites.nodes.slots import Slots
+from sites.policy.site import SitePolicy
+from sites.policy.stamps import file_digest_of
+from sites.render.overlay import file_digest
+from sites.render.pool_files import NEGOTIATOR_STAMP
+from sites.services.polls.current_slots import directory
 
 
 def read_sample_pool(moment: datetime, sites: tuple[SampleSite, ...] = SITES) -> PoolReading:

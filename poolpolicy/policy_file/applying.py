@@ -18,11 +18,11 @@ from poolpolicy.policy_file.problems import PolicyFileError, Problem, path_to, r
 from poolpolicy.policy_file.reading import Entry, PolicyFile, read_policy
 from poolpolicy.policy_file.sections import GROUPS, POOL, QOS, SITES, TIERS, VIEWS, Section
 from poolpolicy.policy_file.setbacks import last_entry, note_apply, refuse_setbacks
-from sites.membership import twins_among
 from sites.models import Group, Qos, Site
 from sites.models.tier import DEFAULT_TIER
 from sites.names import is_name
-from sites.release import remove_site
+from sites.nodes.membership import twins_among
+from sites.services.publishing.retire_site import remove_site
 
 DEFAULT_REASON = "Applied a policy file"
 

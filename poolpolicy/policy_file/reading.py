@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from poolpolicy.policy_file.problems import PolicyFileError, Problem, path_to, refusal
 from poolpolicy.policy_file.sections import FORMAT, HEADING, MARK, POOL, SECTIONS, Section
 from poolpolicy.policy_file.tree import Node, read_tree
-from sites.fields import NamesField
+from sites.models.fields import NamesField
 
 MAX_OBJECTS = 2_000
 

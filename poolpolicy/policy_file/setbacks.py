@@ -13,8 +13,8 @@ from poolpolicy.core.web.errors import ConflictError
 from poolpolicy.policy_file.difference import Change, path_of
 from poolpolicy.policy_file.reading import PolicyFile
 from poolpolicy.policy_file.sections import POOL, SECTIONS
-from sites.effects import effects_on
 from sites.models import Checkpoint
+from sites.policy.effects import effects_on
 
 RUNS_KEPT = 1000
 _SHOWN = 20

@@ -8,9 +8,9 @@ from rest_framework.generics import ListAPIView
 from poolpolicy.core.accounts.access import require, signed_in_user
 from poolpolicy.core.accounts.models import Role
 from poolpolicy.core.web.api import StrictSerializer
-from sites.blocks import add_block, lift_block
 from sites.models import Block, Site
-from sites.pending import pending_drafts
+from sites.services.blocks import add_block, lift_block
+from sites.services.previews.unpublished_changes import pending_drafts
 
 
 class BlockSerializer(StrictSerializer):

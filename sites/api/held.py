@@ -11,7 +11,7 @@ from poolpolicy.core.accounts.models import Role
 from poolpolicy.core.publishing import holds
 from poolpolicy.core.publishing.api import ReasonSerializer, RevisionSerializer
 from poolpolicy.core.web.api import validated
-from sites import held, restored
+from sites.services.delivery import held, restored
 
 
 class HeldRevisionsSerializer(serializers.Serializer):

@@ -11,7 +11,7 @@ from poolpolicy.core.publishing.header import POOL
 from poolpolicy.core.publishing.models import Revision
 from poolpolicy.core.web.api import StrictSerializer, validated
 from sites.models import Site
-from sites.pending import compare
+from sites.services.previews.unpublished_changes import compare
 
 
 class ComparisonQuery(StrictSerializer):

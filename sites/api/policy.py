@@ -30,17 +30,17 @@ from poolpolicy.core.publishing.header import PILOTS, POOL
 from poolpolicy.core.publishing.revisions import history_of, latest
 from poolpolicy.core.web.api import validated
 from sites.api import serializers
-from sites.current import current_slots
 from sites.models import Group, Pool, Site, Tier
-from sites.publish import (
+from sites.services.polls.current_slots import current_slots
+from sites.services.polls.site_list import rollout_of
+from sites.services.publishing.publish_drafts import (
     publish_pool,
     publish_site,
     publish_together,
     roll_back_pool,
     roll_back_site,
 )
-from sites.release import discard_draft, discard_pool_draft, release_site, remove_site
-from sites.site_list import rollout_of
+from sites.services.publishing.retire_site import discard_draft, discard_pool_draft, release_site, remove_site
 
 
 def file_schema(offered: tuple[str, ...]) -> Any:

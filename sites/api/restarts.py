@@ -14,7 +14,7 @@ from poolpolicy.core.accounts.access import signed_in_user
 from poolpolicy.core.publishing.revisions import MAX_REASON
 from poolpolicy.core.web.api import ListQuery, StrictSerializer, list_filters, validated
 from sites.models import Restart, Site
-from sites.restarts import request_restart
+from sites.services.restarts import request_restart
 
 MAX_NAMED_NODES = 10_000
 

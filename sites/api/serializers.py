@@ -7,12 +7,12 @@ from rest_framework import serializers
 
 from poolpolicy.core.publishing.api import DraftSerializer
 from poolpolicy.core.web.api import ListQuery
-from sites.cautions import site_cautions, tier_cautions
-from sites.fields import NamesApiField, NamesField
 from sites.models import Group, Pool, Site, Tier
+from sites.models.fields import NamesApiField, NamesField
 from sites.models.group import all_groups
-from sites.published import published_pool_policy
-from sites.rollout import STATES, Rollout
+from sites.models.published_policies import published_pool_policy
+from sites.nodes.cautions import site_cautions, tier_cautions
+from sites.nodes.rollout import STATES, Rollout
 
 
 class PolicySerializer(DraftSerializer):

@@ -5,7 +5,7 @@ from rest_framework.generics import ListAPIView
 from poolpolicy.core.web.api import list_filters, query_schema
 from poolpolicy.core.web.paging import LazyRows
 from sites.api.serializers import PairQuery, PairSerializer, SlotQuery, SlotSerializer
-from sites.current import current_pairs, current_slots
+from sites.services.polls.current_slots import current_pairs, current_slots
 
 
 @query_schema(SlotQuery)

@@ -18,7 +18,7 @@ from poolpolicy.core.publishing.files import FILE_NAMES
 from poolpolicy.core.publishing.models import PullToken, Target
 from poolpolicy.core.web.api import StrictSerializer, validated
 from sites.models import Site
-from sites.targets import channel_for, issue_pull_token
+from sites.services.delivery.targets import channel_for, issue_pull_token
 
 
 class DeliverySerializer(serializers.Serializer):

@@ -5,12 +5,12 @@ from django.db import models
 from django.utils import timezone
 
 from poolpolicy.core.pool.status import clock_gap
-from sites.block_rules import Blocked
-from sites.former_names import former_names
-from sites.membership import may_overlap
+from sites.models.former_names import former_names
+from sites.models.published_policies import all_published
 from sites.models.site import Site
 from sites.names import NameCheck
-from sites.published import all_published
+from sites.nodes.membership import may_overlap
+from sites.render.blocks import Blocked
 
 
 class Block(models.Model):

@@ -10,11 +10,11 @@ from django.db import models
 
 from poolpolicy.core.accounts.models import User
 from poolpolicy.core.publishing.drafts import Draft, refuse_in_use
-from sites.fields import NamesField
+from sites.models.fields import NamesField
+from sites.models.published_policies import published_pool_policy
 from sites.models.remit import remit_of, require_published_sites, require_whole_pool
 from sites.names import MAX_USERS, NameCheck
-from sites.policy import GROUP_PREFIX, UserList
-from sites.published import published_pool_policy
+from sites.policy.site import GROUP_PREFIX, UserList
 
 USERS_HELP = (
     "alice (of a home domain), alice@domain, alice@* or group:NAME, separated by commas, spaces or lines. "

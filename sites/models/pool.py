@@ -5,12 +5,12 @@ from django.db import models
 
 from poolpolicy.core.accounts.models import User
 from poolpolicy.core.publishing.drafts import Draft
-from sites.fields import NamesField
+from sites.models.fields import NamesField
 from sites.models.group import all_groups
 from sites.models.qos import MAX_MINUTES, Qos
 from sites.models.remit import require_whole_pool
 from sites.names import MAX_HOME_DOMAINS
-from sites.policy import PoolPolicy
+from sites.policy.site import PoolPolicy
 
 
 class Pool(Draft):

@@ -5,11 +5,11 @@ from django.core.validators import MaxValueValidator
 from django.db import models
 
 from poolpolicy.core.accounts.models import User
-from sites.fields import NamesField
+from sites.models.fields import NamesField
 from sites.models.group import USERS_HELP, Groups, WithUserLists, resolve_or_everyone
 from sites.models.remit import require_whole_pool
 from sites.names import MAX_USERS, NameCheck
-from sites.policy import QosPolicy
+from sites.policy.site import QosPolicy
 from sites.qos.verdict import span
 
 MAX_CLASSES = 100

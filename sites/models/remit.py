@@ -10,8 +10,8 @@ from django.db import models
 from poolpolicy.core.accounts.access import require
 from poolpolicy.core.accounts.models import Role, User
 from poolpolicy.core.publishing.drafts import Draft
-from sites.policy import SitePolicy
-from sites.published import all_published
+from sites.models.published_policies import all_published
+from sites.policy.site import SitePolicy
 
 
 class Remit(Draft):

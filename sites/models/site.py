@@ -11,16 +11,16 @@ from django.db import models
 from poolpolicy.core.accounts.models import User
 from poolpolicy.core.publishing.drafts import refuse_in_use
 from poolpolicy.core.publishing.models import Target
-from sites.fields import NamesField
-from sites.layout.plan import check_layout
-from sites.layout.resources import LayoutError, format_resource_slots, parse_resource_slots
+from sites.layouts.plan import check_layout
+from sites.layouts.resources import LayoutError, format_resource_slots, parse_resource_slots
+from sites.models.fields import NamesField
 from sites.models.group import USERS_HELP, Groups, WithUserLists, all_groups, resolve, resolve_or_everyone
+from sites.models.published_policies import all_published
 from sites.models.remit import require_sites, require_whole_pool
 from sites.models.tier import Tier, default_tier
 from sites.names import MAX_SITE_USERS, NameCheck
-from sites.policy import LayoutPolicy, SitePolicy
-from sites.published import all_published
-from sites.submit_names import HIGH_PRIORITY
+from sites.policy.site import LayoutPolicy, SitePolicy
+from sites.policy.submit_names import HIGH_PRIORITY
 
 
 def new_key() -> str:

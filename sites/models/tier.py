@@ -8,11 +8,11 @@ from django.db import models
 
 from poolpolicy.core.accounts.models import User
 from poolpolicy.core.publishing.drafts import refuse_in_use
-from sites.fields import NamesField
+from sites.models.fields import NamesField
 from sites.models.group import USERS_HELP, Groups, WithUserLists, resolve_or_everyone
 from sites.models.remit import require_published_sites, require_sites, require_whole_pool
 from sites.names import MAX_SITE_USERS, NameCheck
-from sites.policy import TierPolicy
+from sites.policy.site import TierPolicy
 
 DEFAULT_TIER = "open"
 

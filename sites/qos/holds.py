@@ -3,9 +3,9 @@
 from importlib.resources import files as package_files
 
 from poolpolicy.core.condor.classads.literals import quote
+from sites.policy.submit_names import RUNTIME
 from sites.qos.attributes import CLASS, HOLD_AFTER, REFUSAL
 from sites.qos.phrases import append, settings, span_of
-from sites.submit_names import RUNTIME
 
 # The schedd sets these when a run starts. A submit file or condor_qedit must not.
 RUN_ATTRIBUTES = ("JobCurrentStartDate", "ShadowBday", "PublicClaimId", "RemotePool")

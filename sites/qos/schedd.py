@@ -1,13 +1,13 @@
 """The QoS section of the schedd's file: `verdict.judge` as a job transform, a submit requirement and a hold."""
 
 from poolpolicy.core.condor.classads.literals import quote
-from sites.policy import PoolPolicy, QosPolicy, UserList
+from sites.policy.site import PoolPolicy, QosPolicy, UserList
+from sites.policy.submit_names import GPU_REQUESTS, QOS, RUNTIME, RUNTIMES
 from sites.qos.attributes import CLASS, DERIVED, GPU, HOLD_AFTER, REASON, REFUSAL, SECONDS, TIME_STATED
 from sites.qos.holds import RUN_ATTRIBUTES, hold_macros, holding_section
 from sites.qos.phrases import append, joined, list_of, settings, span_of, sum_of
 from sites.qos.verdict import automatic_classes, time_range
-from sites.rules import user_is_in
-from sites.submit_names import GPU_REQUESTS, QOS, RUNTIME, RUNTIMES
+from sites.rules.kinds import user_is_in
 
 _NAME = "PoolPolicyQos"
 _MACRO = "POOLPOLICY_QOS"

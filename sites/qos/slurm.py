@@ -6,7 +6,7 @@ from importlib.resources import files as package_files
 
 from poolpolicy.core.publishing.header import POOL, header, read_header
 from sites.names import is_name
-from sites.policy import ANY_DOMAIN, PoolPolicy, QosPolicy, UserList
+from sites.policy.site import ANY_DOMAIN, PoolPolicy, QosPolicy, UserList
 from sites.qos.verdict import automatic_classes
 
 # Slurm counts minutes in 32 bits, and the two highest values mean "unset" and "unlimited".

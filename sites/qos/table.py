@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from sites.policy import PoolPolicy, QosPolicy
+from sites.policy.site import PoolPolicy, QosPolicy
 from sites.qos.verdict import automatic_classes, span
 
 _MARKS = (10, 60, 360, 1440, 2880, 10080, 43200, 129600, 525600, 5256000)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from poolpolicy.core.units import duration
-from sites.policy import PoolPolicy, QosPolicy
+from sites.policy.site import PoolPolicy, QosPolicy
 
 REASONS = ("no_qos", "no_user", "unknown_qos", "not_authorized", "wrong_kind", "time_out_of_range")
 

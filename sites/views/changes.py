@@ -15,10 +15,10 @@ from poolpolicy.core.pool import snapshots
 from poolpolicy.core.publishing.forms import add_errors
 from poolpolicy.core.publishing.pages import attempt
 from poolpolicy.core.web.fields import MinutesField
-from sites.blocks import add_block, lift_block, negotiators_revision
 from sites.models import Block, Site
-from sites.pending import pending_drafts
-from sites.release import discard_draft, discard_pool_draft, release_site, remove_site
+from sites.services.blocks import add_block, lift_block, negotiators_revision
+from sites.services.previews.unpublished_changes import pending_drafts
+from sites.services.publishing.retire_site import discard_draft, discard_pool_draft, release_site, remove_site
 
 
 class BlockForm(forms.Form):

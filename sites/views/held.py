@@ -9,7 +9,7 @@ from django.shortcuts import redirect, render
 from poolpolicy.core.accounts.access import signed_in_user
 from poolpolicy.core.publishing import holds
 from poolpolicy.core.publishing.pages import attempt
-from sites import held, restored
+from sites.services.delivery import held, restored
 
 
 def held_page(request: HttpRequest) -> HttpResponse:

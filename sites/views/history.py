@@ -16,8 +16,8 @@ from poolpolicy.core.publishing.pages import attempt
 from poolpolicy.core.publishing.revisions import history_of
 from poolpolicy.core.web.paging import page_of
 from sites.models import Pool, Site
-from sites.pending import compare
-from sites.publish import roll_back_pool, roll_back_site
+from sites.services.previews.unpublished_changes import compare
+from sites.services.publishing.publish_drafts import roll_back_pool, roll_back_site
 
 
 class Numbers(forms.Form):

@@ -14,9 +14,9 @@ from poolpolicy.core.publishing import pull_tokens, revisions
 from poolpolicy.core.publishing.header import PILOTS
 from poolpolicy.core.publishing.models import PullToken
 from sites.models import Site
-from sites.pilots.forms import not_carried
-from sites.published import all_published
-from sites.targets import issue_pull_token
+from sites.models.published_policies import all_published
+from sites.render.pilots.forms import not_carried
+from sites.services.delivery.targets import issue_pull_token
 from sites.views.pulling import PullTokenForm
 
 FILE = "pilots"

@@ -10,18 +10,18 @@ from poolpolicy.core.accounts.models import User
 from poolpolicy.core.publishing.forms import DraftForm
 from poolpolicy.core.publishing.pages import delete_and_leave, edit_page
 from poolpolicy.core.units import count
-from sites.affected import affected_by
-from sites.cautions import OwnRank, ranks_that_could_evict, tier_cautions
-from sites.current import current_slots
-from sites.forms import GroupForm, PoolForm, TierForm
+from sites.forms.drafts import GroupForm, PoolForm, TierForm
 from sites.models import Group, Pool, Tier
 from sites.models.group import all_groups
-from sites.pending import pending_pool, pending_together
-from sites.publish import publish_pool, publish_together
-from sites.published import published_pool_policy
+from sites.models.published_policies import published_pool_policy
+from sites.nodes.cautions import OwnRank, ranks_that_could_evict, tier_cautions
 from sites.qos.table import qos_cautions
-from sites.review import cautions_of
-from sites.unseen import rollback_cautions
+from sites.services.polls.current_slots import current_slots
+from sites.services.previews.affected_sites import affected_by
+from sites.services.previews.unpublished_changes import pending_pool, pending_together
+from sites.services.previews.warnings import cautions_of
+from sites.services.publishing.publish_drafts import publish_pool, publish_together
+from sites.services.publishing.unseen_changes import rollback_cautions
 from sites.views.editor import editor_page
 
 

@@ -16,7 +16,7 @@ from poolpolicy.core.publishing import pull_tokens
 from poolpolicy.core.publishing.addresses import is_loopback
 from poolpolicy.core.publishing.models import PullToken
 from sites.models import Site
-from sites.targets import issue_pull_token
+from sites.services.delivery.targets import issue_pull_token
 
 FILE = "condor"
 

@@ -8,7 +8,7 @@ from poolpolicy.core.publishing.forms import DraftForm
 from poolpolicy.core.publishing.pages import edit_page
 from poolpolicy.core.web.fields import MinutesField
 from sites.models import Pool, Qos
-from sites.published import published_pool_policy
+from sites.models.published_policies import published_pool_policy
 from sites.qos.table import axis_of, qos_cautions
 from sites.qos.verdict import judge, time_range
 

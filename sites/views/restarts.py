@@ -12,9 +12,9 @@ from poolpolicy.core.publishing.drafts import may_edit
 from poolpolicy.core.publishing.forms import add_errors
 from poolpolicy.core.publishing.revisions import MAX_REASON
 from poolpolicy.core.web.errors import RefusalError
-from sites import restarts
-from sites.current import current_slots
 from sites.models import Restart, Site
+from sites.services import restarts
+from sites.services.polls.current_slots import current_slots
 
 ROWS_SHOWN = 25
 

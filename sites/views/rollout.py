@@ -11,11 +11,11 @@ from poolpolicy.core.publishing import delivery
 from poolpolicy.core.publishing.drafts import may_edit
 from poolpolicy.core.web.paging import page_of
 from poolpolicy.core.web.tables import export, sorted_rows, wants_csv
-from sites.current import current_slots
 from sites.models import Site
-from sites.release import why_not_archived
-from sites.rollout import NodeState
-from sites.site_list import rollout_of
+from sites.nodes.rollout import NodeState
+from sites.services.polls.current_slots import current_slots
+from sites.services.polls.site_list import rollout_of
+from sites.services.publishing.retire_site import why_not_archived
 
 
 def site_rollout(request: HttpRequest, pk: int) -> HttpResponseBase:

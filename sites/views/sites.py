@@ -12,16 +12,16 @@ from poolpolicy.core.accounts.models import Role, User
 from poolpolicy.core.publishing import drafts
 from poolpolicy.core.publishing.pages import attempt, edit_page
 from poolpolicy.core.units import count
-from sites import site_list
-from sites.current import current_slots
-from sites.forms import BulkTierForm, NewSiteForm, SiteForm, SiteTierForm
-from sites.inventory import drawings_for
-from sites.membership import NO_SITE
+from sites.forms.drafts import BulkTierForm, NewSiteForm, SiteForm, SiteTierForm
 from sites.models import Site, Tier
 from sites.models.group import all_groups
-from sites.pending import pending_site
-from sites.publish import publish_site
-from sites.review import cautions_of_site
+from sites.nodes.membership import NO_SITE
+from sites.services.polls import site_list
+from sites.services.polls.current_slots import current_slots
+from sites.services.polls.inventory import drawings_for
+from sites.services.previews.unpublished_changes import pending_site
+from sites.services.previews.warnings import cautions_of_site
+from sites.services.publishing.publish_drafts import publish_site
 from sites.views.editor import editor_page
 
 

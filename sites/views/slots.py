@@ -10,10 +10,10 @@ from django.shortcuts import get_object_or_404, render
 
 from poolpolicy.core.web.paging import LazyRows, page_of
 from poolpolicy.core.web.tables import export, sorted_rows, wants_csv
-from sites.current import current_pairs, current_slots
-from sites.forms import SiteFilter, SlotFilter
+from sites.forms.drafts import SiteFilter, SlotFilter
 from sites.models import Site
-from sites.slots import Slot, Slots
+from sites.nodes.slots import Slot, Slots
+from sites.services.polls.current_slots import current_pairs, current_slots
 
 _FIELDS = [field.name for field in fields(Slot)]
 

@@ -11,9 +11,9 @@ from poolpolicy.core.publishing.files import FILE_NAMES, PILOT_FILES, POOL_FILES
 from poolpolicy.core.publishing.forms import DraftForm
 from poolpolicy.core.publishing.models import PullToken, Target
 from poolpolicy.core.publishing.pages import edit_page
-from sites.fields import NamesWidget
 from sites.models import Site
-from sites.targets import channel_for
+from sites.models.fields import NamesWidget
+from sites.services.delivery.targets import channel_for
 
 
 class TargetForm(DraftForm):

@@ -2,7 +2,7 @@
 
 from jobs.analysis import analyse
 from poolpolicy.core.condor.ads.table import AdTable
-from sites.slots import Slots
+from sites.nodes.slots import Slots
 
 NOW = 1_800_000_000
 GIB = 1024 * 1024

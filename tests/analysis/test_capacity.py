@@ -7,7 +7,7 @@ import pytest
 from jobs.analysis import analyse
 from poolpolicy.core.condor.ads.long_format import read_long
 from poolpolicy.core.condor.ads.table import AdTable
-from sites.slots import Slots
+from sites.nodes.slots import Slots
 from tests.analysis.ads import NOW, analysed, jobs, pilot, slot, stranded
 from tests.analysis.oracle import whole_ad
 

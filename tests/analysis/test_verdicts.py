@@ -3,9 +3,9 @@ import pytest
 from jobs.analysis import analyse
 from jobs.negotiation import Negotiation
 from poolpolicy.core.condor.ads.table import AdTable
-from sites.policy import SitePolicy, TierPolicy, UserList
-from sites.projection import under_policy
-from sites.slots import Slots
+from sites.nodes.projection import under_policy
+from sites.nodes.slots import Slots
+from sites.policy.site import SitePolicy, TierPolicy, UserList
 from tests.analysis.ads import NOW, analysed, jobs, pilot, slot
 
 

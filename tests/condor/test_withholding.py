@@ -16,7 +16,7 @@ from poolpolicy.core.condor.classads.literals import quote, string_of
 from poolpolicy.core.condor.daemons import calls, oversized
 from poolpolicy.core.condor.daemons.client import read_pool
 from poolpolicy.core.pool import polling
-from sites.slots import Slots
+from sites.nodes.slots import Slots
 from tests.analysis.ads import slot
 from tests.bench.pool import HELD
 from tests.bench.waiting import wait_for

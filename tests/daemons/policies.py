@@ -1,8 +1,8 @@
 """Render site policies, and put them on a running node."""
 
-from sites import stamps
-from sites.policy import SitePolicy, TierPolicy
-from sites.site_file import render_site
+from sites.policy import stamps
+from sites.policy.site import SitePolicy, TierPolicy
+from sites.render.node_file import render_site
 from tests.bench.waiting import wait_for
 
 RESTRICTED = TierPolicy("restricted", "restricted", "IsProduction")

@@ -1,6 +1,6 @@
 """Which jobs a node takes under our file."""
 
-from sites.policy import TierPolicy, UserList
+from sites.policy.site import TierPolicy, UserList
 from tests.bench.condor_config import DOMAIN
 from tests.bench.pool import IDLE
 from tests.daemons.policies import PRODUCTION, RESTRICTED, site_file

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sites.policy import LayoutPolicy, TierPolicy
+from sites.policy.site import LayoutPolicy, TierPolicy
 from tests.bench.pool import IDLE
 from tests.daemons.policies import assert_still_on_first_run, site_file
 from tests.daemons.test_admission import ROOMY

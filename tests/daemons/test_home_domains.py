@@ -4,7 +4,7 @@ import pytest
 
 from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.daemons import client as daemons
-from sites.home_domains import learn_home_domains
+from sites.services.polls.home_domains import learn_home_domains
 from tests.bench.condor_config import DOMAIN
 from tests.bench.ports import reserve_port
 from tests.bench.waiting import wait_for

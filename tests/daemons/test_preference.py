@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from sites.policy import PoolPolicy
-from sites.pool_files import render_negotiator, render_schedd
+from sites.policy.site import PoolPolicy
+from sites.render.pool_files import render_negotiator, render_schedd
 from tests.bench.condor_config import DOMAIN
 from tests.bench.pool import IDLE
 from tests.bench.waiting import wait_for

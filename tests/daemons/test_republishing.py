@@ -2,7 +2,7 @@
 
 import pytest
 
-from sites.policy import UserList
+from sites.policy.site import UserList
 from tests.bench.pool import IDLE
 from tests.daemons.policies import PREFERRED, PRODUCTION, RESTRICTED, assert_still_on_first_run, republish
 

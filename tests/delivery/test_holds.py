@@ -9,9 +9,9 @@ from poolpolicy import tasks
 from poolpolicy.core.condor.classads.literals import quote
 from poolpolicy.core.pool import snapshots
 from poolpolicy.core.publishing import holds
-from sites.current import current_slots
 from sites.models import Remit
-from sites.sightings import note_numbers
+from sites.services.polls.current_slots import current_slots
+from sites.services.polls.sightings import note_numbers
 from tests.analysis.ads import slot
 from tests.delivery.places import FILE, config, swept, target_of
 from tests.stored import add, change, publish, read, store_poll

@@ -5,7 +5,7 @@ import pytest
 from poolpolicy.core.accounts.tokens import find_token, issue_token
 from poolpolicy.core.accounts.users import create_user
 from sites.models import Remit, Site
-from sites.targets import issue_pull_token
+from sites.services.delivery.targets import issue_pull_token
 from tests.analysis.ads import jobs, slot
 from tests.stored import add, change, publish, store_poll
 

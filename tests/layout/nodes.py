@@ -2,10 +2,10 @@
 
 import pytest
 
-from sites import stamps
-from sites.layout.plan import plan, slot_attributes
-from sites.policy import SitePolicy
-from sites.site_file import render_site
+from sites.layouts.plan import plan, slot_attributes
+from sites.policy import stamps
+from sites.policy.site import SitePolicy
+from sites.render.node_file import render_site
 from tests.bench.waiting import wait_for
 
 REAL_SPECS = [

@@ -1,7 +1,7 @@
 """A published layout waits for the restart, and the running slots keep the rules that they were made for."""
 
-from sites.layout.plan import PAIR_ROLE, PARTNER, NodeSize
-from sites.policy import LayoutPolicy
+from sites.layouts.plan import PAIR_ROLE, PARTNER, NodeSize
+from sites.policy.site import LayoutPolicy
 from tests.bench.pool import IDLE, SUSPENDED
 from tests.daemons.policies import assert_still_on_first_run
 from tests.layout.nodes import assert_as_planned, evaluated, on, publish, restart, site, slot_id_of, slots_of, start

@@ -1,7 +1,7 @@
 import pytest
 
-from sites.current import current_slots
-from sites.inventory import remember_gpus
+from sites.services.polls.current_slots import current_slots
+from sites.services.polls.inventory import remember_gpus
 from tests.analysis.ads import slot
 from tests.stored import add, change, publish, read, store_poll
 

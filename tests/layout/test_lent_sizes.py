@@ -1,8 +1,8 @@
 """A layout without sizes takes what a node's own config lends, and no more."""
 
-from sites import stamps
-from sites.layout.plan import NodeSize
-from sites.policy import LayoutPolicy
+from sites.layouts.plan import NodeSize
+from sites.policy import stamps
+from sites.policy.site import LayoutPolicy
 from tests.layout.nodes import slots_of, start
 from tests.stored import add, change, publish, read, store_poll
 

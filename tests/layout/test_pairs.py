@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from sites.layout.plan import NodeSize
-from sites.policy import LayoutPolicy, UserList
+from sites.layouts.plan import NodeSize
+from sites.policy.site import LayoutPolicy, UserList
 from tests.bench.pool import IDLE, RUNNING, SUSPENDED
 from tests.bench.waiting import wait_for
 from tests.daemons.policies import PRODUCTION, RESTRICTED

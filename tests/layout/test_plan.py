@@ -3,10 +3,10 @@
 import pytest
 
 from poolpolicy.core.condor.config.check import check_config
-from sites.layout.plan import NodeSize, check_layout, plan
-from sites.layout.resources import LayoutError
-from sites.policy import LayoutPolicy, UserList
-from sites.site_file import checked_macros, render_site
+from sites.layouts.plan import NodeSize, check_layout, plan
+from sites.layouts.resources import LayoutError
+from sites.policy.site import LayoutPolicy, UserList
+from sites.render.node_file import checked_macros, render_site
 from tests.layout.nodes import site
 
 

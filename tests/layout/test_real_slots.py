@@ -6,9 +6,9 @@ import random
 
 import pytest
 
-from sites.layout.plan import NodeSize, plan
-from sites.layout.resources import TYPES, LayoutError
-from sites.policy import LayoutPolicy
+from sites.layouts.plan import NodeSize, plan
+from sites.layouts.resources import TYPES, LayoutError
+from sites.policy.site import LayoutPolicy
 from tests.bench.pool import IDLE
 from tests.layout.nodes import REAL_SPECS, assert_as_planned, on, slot_id_of, slots_of, start
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sites.layout.resources import LayoutError, ResourceSlot, format_resource_slots, parse_resource_slots
+from sites.layouts.resources import LayoutError, ResourceSlot, format_resource_slots, parse_resource_slots
 from tests.layout.nodes import REAL_SPECS
 
 

@@ -4,7 +4,7 @@ import json
 import random
 
 from poolpolicy.core.condor.matching import bindings
-from sites.policy import SitePolicy, TierPolicy, UserList
+from sites.policy.site import SitePolicy, TierPolicy, UserList
 
 NAMES = ["Lake Side", "lake side", "T2_DE--North (GPU)", "a.b+c:d/e@f", "Two  Spaces", "TARGET.Hill"]
 OWNERS = ["prod", "Prod", "notprod2", "alice", "bob", "a.b+c", "banned"]

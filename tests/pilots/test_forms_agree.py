@@ -5,11 +5,11 @@ from dataclasses import replace
 import pytest
 
 from poolpolicy.core.condor.config.check import check_config
-from sites import stamps
-from sites.pilots.forms import not_carried, pool_forms, site_forms
-from sites.policy import LayoutPolicy, SitePolicy, TierPolicy, UserList
-from sites.rules import access_rules
-from sites.site_file import render_site
+from sites.policy import stamps
+from sites.policy.site import LayoutPolicy, SitePolicy, TierPolicy, UserList
+from sites.render.node_file import render_site
+from sites.render.pilots.forms import not_carried, pool_forms, site_forms
+from sites.rules.kinds import access_rules
 from tests.conftest import factory_of
 from tests.pilots import generated
 from tests.pilots.provisioners import OWN_START, PilotPool, elements

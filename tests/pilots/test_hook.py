@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from sites import stamps
-from sites.pilots.forms import pool_forms, site_forms
-from sites.policy import SitePolicy, UserList
-from sites.site_file import RANK_BONUS
+from sites.policy import stamps
+from sites.policy.site import SitePolicy, UserList
+from sites.render.node_file import RANK_BONUS
+from sites.render.pilots.forms import pool_forms, site_forms
 from tests.bench.pool import IDLE
 from tests.conftest import factory_of
 from tests.daemons.policies import PREFERRED

@@ -3,11 +3,11 @@
 import pytest
 
 from poolpolicy.core.condor.ads.table import AdTable
-from sites import stamps
-from sites.block_rules import Blocked, negotiator_section
-from sites.membership import NO_SITE, Directory, KnownSite
-from sites.pilots.forms import pool_forms
-from sites.policy import SitePolicy, UserList
+from sites.nodes.membership import NO_SITE, Directory, KnownSite
+from sites.policy import stamps
+from sites.policy.site import SitePolicy, UserList
+from sites.render.blocks import Blocked, negotiator_section
+from sites.render.pilots.forms import pool_forms
 from tests.bench.pool import IDLE
 from tests.conftest import factory_of
 from tests.pilots import generated

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pytest
 
-from sites import stamps
-from sites.pilots.forms import pool_forms, site_forms
-from sites.policy import LayoutPolicy, PoolPolicy, SitePolicy
-from sites.pool_files import render_negotiator
+from sites.policy import stamps
+from sites.policy.site import LayoutPolicy, PoolPolicy, SitePolicy
+from sites.render.pilots.forms import pool_forms, site_forms
+from sites.render.pool_files import render_negotiator
 from tests.bench.pool import IDLE
 from tests.bench.waiting import wait_for
 from tests.conftest import factory_of

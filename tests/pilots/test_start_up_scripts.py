@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from poolpolicy.core.publishing.pull_routes import seal
-from sites.pilots.forms import pool_forms
-from sites.policy import SitePolicy, TierPolicy, UserList
+from sites.policy.site import SitePolicy, TierPolicy, UserList
+from sites.render.pilots.forms import pool_forms
 from tests.bench.pool import IDLE
 from tests.bench.waiting import wait_for
 from tests.conftest import factory_of

@@ -3,9 +3,9 @@
 import re
 
 from poolpolicy.core.condor.ads.table import AdTable
-from sites.projection import under_policy
-from sites.published import published_of
-from sites.slots import Slots
+from sites.models.published_policies import published_of
+from sites.nodes.projection import under_policy
+from sites.nodes.slots import Slots
 
 
 def running(site, ad):

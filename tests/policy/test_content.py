@@ -5,7 +5,7 @@ import re
 import pytest
 
 from poolpolicy.core.publishing.models import Revision
-from sites import stamps
+from sites.policy import stamps
 from tests.analysis.ads import jobs, pilot, slot
 from tests.policy.nodes import config, negotiator, running, stamps_in
 from tests.stored import add, change, publish, read, store_poll

@@ -1,4 +1,4 @@
-from sites.published import published_of
+from sites.models.published_policies import published_of
 from tests.analysis.ads import slot
 from tests.stored import add, change, publish, read, store_poll
 

@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from sites.current import current_slots
-from sites.inventory import remember_gpus
+from sites.services.polls.current_slots import current_slots
+from sites.services.polls.inventory import remember_gpus
 from tests.analysis.ads import jobs, pilot, slot
 from tests.policy.nodes import running
 from tests.stored import add, change, publish, read, store_poll

@@ -34,7 +34,7 @@ def test_an_edit_changes_no_file_until_it_is_published(api, site):
 def test_a_file_that_fails_its_check_never_becomes_a_revision(api, site, monkeypatch):
     publish(api, site)
     good = config(api, site)
-    monkeypatch.setattr("sites.site_file.start_section", lambda rules: "START = (")
+    monkeypatch.setattr("sites.render.node_file.start_section", lambda rules: "START = (")
     assert api.post(f"/api/v1/sites/{site['id']}/publish/", {"reason": "x"}).status_code == 400
     assert config(api, site) == good
 

@@ -4,7 +4,7 @@ import csv
 import json
 from pathlib import Path
 
-from sites.policy import PoolPolicy, QosPolicy, UserList
+from sites.policy.site import PoolPolicy, QosPolicy, UserList
 
 HERE = Path(__file__).parent
 CLASSES = HERE.parents[1] / "poolpolicy/demo/qos-classes.json"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from sites.policy import LayoutPolicy, PoolPolicy, SitePolicy
-from sites.site_file import render_site
+from sites.policy.site import LayoutPolicy, PoolPolicy, SitePolicy
+from sites.render.node_file import render_site
 from tests.bench.pool import HELD, RUNNING, SUSPENDED
 from tests.bench.waiting import wait_for
 from tests.qos.table import sample_pool

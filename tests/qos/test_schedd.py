@@ -9,9 +9,9 @@ from dataclasses import replace
 import pytest
 
 from poolpolicy.core.condor.config.check import ConfigError, check_config
-from sites.policy import PoolPolicy, QosPolicy, UserList
-from sites.pool_files import checked_schedd_macros, render_schedd
+from sites.policy.site import PoolPolicy, QosPolicy, UserList
 from sites.qos.verdict import judge
+from sites.render.pool_files import checked_schedd_macros, render_schedd
 from tests.bench.condor_config import DOMAIN
 from tests.bench.pool import COMPLETED, HELD, RUNNING, SLEEP_JOB
 from tests.bench.waiting import wait_for

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from poolpolicy.core.publishing.header import POOL, read_header
-from sites.policy import QosPolicy, UserList
+from sites.policy.site import QosPolicy, UserList
 from sites.qos.slurm import check_slurm_files, slurm_files
 from sites.qos.verdict import judge
 from tests.bench.programs import require_program

@@ -5,8 +5,8 @@ from django.utils import timezone
 
 from poolpolicy import tasks
 from poolpolicy.core.condor.daemons import client as daemons
-from sites import restart_blocks, restarts
 from sites.models import Restart
+from sites.services import restart_blocks, restarts
 from tests.stored import add, read, store_poll
 
 

@@ -1,0 +1,119 @@
+"""What a coordinator should know about a policy that is valid, but may not do what they expect."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from poolpolicy.core.condor.classads.literals import number_of
+from poolpolicy.core.units import count
+from sites.layouts.resources import parse_resource_slots
+from sites.names import MANY_USERS
+from sites.nodes.hardware import Drawing
+from sites.nodes.slots import Slots
+from sites.policy import stamps
+from sites.policy.site import LayoutPolicy, PoolPolicy, SitePolicy, TierPolicy, UserList
+from sites.render.pilots.forms import not_carried
+from sites.rules.kinds import access_rules
+
+
+@dataclass(frozen=True)
+class OwnRank:
+    site: str
+    rank: str
+    slots: int
+    example: str
+
+
+def tier_cautions(tier: TierPolicy, pool: PoolPolicy) -> list[str]:
+    """`pool` is the published policy."""
+    cautions = _long_list("qualifying", tier.users)
+    if tier.mode == "restricted" and tier.users is None:
+        cautions.append(
+            f"Tier {tier.name} rests on +{tier.job_attribute} alone, and anyone can set that in a submit file. "
+            "To keep others out, also list the users who qualify."
+        )
+    if tier.mode == "preferred" and not pool.early_preemption:
+        cautions.append(
+            f"Tier {tier.name} cannot be relied on until the pool's negotiator and schedd files are published with "
+            "“Let preferred jobs reserve busy slots”, under Policy, Pool."
+        )
+    if tier.mode != "open" and tier.users is not None and not tier.users.members:
+        cautions.append(f"Nobody qualifies for tier {tier.name}.")
+    return cautions
+
+
+def site_cautions(site: SitePolicy, pool: PoolPolicy) -> list[str]:
+    cautions = tier_cautions(site.tier, pool)
+    cautions += _long_list("allowed", site.allowed_users) + _long_list("denied", site.denied_users)
+    if site.allowed_users is not None and not site.allowed_users.members:
+        cautions.append("The list of allowed users is empty, so this site runs no job.")
+    elif _lists_admit_nobody(site):
+        cautions.append("Between them, the tier and the user lists admit nobody, so this site runs no job.")
+    return cautions
+
+
+def _lists_admit_nobody(site: SitePolicy) -> bool:
+    qualifying = site.tier.users if site.tier.mode == "restricted" else None
+    required = [users for users in (site.allowed_users, qualifying) if users is not None]
+    candidates = [name for users in required for name in users.members]
+    return bool(candidates) and not any(
+        all(users.holds(name) for users in required) and not site.denied_users.holds(name) for name in candidates
+    )
+
+
+def node_cautions(site: SitePolicy, slots: Slots) -> list[str]:
+    rows, layout = slots.of_site(site.name), site.layout
+    rows = rows[~slots.dynamic[rows]]
+    gpus = slots.amount("TotalSlotGPUs")[rows]
+    if slots.pilot[rows].any() and (left_out := not_carried(site)["pilots"]):
+        return [f"Pilots do not get this: {sentence}" for sentence in left_out]
+    if layout.kind == "keep" and not layout.hide_gpus and not site.gpu_jobs_only and gpus.any():
+        nodes = count(len(set(slots.node[rows[gpus > 0]].tolist())), "node")
+        return [
+            f"This site offers {count(gpus.sum(), 'GPU')} that nobody asked for, on {nodes}: HTCondor enables any "
+            "that it finds. Hide them, keep them for GPU jobs, or name them in a layout."
+        ]
+    return []
+
+
+def hidden_gpu_cautions(layout: LayoutPolicy, drawings: list[Drawing]) -> list[str]:
+    nodes = [drawing.size.gpus for drawing in drawings for _ in drawing.nodes if drawing.size.gpus]
+    if not nodes or any(spec.name.lower() == "gpus" for spec in parse_resource_slots(layout.resource_slots)):
+        return []
+    return [
+        f"This hides {count(sum(nodes), 'GPU')}, on {count(len(nodes), 'node')}. "
+        "To keep offering them, add a resource named GPUs."
+    ]
+
+
+def preview_cautions(published: SitePolicy | None, slots: Slots) -> list[str]:
+    if published is None or not (rules := access_rules(published)):
+        return []
+    rows = slots.of_site(published.name)
+    if not (slots.pilot[rows] & ~slots.ads.has(rules[0].attribute)[rows]).any():
+        return []
+    return [
+        "Some pilots here do not advertise our rules by name. If theirs come from a frontend's start_expr or an "
+        "entry, the preview cannot take them out, and so may count too few jobs as gaining the site."
+    ]
+
+
+def ranks_that_could_evict(slots: Slots) -> list[OwnRank]:
+    """Slots that rank jobs, and that no reserving tier of ours protects."""
+    rank = slots.ads.column("Rank")
+    varies = rank.map(lambda text: bool(text) and np.isnan(number_of(text)) and text != "undefined", bool)
+    protected = slots.ads.has(stamps.PREFERRED) & (slots.amount("MaxJobRetirementTime") >= 365 * 24 * 3600)
+    found: dict[tuple[str, str], list[int]] = {}
+    for row in np.flatnonzero(varies & ~protected).tolist():
+        found.setdefault((slots.site[row], rank.texts[rank.codes[row]]), []).append(row)
+    names = slots.ads.strings("Name")
+    return [OwnRank(site, text, len(rows), names[rows[0]]) for (site, text), rows in sorted(found.items())]
+
+
+def _long_list(title: str, users: UserList | None) -> list[str]:
+    if users is None or len(users.members) <= MANY_USERS:
+        return []
+    return [
+        f"The list of {title} users has {len(users.members):,} names. It is copied into every slot ad, "
+        f"so lists above {MANY_USERS} load the collector."
+    ]

@@ -1,0 +1,112 @@
+"""Which site a slot belongs to: the one that it names, in any letter case, else the one whose host pattern fits."""
+
+import fnmatch
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from poolpolicy.core.condor.ads.table import ABSENT, AdTable, Mask, Strings
+from poolpolicy.core.condor.classads.literals import string_of
+from sites.policy import stamps
+
+NO_SITE = "(no site)"
+
+
+@dataclass(frozen=True)
+class KnownSite:
+    id: int
+    key: str
+    name: str
+    hosts: tuple[str, ...]
+    # Differs from `name` while a new name is only a draft.
+    published_name: str = ""
+    former_names: tuple[str, ...] = ()
+
+    @classmethod
+    def from_data(cls, fields: list[Any]) -> "KnownSite":
+        """From its fields in order, as a stored analysis holds them. Older ones lack the last."""
+        values: list[Any] = [tuple(field) if isinstance(field, list) else field for field in fields]
+        return cls(*values)
+
+
+@dataclass(frozen=True)
+class Directory:
+    sites: tuple[KnownSite, ...] = ()
+    attributes: Sequence[str] = ("GLIDEIN_Site",)
+
+    def site_called(self, name: str) -> str:
+        """The present name of the site that `name` stands for, or `name` itself if there is none."""
+        as_spelled, in_any_case = self._names
+        return as_spelled.get(name) or in_any_case.get(name.lower(), name)
+
+    @cached_property
+    def _names(self) -> tuple[dict[str, str], dict[str, str]]:
+        # Later entries win: a published name over a draft's, and the first of two twins over the second.
+        sites = self.sites[::-1]
+        as_spelled = {site.name: site.name for site in sites}
+        as_spelled |= {site.published_name: site.name for site in sites if site.published_name}
+        former = {name.lower(): site.name for site in sites for name in site.former_names}
+        return as_spelled, former | {name.lower(): site for name, site in as_spelled.items()}
+
+    def site_names(self, slots: AdTable) -> Strings:
+        by_key = {site.key: site.name for site in self.sites}
+        names = slots.column(stamps.SITE_KEY).map(lambda text: by_key.get(string_of(text), ""), object)
+        managed, unmanaged = set(by_key.values()), dict[str, str]()
+
+        def by_name(text: str) -> str:
+            name = self.site_called(string_of(text))
+            return name if name in managed else unmanaged.setdefault(name.lower(), name)
+
+        for attribute in (stamps.SITE, *self.attributes):
+            advertised = slots.column(attribute).map(by_name, object)
+            names = np.where(names == "", advertised, names)
+        unplaced = np.flatnonzero(names == "")
+        patterns = [
+            (site.name, re.compile("|".join(map(fnmatch.translate, site.hosts)), re.IGNORECASE))
+            for site in self.sites
+            if site.hosts
+        ]
+
+        def by_host(text: str) -> str:
+            machine = string_of(text)
+            return next((name for name, pattern in patterns if pattern.match(machine)), NO_SITE)
+
+        names[unplaced] = slots.column("Machine").take(unplaced).map(by_host, object)
+        return names
+
+
+def lays_claim(site: KnownSite, slots: AdTable, attributes: Sequence[str]) -> Mask:
+    """The slots that would be the site's if they had no stamp, and there were no other site."""
+    unstamped = slots.with_values(np.arange(len(slots)), dict.fromkeys([stamps.SITE_KEY, stamps.SITE], ABSENT))
+    return Directory((site,), attributes).site_names(unstamped) == site.name
+
+
+def twins_among(names: Iterable[str]) -> list[list[str]]:
+    """Each group of names that differ only in letter case, in order."""
+    groups: dict[str, list[str]] = {}
+    for name in sorted(names):
+        groups.setdefault(name.lower(), []).append(name)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def may_overlap(globs: Sequence[str], others: Sequence[str]) -> tuple[str, ...]:
+    """Those of `globs` that might fit the same machine as one of `others`, to judge by their fixed ends."""
+    ends = {_fixed_ends(glob) for glob in others}
+
+    def overlaps(glob: str) -> bool:
+        head, tail = _fixed_ends(glob)
+        return any(
+            (head.startswith(start) or start.startswith(head)) and (tail.endswith(end) or end.endswith(tail))
+            for start, end in ends
+        )
+
+    return tuple(filter(overlaps, globs)) if ends else ()
+
+
+def _fixed_ends(glob: str) -> tuple[str, str]:
+    parts = re.split(r"[*?\[\]]", glob.lower())
+    return parts[0], parts[-1]

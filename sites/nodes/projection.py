@@ -1,0 +1,97 @@
+"""Slot ads as they would be under another policy."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+
+from poolpolicy.core.condor.ads.table import ABSENT, AdTable, Column, Rows
+from poolpolicy.core.condor.classads import syntax
+from poolpolicy.core.condor.classads.literals import quote
+from sites.layouts.pairs import PAIR_STAMPS
+from sites.layouts.plan import OUR_SLOT_TYPES, NodeSize, plan, slot_attributes
+from sites.layouts.resources import LayoutError
+from sites.nodes.slots import Slots
+from sites.policy import stamps
+from sites.policy.site import LayoutPolicy, SitePolicy
+from sites.render.node_file import rule_attributes, stamps_of, start_with
+from sites.rules.kinds import site_rules
+
+_NO_GPUS = {"GPUs": "0", "TotalSlotGPUs": "0", "TotalGPUs": "0", "AvailableGPUs": "{}"}
+_EMPTY = {"State": '"Unclaimed"', "Activity": '"Idle"', "Requirements": "START && (WithinResourceLimits)"}
+
+
+def under_policy(ads: AdTable, rows: Rows, policy: SitePolicy, revision: int) -> AdTable:
+    """The same slots, with the policy's rules and stamps in place of any others of ours, blocks included."""
+    rules = site_rules(policy)
+    # True rather than absent, since a START that we cannot take apart may still name an old rule.
+    values = {ads.columns[key].name: "true" for key in ads.columns if stamps.is_rule(key)}
+    values |= stamps_of(policy, revision)
+    for rule in rules:
+        values |= rule_attributes(rule)
+    if policy.layout.kind == "suspendable":
+        values |= PAIR_STAMPS
+    start = ads.column("Start").rewritten(rows, lambda text: start_with(own_start(text), rules))
+    return ads.with_values(rows, values).with_columns([start])
+
+
+def own_start(start: str) -> str:
+    """A slot's START without our rules."""
+    if start == ABSENT:
+        return "true"
+    try:
+        clauses = syntax.conjuncts(syntax.parse(start))
+    except syntax.ExpressionError:
+        return start
+    own = [clause.text for clause in clauses if not stamps.is_rule((syntax.reference(clause) or ("", ""))[1])]
+    return start if len(own) == len(clauses) else " && ".join(f"({text})" for text in own) or "true"
+
+
+def under_layout(slots: Slots, site: str, layout: LayoutPolicy, sizes: Mapping[str, NodeSize]) -> AdTable:
+    """A site's slots, other than dynamic ones, once its nodes have restarted. Pilots keep theirs."""
+    rows = slots.of_site(site)
+    sources: list[int] = rows[(slots.pilot | slots.away)[rows] & ~slots.dynamic[rows]].tolist()
+    changes: list[dict[str, str]] = [{}] * len(sources)
+    for node, members in slots.fixed_nodes(site).items():
+        if planned := _planned(layout, sizes[node], int(slots.amount("SlotTypeID")[members[0]])):
+            sources += [members[0]] * len(planned)
+            changes += [values | {"Name": quote(f"slot{values['SlotID']}@{node}")} for values in planned]
+        else:
+            sources += members.tolist()
+            changes += _unhidden(slots, members, 0 if layout.hide_gpus else sizes[node].gpus or 0)
+    ads = slots.ads.take(np.array(sources, np.intp))
+    columns = []
+    for name in {name for values in changes for name in values}:
+        texts = zip(changes, ads.column(name).map(str, object).tolist(), strict=True)
+        columns.append(Column.of(name, (values.get(name, text) for values, text in texts)))
+    ads = ads.with_columns(columns)
+    if layout.kind == "keep" and layout.hide_gpus:
+        return ads.with_values(np.flatnonzero(~slots.pilot[sources]), _NO_GPUS)
+    return ads
+
+
+def _unhidden(slots: Slots, rows: Rows, gpus: int) -> list[dict[str, str]]:
+    """Hidden GPUs go back as HTCondor deals them by default: all to a partitionable slot, else one to each in turn."""
+    if not gpus or slots.amount("TotalSlotGPUs")[rows].any():
+        return [{}] * len(rows)
+    takers = rows[slots.partitionable[rows]][:1].tolist() or rows.tolist()
+    shares = Counter(takers[number % len(takers)] for number in range(gpus))
+    return [_with_gpus(slots, row, shares[row]) if row in shares else {} for row in rows.tolist()]
+
+
+def _with_gpus(slots: Slots, row: int, gpus: int) -> dict[str, str]:
+    resources = quote(f"{slots.ads.strings('MachineResources')[row]} GPUs")
+    return {"GPUs": str(gpus), "TotalSlotGPUs": str(gpus), "MachineResources": resources}
+
+
+def _planned(layout: LayoutPolicy, size: NodeSize, present_type: int) -> list[dict[str, str]]:
+    if layout.kind == "keep":
+        if present_type not in OUR_SLOT_TYPES:
+            return []
+        # A node's own slots cannot be seen while it runs ours, so HTCondor's default stands for them.
+        layout = LayoutPolicy("partitionable", resource_slots="GPUs,type=main")
+    try:
+        planned = plan(layout, size)
+    except LayoutError:
+        return []
+    return [{"PartitionableSlot": ABSENT} | _EMPTY | slot_attributes(layout, slot) for slot in planned]

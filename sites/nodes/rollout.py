@@ -1,0 +1,204 @@
+"""Which nodes run a site's published policy, judged by what they advertise and not by what we sent."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+
+import numpy as np
+
+from poolpolicy.core.condor.ads.table import AdTable, Mask, Rows
+from poolpolicy.core.condor.classads import syntax
+from poolpolicy.core.memo import kept_with_first_argument
+from poolpolicy.core.units import duration
+from sites.models.published_policies import Published
+from sites.nodes.hardware import has_layout, shows_all_gpus
+from sites.nodes.slots import Slots
+from sites.policy import stamps
+from sites.policy.codec import content_digest
+from sites.policy.site import SitePolicy
+from sites.rules.kinds import access_rules, site_rules
+
+STATES = ("drifted", "gone", "behind", "needs restart", "current")
+# Two missed updates at HTCondor's default interval. The collector shows a dead node for longer.
+SILENT_SECONDS = 660
+_OVERWRITTEN = "A config file that sorts after ours may overwrite it."
+
+
+@dataclass(frozen=True)
+class NodeState:
+    name: str
+    machine: str
+    state: str
+    revision: int | None
+    detail: str = ""
+    # When a pilot stops taking jobs. None for any other node.
+    retires: datetime | None = None
+
+    @property
+    def tone(self) -> str:
+        return {"current": "good", "drifted": "bad", "gone": "bad"}.get(self.state, "warn")
+
+    @property
+    def is_unsettled(self) -> bool:
+        return self.state not in ("current", "gone")
+
+
+@dataclass(frozen=True)
+class Rollout:
+    revision: int | None
+    nodes: tuple[NodeState, ...]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return dict.fromkeys(STATES, 0) | Counter(node.state for node in self.nodes)
+
+    @property
+    def pilots(self) -> dict[int | None, int]:
+        """How many run each revision, the newest first. None is no file of ours."""
+        counts = Counter(node.revision for node in self.nodes if node.retires and node.state != "gone")
+        return dict(sorted(counts.items(), key=lambda item: -(item[0] or 0)))
+
+    @property
+    def last_old_pilot_retires(self) -> datetime | None:
+        old = [node.retires for node in self.nodes if node.retires and node.state == "behind"]
+        return max(old) if old and self.revision else None
+
+    @property
+    def nodes_total(self) -> int:
+        return len(self.nodes)
+
+    @property
+    def nodes_current(self) -> int:
+        return sum(node.state == "current" for node in self.nodes)
+
+    @property
+    def nodes_need_restart(self) -> int:
+        return sum(node.state == "needs restart" for node in self.nodes)
+
+
+@kept_with_first_argument(4096)
+def rollout(slots: Slots, site: str, published: Published | None) -> Rollout:
+    rows = slots.of_site(site)
+    ours = slots.ads.strings(stamps.SITE_KEY) == (published.policy.key if published else None)
+    # A provisioner's own forms may carry a revision and no key.
+    stamped = np.where(ours | slots.pilot, slots.revision, 0)
+    rules = access_rules(published.policy) if published else []
+    drift = _drift(slots, published.policy) if published else []
+    policy_digest = content_digest(published.policy) if published else ""
+    heard = slots.amount("LastHeardFrom")
+    newest = heard.max(initial=0)
+    nodes = []
+    for name, members in slots.nodes_of(rows[~slots.dynamic[rows]]).items():
+        runs = int(stamped[members].min()) or None
+        if (silence := newest - heard[members].max()) > SILENT_SECONDS:
+            state, detail = "gone", f"It has been silent for {duration(silence)}."
+        elif published is None or not _has_revision(published, runs, is_pilot=slots.pilot[members[0]]):
+            state, detail = "behind", "" if runs else "It has no file of this site's."
+        elif not all(_has_content(slots, row, published, policy_digest) for row in members.tolist()):
+            state, detail = "behind", f"It has another file under the number {runs}, such as one from before a restore."
+        elif slots.pilot[members[0]] and not any(slots.ads.has(rule.attribute)[members[0]] for rule in rules):
+            # In those forms the rules are not attributes, so only the stamp can be checked.
+            state, detail = "current", ""
+        elif causes := [cause for cause, mask in drift if mask[members].any()]:
+            state, detail = "drifted", f"{causes[0]} {_OVERWRITTEN}"
+        else:
+            state, detail = _layout_state(slots, members, published)
+        nodes.append(
+            NodeState(
+                name, slots.ads.strings("Machine")[members[0]], state, runs, detail, _retirement(slots, members[0])
+            )
+        )
+    present = {node.name for node in nodes}
+    left = "It was in the pool when this revision was published."
+    nodes += [
+        NodeState(name, name.rpartition("@")[2], "gone", None, left)
+        for name in (published.nodes if published else ())
+        if name not in present
+    ]
+    nodes.sort(key=lambda node: STATES.index(node.state))
+    return Rollout(published.number if published else None, tuple(nodes))
+
+
+def _has_revision(published: Published, runs: int | None, *, is_pilot: bool) -> bool:
+    return (published.pilots_since if is_pilot else published.number) <= (runs or 0) <= published.number
+
+
+def _has_content(slots: Slots, row: int, published: Published, policy_digest: str) -> bool:
+    # A pilot keeps the file that it started with, so later blocks do not count against it.
+    if (of_file := slots.ads.strings(stamps.FILE_DIGEST)[row]) and not slots.pilot[row]:
+        return bool(of_file == published.file_digest)
+    if of_policy := slots.ads.strings(stamps.DIGEST)[row]:
+        return bool(of_policy == policy_digest)
+    # With no digest, it has a file from before there were any, or only a number from its provisioner.
+    return published.rendered_after is None or not slots.ads.has(stamps.SITE_KEY)[row]
+
+
+def _layout_state(slots: Slots, rows: Rows, published: Published) -> tuple[str, str]:
+    """A stamp is new at reconfig, while slots change only at a restart."""
+    layout, started = published.policy.layout, slots.amount("DaemonStartTime")[rows[0]]
+    if slots.pilot[rows[0]]:
+        return "current", ""
+    if not has_layout(layout, slots, rows):
+        if (
+            started >= slots.amount("DaemonLastReconfigTime")[rows[0]] - 1
+            and started >= int(published.time) + published.clock_gap
+        ):
+            return "drifted", f"It started with this revision, and has other slots. It may be too small. {_OVERWRITTEN}"
+        return "needs restart", "It still has its old slots."
+    if shows_all_gpus(layout) and started < int(published.gpus_shown_at):
+        return "needs restart", "It may have GPUs that are still hidden."
+    return "current", ""
+
+
+def _retirement(slots: Slots, row: int) -> datetime | None:
+    if not slots.pilot[row]:
+        return None
+    by_time_left = slots.amount("LastHeardFrom")[row] + slots.amount("PYGLIDEIN_TIME_TO_LIVE")[row]
+    moment = slots.amount("GLIDEIN_ToRetire")[row] or slots.amount("GLIDEIN_ToDie")[row] or by_time_left
+    return datetime.fromtimestamp(min(max(moment, 0), 2**33), UTC)
+
+
+def _drift(slots: Slots, policy: SitePolicy) -> list[tuple[str, Mask]]:
+    ads, drift = slots.ads, []
+    for rule in site_rules(policy):
+        name, expected = rule.attribute.lower(), _shape_of(rule.expression)
+        # A pilot gets no layout, and its rules may be wrapped in a test of its site.
+        # A startd that is shutting down advertises no START at all.
+        applies = ads.has("Start") & (~slots.pilot | (rule in access_rules(policy)))
+        drift.append((f"Its START lacks the rule “{rule.refusal}”.", applies & _fails(ads, "Start", _requires, name)))
+        # A layout's rules also depend on the layouts before it.
+        if rule in access_rules(policy):
+            drift.append((f"Its {rule.attribute} is not ours.", ~slots.pilot & _fails(ads, name, _has_shape, expected)))
+    if policy.tier.mode == "preferred":
+        drift.append(("Its RANK lacks our preference.", _fails(ads, "Rank", _mentions, stamps.PREFERRED.lower())))
+    return drift
+
+
+def _fails(ads: AdTable, attribute: str, test: Callable[[syntax.Node, object], bool], expected: object) -> Mask:
+    def fails(text: str) -> bool:
+        try:
+            return not test(syntax.parse(text), expected)
+        except syntax.ExpressionError:
+            return True
+
+    return ads.column(attribute).map(fails, bool)
+
+
+def _requires(start: syntax.Node, name: object) -> bool:
+    return any(syntax.reference(clause) in (("my", name), ("", name)) for clause in syntax.conjuncts(start))
+
+
+def _mentions(node: syntax.Node, name: object) -> bool:
+    return any(syntax.reference(part) == ("my", name) for part in syntax.walk(node))
+
+
+def _has_shape(node: syntax.Node, expected: object) -> bool:
+    return _shape_of(node.text) == expected
+
+
+@lru_cache(maxsize=1024)
+def _shape_of(text: str) -> tuple[object, ...]:
+    """Equal for two spellings of one expression; daemons advertise ours with their own spacing."""
+    return tuple((node.kind, node.value, len(node.children)) for node in syntax.walk(syntax.parse(text)))

@@ -1,0 +1,98 @@
+"""Policy in the terms of its drafts' fields, and a change as its single effects."""
+
+import json
+from typing import Any, NamedTuple
+
+from sites.policy.site import PoolPolicy, QosPolicy, SitePolicy, UserList
+
+Fields = dict[str, Any]
+# Added to the path of a user list, these name what its groups and bare names stood for.
+MEMBERS, HOME_DOMAINS = " members", " home domains"
+
+
+class Effect(NamedTuple):
+    """A name added to a list (+), one removed from it (-), or a new value (=)."""
+
+    path: str
+    sign: str
+    item: str
+
+    def __str__(self) -> str:
+        return f"{self.path} {'= ' if self.sign == '=' else self.sign}{self.item}"
+
+
+def effects_on(path: str, before: Any, after: Any) -> set[Effect]:
+    if before == after:
+        return set()
+    old, new = (set(value) if isinstance(value, list) else set() for value in (before, after))
+    found = {Effect(path, "+", name) for name in new - old} | {Effect(path, "-", name) for name in old - new}
+    if not (isinstance(before, list) and isinstance(after, list)):
+        found.add(Effect(path, "=", "a list" if isinstance(after, list) else json.dumps(after)))
+    return found
+
+
+def effects_between(old: SitePolicy | PoolPolicy, new: SitePolicy | PoolPolicy) -> set[Effect]:
+    before, after = _flat(old), _flat(new)
+    return {effect for path in before | after for effect in effects_on(path, before.get(path), after.get(path))}
+
+
+def merged_into(draft: Fields, before: Fields, after: Fields) -> Fields:
+    """The values that change in the draft when the change from `before` to `after` is made to it too.
+
+    A list keeps the draft's other names. Any other value that the draft has already changed stays.
+    """
+    merged = {}
+    for field, present in draft.items():
+        old, new = before.get(field, present), after.get(field, present)
+        if present == old:
+            merged[field] = new
+        elif isinstance(old, list) and isinstance(new, list) and isinstance(present, list):
+            gone, known = set(old) - set(new), {*old, *present}
+            merged[field] = [name for name in present if name not in gone] + [name for name in new if name not in known]
+    return {field: value for field, value in merged.items() if value != draft[field]}
+
+
+def site_fields(policy: SitePolicy) -> Fields:
+    """As the site's draft would give them."""
+    return _as_written(_site_values(policy))
+
+
+def qos_fields(qos: QosPolicy) -> Fields:
+    return _as_written(vars(qos))
+
+
+def pool_fields(policy: PoolPolicy) -> Fields:
+    return {field: value for field, value in vars(policy).items() if field != "classes"}
+
+
+def user_lists(policy: SitePolicy | PoolPolicy) -> dict[str, UserList]:
+    return {path: value for path, value in _values(policy).items() if isinstance(value, UserList)}
+
+
+def _site_values(policy: SitePolicy) -> Fields:
+    own = {field: value for field, value in vars(policy).items() if field not in ("key", "released")}
+    layout = {field: value for field, value in vars(policy.layout).items() if field != "kind"}
+    return own | layout | {"tier": policy.tier.name, "layout": policy.layout.kind}
+
+
+def _values(policy: SitePolicy | PoolPolicy) -> Fields:
+    if isinstance(policy, SitePolicy):
+        return _site_values(policy) | {f"tier.{field}": value for field, value in vars(policy.tier).items()}
+    classes = {f"qos.{qos.name}.{field}": value for qos in policy.classes for field, value in vars(qos).items()}
+    return pool_fields(policy) | classes
+
+
+def _flat(policy: SitePolicy | PoolPolicy) -> Fields:
+    flat = _as_written(_values(policy))
+    for path, users in user_lists(policy).items():
+        flat |= {path + MEMBERS: list(users.members), path + HOME_DOMAINS: users.home_domains}
+    return flat
+
+
+def _as_written(values: Fields) -> Fields:
+    def written(value: Any) -> Any:
+        return (
+            list(value.entries) if isinstance(value, UserList) else list(value) if isinstance(value, tuple) else value
+        )
+
+    return {field: written(value) for field, value in values.items()}

@@ -1,0 +1,91 @@
+"""What each form cannot carry of a site's policy, in sentences."""
+
+from sites.layouts import pairs
+from sites.layouts.plan import wanted_resources
+from sites.layouts.resources import GPUS
+from sites.policy.site import LayoutPolicy, SitePolicy
+from sites.render.pilots.expressions import LONG_RETIREMENT_DAYS
+
+PILOT_FILE = "pilots"
+POOL_HOOK = "pilots-pyglidein"
+FRONTEND = "glideinwms-frontend"
+ENTRY = "glideinwms-entry"
+HOOK = "pyglidein"
+CONSTRAINT = "pyglidein-constraint"
+FORMS = (PILOT_FILE, POOL_HOOK, FRONTEND, ENTRY, HOOK, CONSTRAINT)
+
+
+def left_out(form: str, policy: SitePolicy) -> list[str]:
+    sentences = [*_membership(form, policy), *_preference(form, policy), *_gpu_demand(form, policy)]
+    sentences += _layout(policy.layout)
+    return sentences + (_entry_resources if form == ENTRY else _resources)(policy.layout)
+
+
+def comments(form: str, policy: SitePolicy) -> list[str]:
+    return [f"Not carried: {sentence}" for sentence in left_out(form, policy)]
+
+
+def _membership(form: str, policy: SitePolicy) -> list[str]:
+    sentences = []
+    if policy.hosts and form == FRONTEND:
+        sentences.append("Host patterns, when pilots are requested: only a running pilot knows its host.")
+    if form == FRONTEND:
+        sentences.append("Stamps and rule names. The dashboard cannot tell which revision these pilots run.")
+    return sentences
+
+
+def _preference(form: str, policy: SitePolicy) -> list[str]:
+    if policy.tier.mode != "preferred":
+        return []
+    if form in (FRONTEND, CONSTRAINT):
+        return [f"The preference for {policy.tier.who_qualifies}. This form only admits or refuses a job."]
+    if policy.tier.evict:
+        return ["Eviction at once. A preferred job evicts only when the pilot's own retirement time has run out."]
+    return [
+        "The long retirement time, which would keep a pilot from ending its jobs. A preferred job reserves a busy slot "
+        f"only if the pilot itself gives the running job {LONG_RETIREMENT_DAYS} days more, "
+        "as GlideinWMS does by default and pyglidein 1.x does not. It never evicts."
+    ]
+
+
+def _gpu_demand(form: str, policy: SitePolicy) -> list[str]:
+    if not policy.gpu_jobs_only or form not in (FRONTEND, CONSTRAINT):
+        return []
+    way_out = "Set gpu_only for GPU partitions" if form == CONSTRAINT else "Give GPU entries a group for GPU jobs"
+    return [f"The GPU rule, when pilots are requested: only a running pilot knows whether it has GPUs. {way_out}."]
+
+
+def _layout(layout: LayoutPolicy) -> list[str]:
+    sentences = []
+    if layout.kind != "keep":
+        sentences.append("The slot layout and node size. A pilot keeps the slots that its provisioner gives it.")
+    if pairs.paired_layout([layout]):
+        sentences.append("Suspendable pairs. A pilot has no high-priority slots, and suspends no job.")
+    return sentences
+
+
+def _resources(layout: LayoutPolicy) -> list[str]:
+    sentences = []
+    if layout.resource_slots:
+        sentences.append("Resource slots. Only a GlideinWMS entry's attributes carry them.")
+    if layout.hide_gpus:
+        sentences.append("Hidden GPUs. Request the pilots without GPUs instead.")
+    return sentences
+
+
+def _entry_resources(layout: LayoutPolicy) -> list[str]:
+    specs = wanted_resources(layout)
+    sentences = []
+    if specs and not layout.hide_gpus and all(spec.name != GPUS for spec in specs):
+        sentences.append("Detected GPUs. GlideinWMS hides them unless the resources list them: add GPUs,type=main.")
+    if layout.hide_gpus and not specs:
+        sentences.append("Hidden GPUs. Remove GPUs from the entry's own GLIDEIN_Resource_Slots instead.")
+    for spec in specs:
+        if spec.disk_mb:
+            sentences.append(f"The {spec.disk} of disk for {spec.name}. A pilot takes only a share, such as 25%.")
+        if spec.type == "staticextra" and spec.count > 1:
+            sentences.append(
+                f"The added memory for {spec.name}. GlideinWMS adds one slot's {spec.memory_each_mb} MB, "
+                "and takes the rest from the main slots."
+            )
+    return sentences

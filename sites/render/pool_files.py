@@ -1,0 +1,39 @@
+"""The HTCondor files for the pool's negotiator and schedds."""
+
+from poolpolicy.core.publishing.header import POOL, header
+from sites.policy import stamps
+from sites.policy.site import PoolPolicy
+from sites.qos.schedd import qos_macros, qos_section
+
+NEGOTIATOR_STAMP = f"{stamps.REVISION}OfNegotiator"
+
+
+def checked_schedd_macros(policy: PoolPolicy) -> list[str]:
+    return (["REQUEST_CLAIM_TIMEOUT"] if policy.early_preemption else []) + qos_macros(policy)
+
+
+def render_negotiator(policy: PoolPolicy, revision: int) -> str:
+    sections = [header(POOL, revision, "the negotiator"), stamp_section("NEGOTIATOR", revision)]
+    if policy.early_preemption:
+        sections.append(
+            "# Lets a preferred job reserve a busy slot. It also lets any node's own RANK evict.\n"
+            "NEGOTIATOR_CONSIDER_PREEMPTION = True\n"
+            "NEGOTIATOR_CONSIDER_EARLY_PREEMPTION = True"
+        )
+    return "\n\n".join(sections) + "\n"
+
+
+def render_schedd(policy: PoolPolicy, revision: int) -> str:
+    sections = [header(POOL, revision, "the schedds"), stamp_section("SCHEDD", revision)]
+    if policy.early_preemption:
+        sections.append(
+            "# How long a preferred job waits for the slot that it reserved, before it looks again.\n"
+            f"REQUEST_CLAIM_TIMEOUT = {policy.reservation_minutes * 60}"
+        )
+    return "\n\n".join(filter(None, [*sections, qos_section(policy)])) + "\n"
+
+
+def stamp_section(daemon: str, revision: int) -> str:
+    # Named apart from a site's stamp, since one host may run a startd too.
+    name = f"{stamps.REVISION}Of{daemon.title()}"
+    return f"{name} = {revision}\n{daemon}_ATTRS = $({daemon}_ATTRS) {name}"

@@ -1,0 +1,44 @@
+"""The newest snapshot's slots, placed by the sites that exist now."""
+
+from django.conf import settings
+from django.db.models import OuterRef, Subquery
+from django.db.models.fields.json import KT
+
+from poolpolicy.core.memo import kept_with_first_argument
+from poolpolicy.core.pool import snapshots
+from poolpolicy.core.pool.snapshots import PoolAds
+from poolpolicy.core.publishing.models import Revision
+from poolpolicy.core.web.paging import LazyRows
+from sites.models import Site
+from sites.models.former_names import former_names
+from sites.nodes.membership import Directory, KnownSite
+from sites.nodes.pairs import pair_at, select_pairs
+from sites.nodes.slots import Slots
+
+
+def directory() -> Directory:
+    newest = Revision.objects.filter(channel=OuterRef("key")).values(name=KT("policy__name"))[:1]
+    rows = Site.objects.values_list("id", "key", "name", "hosts", Subquery(newest))
+    former, taken = former_names(), {name.lower() for _, _, name, _, _ in rows}
+    sites = []
+    for pk, key, name, hosts, published in rows:
+        still_own = tuple(old for old in former.get(key, ()) if old.lower() not in taken)
+        sites.append(KnownSite(pk, key, name, tuple(hosts), published or "", still_own))
+    # Not in the database's order, which depends on its locale: host patterns are tried as the pilots' forms try them.
+    sites.sort(key=lambda site: site.published_name or site.name)
+    return Directory(tuple(sites), tuple(settings.SITE_ATTRIBUTES))
+
+
+def current_slots() -> Slots:
+    return placed_slots(snapshots.latest(), directory())
+
+
+def current_pairs(site: str = "") -> LazyRows:
+    pool = snapshots.latest()
+    slots = placed_slots(pool, directory())
+    return LazyRows(select_pairs(slots, site), lambda rows: pair_at(slots, rows, pool.now))
+
+
+@kept_with_first_argument(3)
+def placed_slots(pool: PoolAds, known: Directory) -> Slots:
+    return Slots(pool.slots, known)

@@ -1,0 +1,61 @@
+"""Published files that would be rendered differently today, as after an upgrade or a change of settings."""
+
+import re
+from datetime import datetime
+from functools import lru_cache
+
+from poolpolicy.core.publishing import revisions
+from poolpolicy.core.publishing.header import PILOTS, POOL
+from poolpolicy.core.publishing.models import Revision
+from sites.models.published_policies import Published
+from sites.policy.site import PoolPolicy
+from sites.render.overlay import without_overlay
+from sites.services.publishing.moved_nodes import policies_in_use
+from sites.services.publishing.plan import pilots_files, pool_files, site_files
+
+_RULE = re.compile(r"^PoolPolicy\w+Rule = .*$", re.MULTILINE)
+_CAUSE = "PoolPolicy or its settings have changed since this was published"
+
+
+def why_outdated(revision: Revision | None) -> list[str]:
+    """A sentence if the newest revision of a site or of the pool is outdated, and otherwise none."""
+    return list(_why_outdated(revision.pk, revision.time)) if revision else []
+
+
+def pilots_cautions() -> list[str]:
+    revision = revisions.latest_of([PILOTS]).get(PILOTS)
+    if revision is None or not _pilots_differ(revision.pk, revision.time):
+        return []
+    return [
+        f"{_CAUSE.replace('this was', 'the file for all pilots was')}. Publishing any site renders that file anew, so "
+        "new pilots of every site get their site's published policy in today's rules."
+    ]
+
+
+# A revision never changes, so each is compared once. Its time is in the key since ids can repeat after a restore.
+@lru_cache(maxsize=8192)
+def _why_outdated(pk: int, time: datetime) -> tuple[str, ...]:
+    revision = Revision.objects.get(pk=pk)
+    if revision.channel_id == POOL:
+        fresh = pool_files(PoolPolicy.from_data(revision.policy), revision.number)
+    else:
+        site = Published.of(revision)
+        if site.policy.released:
+            return ()
+        until = pk if site.rendered_after is None else site.rendered_after
+        fresh = site_files(site.policy, site.pilots_since, policies_in_use(site.policy.key, site.former_sites, until))
+    old, new = without_overlay(revision.files, 0), without_overlay(fresh, 0)
+    if not (differing := [name for name in old if old[name] != new.get(name)]):
+        return ()
+    new_rules = set(_RULE.findall(new.get("condor", ""))) - set(_RULE.findall(old.get("condor", "")))
+    rules = ", ".join(sorted(line.partition(" ")[0] for line in new_rules))
+    return (
+        f"{_CAUSE}, so these files would now differ: {', '.join(differing)}."
+        + (f" Nodes get a new form of {rules}." if rules else ""),
+    )
+
+
+@lru_cache(maxsize=4)
+def _pilots_differ(pk: int, time: datetime) -> bool:
+    revision = Revision.objects.get(pk=pk)
+    return bool(revision.files != pilots_files(revision.number)[1])

@@ -1,0 +1,114 @@
+"""What publishing a draft would change, and how two revisions differ."""
+
+from dataclasses import dataclass
+
+from poolpolicy.core.publishing import revisions
+from poolpolicy.core.publishing.header import POOL
+from poolpolicy.core.publishing.models import Revision
+from sites.models import Pool, Site
+from sites.models.group import all_groups
+from sites.models.published_policies import published_pool_policy
+from sites.policy.site import PoolPolicy, SitePolicy
+from sites.render.node_file import render_site
+from sites.render.overlay import without_digests, without_overlay
+from sites.rules.changes import file_diff, needs_restart, pool_changes, site_changes
+from sites.services.previews.affected_sites import Affected, digest_of_all
+from sites.services.previews.outdated_files import why_outdated
+from sites.services.publishing.moved_nodes import former_sites, policies_in_use
+from sites.services.publishing.plan import pool_files
+
+# The other files say the same in other forms.
+_FILES_COMPARED = ("condor", "negotiator", "schedd", "slurm")
+
+
+@dataclass(frozen=True)
+class Pending:
+    digest: str
+    published: Revision | None
+    changed: bool
+    words: list[str]
+    diff: str
+    needs_restart: bool = False
+
+
+def pending_site(policy: SitePolicy) -> Pending:
+    published = revisions.latest(policy.key)
+    old = SitePolicy.from_data(published.policy) if published else None
+    former, outdated = former_sites(policy), why_outdated(published)
+    # Under the published number, so that the diff shows policy and not stamps.
+    rendered = render_site(policy, published.number if published else 1, policies_in_use(policy.key, former))
+    return Pending(
+        digest=revisions.policy_digest(policy),
+        published=published,
+        changed=old != policy or bool(outdated),
+        words=site_changes(old, policy) + outdated,
+        diff=_draft_diff(published, {"condor": rendered}),
+        needs_restart=needs_restart(old, policy, gains_nodes=bool(old and set(policy.hosts) - set(old.hosts))),
+    )
+
+
+def pending_together(affected: Affected) -> Pending:
+    each = [(site, pending_site(policy)) for site, policy in affected]
+    return Pending(
+        digest=digest_of_all(affected),
+        published=None,
+        changed=bool(each),
+        words=[f"{site}: {words}" for site, pending in each for words in pending.words],
+        diff="".join(pending.diff for _, pending in each),
+        needs_restart=any(pending.needs_restart for _, pending in each),
+    )
+
+
+def pending_pool(policy: PoolPolicy) -> Pending:
+    published, old = revisions.latest(POOL), published_pool_policy()
+    diff, outdated = (
+        _draft_diff(published, pool_files(policy, published.number if published else 1)),
+        why_outdated(published),
+    )
+    words = pool_changes(old, policy) + outdated
+    return Pending(revisions.policy_digest(policy), published, old != policy or bool(outdated), words, diff)
+
+
+def pending_drafts() -> list[tuple[Site | Pool, list[str]]]:
+    """Each draft that differs from what is published, with the difference in words."""
+    sites, groups = list(Site.objects.select_related("tier")), all_groups()
+    newest = revisions.latest_of([POOL, *(site.key for site in sites)])
+    found: list[tuple[Site | Pool, list[str]]] = []
+    for site in sites:
+        revision, new = newest.get(site.key), site.policy(groups)
+        old, outdated = SitePolicy.from_data(revision.policy) if revision else None, why_outdated(revision)
+        if (old != new or outdated) and not (old and old.released):
+            found.append((site, site_changes(old, new) + outdated))
+    pool = Pool.load()
+    if words := pool_changes(published_pool_policy(), pool.policy()) + why_outdated(newest.get(POOL)):
+        found.append((pool, words))
+    return found
+
+
+def compare(old: Revision | None, new: Revision) -> tuple[list[str], str]:
+    """Two revisions of one channel, in words and as a diff."""
+    if new.channel_id == POOL:
+        words = pool_changes(
+            PoolPolicy.from_data(old.policy) if old else PoolPolicy(), PoolPolicy.from_data(new.policy)
+        )
+    else:
+        words = site_changes(SitePolicy.from_data(old.policy) if old else None, SitePolicy.from_data(new.policy))
+    return words, _diff(old, old.files if old else {}, new.files, str(new))
+
+
+def _draft_diff(published: Revision | None, rendered: dict[str, str]) -> str:
+    """Blocks are left out, since a publish keeps them as they are."""
+    return _diff(published, without_overlay(published.files, published.number) if published else {}, rendered, "draft")
+
+
+def _diff(old: Revision | None, before: dict[str, str], after: dict[str, str], title: str) -> str:
+    return "".join(
+        file_diff(
+            without_digests(before.get(name, "")),
+            without_digests(after[name]),
+            f"{name}, {old or 'nothing'}",
+            f"{name}, {title}",
+        )
+        for name in _FILES_COMPARED
+        if name in after
+    )

@@ -1,0 +1,45 @@
+"""The audit entry of a revision: the fields in which its policy differs from the one before."""
+
+from dataclasses import asdict
+from typing import Any
+
+from poolpolicy.core.accounts.models import User
+from poolpolicy.core.audit.log import record
+from poolpolicy.core.publishing.models import Revision
+from sites.policy.site import PoolPolicy, SitePolicy
+
+
+def audit_revision(
+    *, actor: User, revision: Revision, action: str, kind: str, name: str, link: str, neutral: SitePolicy | PoolPolicy
+) -> None:
+    """A first revision is compared with the `neutral` policy, so that its entry shows only what it sets."""
+    previous = Revision.objects.filter(channel=revision.channel_id, number__lt=revision.number).first()
+    record(
+        actor=actor,
+        action=action,
+        kind=kind,
+        name=name,
+        before=_fields(previous.policy) | {"revision": previous.number} if previous else _fields(asdict(neutral)),
+        after=_fields(revision.policy) | {"revision": revision.number},
+        reason=revision.reason,
+        link=link,
+    )
+
+
+def _fields(policy: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """One level of dotted names."""
+    flat: dict[str, Any] = {}
+    for name, value in policy.items():
+        path = prefix + name
+        match value:
+            case {"entries": entries, "members": members}:
+                flat |= {path: entries, f"{path}.from_groups": sorted(set(members) - set(entries)) or None}
+                flat[f"{path}.home_domains"] = value.get("home_domains")
+            case dict():
+                flat |= _fields(value, f"{path}.")
+            case [*classes] if name == "classes":
+                for qos in classes:
+                    flat |= _fields({key: qos[key] for key in qos if key != "name"}, f"qos.{qos['name']}.")
+            case _:
+                flat[path] = value
+    return flat

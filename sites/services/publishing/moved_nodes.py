@@ -1,0 +1,34 @@
+"""What nodes that move into a site bring with them: another site's slots, waiting claims and blocks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from django.conf import settings
+
+from sites.models.block import blocks_of
+from sites.models.former_names import former_names
+from sites.models.published_policies import earlier_policies, published_of
+from sites.nodes.membership import KnownSite, lays_claim
+from sites.policy import stamps
+from sites.policy.site import SitePolicy
+from sites.render.blocks import Blocked
+from sites.services.polls.current_slots import current_slots
+
+
+def former_sites(policy: SitePolicy) -> list[str]:
+    """The keys of the sites whose stamp is, or at some publish was, on a node that this site lays claim to."""
+    slots, published = current_slots(), published_of(policy.key)
+    keys = slots.ads.strings(stamps.SITE_KEY)
+    rows = np.flatnonzero((keys != "") & (keys != policy.key) & ~slots.pilot & ~slots.dynamic)
+    site = KnownSite(0, policy.key, policy.name, policy.hosts, former_names=former_names().get(policy.key, ()))
+    arriving = keys[rows[lays_claim(site, slots.ads.take(rows), settings.SITE_ATTRIBUTES)]]
+    return sorted({*arriving.tolist(), *(published.former_sites if published else ())})
+
+
+def policies_in_use(key: str, former: Sequence[str], until: int | None = None) -> list[SitePolicy]:
+    """Those that the site's nodes may still run, the site's own last."""
+    return [policy for each in (*former, key) for policy in earlier_policies(each, until)]
+
+
+def blocks_in_force(key: str, former: list[str]) -> list[Blocked]:
+    return blocks_of(key) + [block for each in former for block in blocks_of(each) if block.machine]

@@ -1,0 +1,193 @@
+"""What a publish would send that its author may not have seen: other people's edits, and what a rollback took out."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from django.db.models import Q, QuerySet
+
+from poolpolicy.core.accounts.access import COMMAND_LINE
+from poolpolicy.core.accounts.models import User
+from poolpolicy.core.audit.models import Entry
+from poolpolicy.core.publishing.header import POOL
+from poolpolicy.core.publishing.models import Revision
+from poolpolicy.core.web.errors import ConflictError
+from sites.models import Group, Pool, Qos, Site, Tier
+from sites.models.published_policies import all_published, published_of, published_pool_policy
+from sites.policy.effects import HOME_DOMAINS, MEMBERS, Effect, effects_between, effects_on, user_lists
+from sites.policy.site import GROUP_PREFIX, PoolPolicy, SitePolicy
+from sites.services.polls.home_domains import ACTOR as FIRST_POLL
+
+Policy = SitePolicy | PoolPolicy
+_SHOWN = 8
+
+
+def refuse_unseen(actor: User, draft: Site | Pool, policy: Policy) -> None:
+    """For a publish without the digest of a preview."""
+    trail = _Trail.of(draft, policy)
+    # A command acts as an admin, so a script may apply a file and then publish it with an admin's token.
+    own = {actor.username, FIRST_POLL.username, *([COMMAND_LINE] if actor.is_admin else [])}
+    others: defaultdict[tuple[str, str], list[Effect]] = defaultdict(list)
+    for effect, entry in trail.makers.items():
+        if entry.actor not in own:
+            others[entry.actor, entry.object].append(effect)
+    sentences = trail.returning() + [
+        f"It would send an edit of {edited} by {author} ({_listed(effects)})."
+        for (author, edited), effects in others.items()
+    ]
+    if sentences:
+        raise ConflictError(
+            f"Nothing was published. {' '.join(sentences[:_SHOWN])} "
+            "Read the preview, and pass its digest to publish all of that."
+        )
+
+
+def rollback_cautions(draft: Site | Pool, policy: Policy) -> list[str]:
+    last = _revised(draft).filter(action__in=["publish", "rollback"]).values_list("action", flat=True).first()
+    return _Trail.of(draft, policy).returning() if last == "rollback" else []
+
+
+@dataclass(frozen=True)
+class _Trail:
+    """What the audit log says of the effects that publishing would have."""
+
+    key: str
+    policy: Policy
+    effects: set[Effect]
+    # The newest edit behind each effect, for those that were made since the last publish.
+    makers: dict[Effect, Entry]
+    rollbacks: list[Entry]
+
+    @classmethod
+    def of(cls, draft: Site | Pool, policy: Policy) -> "_Trail":
+        key = draft.key if isinstance(draft, Site) else POOL
+        published, revised = _published(draft), _revised(draft)
+        # Held revisions that were dropped never went out.
+        numbers = set(Revision.objects.filter(channel=key).values_list("number", flat=True))
+        kept = (entry for entry in revised.filter(action="publish").iterator() if _numbers(entry)[1] in numbers)
+        last_publish = next((entry.pk for entry in kept), 0)
+        effects = effects_between(published, policy)
+        makers = _makers(effects, _edits(draft, published, policy, last_publish), policy) if effects else {}
+        return cls(key, policy, effects, makers, list(revised.filter(action="rollback", pk__gt=last_publish)))
+
+    def returning(self) -> list[str]:
+        sentences = []
+        for rollback in self.rollbacks:
+            stored = Revision.objects.filter(channel=self.key, number__in=_numbers(rollback)).order_by("number")
+            policies = [type(self.policy).from_data(policy) for policy in stored.values_list("policy", flat=True)]
+            taken_out = effects_between(policies[1], policies[0]) if len(policies) == 2 else set()
+            # Whoever has made the same edit again since means it.
+            redone = {effect for effect, entry in self.makers.items() if entry.pk > rollback.pk}
+            if back := sorted(taken_out & self.effects - redone):
+                sentences.append(
+                    f"Publishing would bring back what {rollback.actor} rolled back in revision "
+                    f"{_numbers(rollback)[1]} ({_listed(back)}){_sources(back, self.policy)}."
+                )
+        return sentences
+
+
+def _published(draft: Site | Pool) -> Policy:
+    if isinstance(draft, Pool):
+        return published_pool_policy()
+    published = published_of(draft.key)
+    return published.policy if published else SitePolicy(draft.key, draft.name)
+
+
+def _revised(draft: Site | Pool) -> QuerySet[Entry]:
+    return Entry.objects.filter(kind=draft.noun, link__startswith=f"{draft.get_absolute_url()}history/")
+
+
+def _numbers(revised: Entry) -> list[int]:
+    """Of the revision before, and of the one that the entry is about."""
+    return [number or 0 for number in revised.changes.get("revision", [0, 0])]
+
+
+def _edits(draft: Site | Pool, published: Policy, policy: Policy, last_publish: int) -> list[Entry]:
+    """The edits that may be unpublished, newest first."""
+    edits = Entry.objects.filter(action__in=["create", "update", "delete"])
+    own = Q(kind=Site.noun, link=draft.get_absolute_url()) if isinstance(draft, Site) else Q(kind=Qos.noun)
+    found = list(edits.filter(own | Q(kind=Pool.noun), pk__gt=last_publish))
+    shared: list[Tier | Group] = [draft.tier] if isinstance(draft, Site) else []
+    for each in [*shared, *Group.objects.filter(name__in=_groups(policy)).only("name")]:
+        since = (
+            last_publish if _uses(published, each) else _last_publish_of(each) or _chosen(each, found) or last_publish
+        )
+        found += edits.filter(kind=each.noun, link=each.get_absolute_url(), pk__gt=since)
+    return sorted(found, key=lambda entry: -entry.pk)
+
+
+def _last_publish_of(shared: Tier | Group) -> int:
+    """The id of the last publish of anything else that uses it, or 0."""
+    sites = all_published(Site.objects.values_list("key", flat=True)).values()
+    users = Q(kind=Site.noun, name__in=[site.policy.name for site in sites if _uses(site.policy, shared)])
+    if _uses(published_pool_policy(), shared):
+        users |= Q(kind=Pool.noun)
+    return Entry.objects.filter(users, action="publish").values_list("pk", flat=True).first() or 0
+
+
+def _chosen(shared: Tier | Group, edits: list[Entry]) -> int:
+    """The id of the edit that brought it into the draft, or 0. Whoever made that took it as it then was."""
+
+    def chooses(field: str, before: object, after: object) -> bool:
+        if isinstance(shared, Tier):
+            return field == "tier" and after == shared.name
+        return Effect("", "+", GROUP_PREFIX + shared.name) in effects_on("", before, after)
+
+    choices = [entry.pk for entry in edits if any(chooses(field, *pair) for field, pair in entry.changes.items())]
+    # A group may have come in with a tier.
+    return max(choices or [entry.pk for entry in edits if "tier" in entry.changes], default=0)
+
+
+def _makers(effects: set[Effect], edits: list[Entry], policy: Policy) -> dict[Effect, Entry]:
+    newest: dict[Effect, Entry] = {}
+    for entry in edits:
+        for path, before, after in _paths_changed(entry, policy):
+            for effect in effects_on(path, before, after):
+                newest.setdefault(_without_value(effect), entry)
+    return {effect: newest[_without_value(effect)] for effect in sorted(effects) if _without_value(effect) in newest}
+
+
+def _without_value(effect: Effect) -> Effect:
+    """A value is its last writer's, however that person spelt it."""
+    return effect._replace(item="") if effect.sign == "=" else effect
+
+
+def _paths_changed(entry: Entry, policy: Policy) -> Iterator[tuple[str, object, object]]:
+    lists = user_lists(policy)
+    prefix = {Tier.noun: "tier.", Qos.noun: f"qos.{entry.name}."}.get(entry.kind, "")
+    for field, (before, after) in entry.changes.items():
+        if entry.kind == Group.noun:
+            using = [path for path, users in lists.items() if GROUP_PREFIX + entry.name in users.entries]
+            paths = [path + MEMBERS for path in using if field == "members"]
+        elif field == "home_domains":
+            paths, before, after = [path + HOME_DOMAINS for path in lists], str(before), str(after)
+        else:
+            paths = [prefix + field, prefix + field + MEMBERS]
+        yield from ((path, before, after) for path in paths)
+
+
+def _groups(policy: Policy) -> set[str]:
+    entries = {entry for users in user_lists(policy).values() for entry in users.entries}
+    return {entry.removeprefix(GROUP_PREFIX) for entry in entries if entry.startswith(GROUP_PREFIX)}
+
+
+def _uses(policy: Policy, shared: Tier | Group) -> bool:
+    if isinstance(shared, Tier):
+        return isinstance(policy, SitePolicy) and policy.tier.name == shared.name
+    return shared.name in _groups(policy)
+
+
+def _sources(effects: list[Effect], policy: Policy) -> str:
+    """The shared objects that still hold these effects, as the end of a sentence."""
+    paths, lists = {effect.path for effect in effects}, user_lists(policy)
+    entries = {entry for path, users in lists.items() if path + MEMBERS in paths for entry in users.entries}
+    names = sorted(entry.replace(GROUP_PREFIX, "group ") for entry in entries if entry.startswith(GROUP_PREFIX))
+    if isinstance(policy, SitePolicy) and any(path.startswith("tier.") for path in paths):
+        names.insert(0, f"tier {policy.tier.name}")
+    return f", through {' or '.join(names)}" if names else ""
+
+
+def _listed(effects: list[Effect]) -> str:
+    paths = {effect.path for effect in effects}
+    shown = [str(effect) for effect in effects if effect.path.removesuffix(MEMBERS) not in paths - {effect.path}]
+    return ", ".join(shown[:_SHOWN]) + (f" and {len(shown) - _SHOWN:,} more" if len(shown) > _SHOWN else "")

@@ -1,0 +1,79 @@
+"""Blocking a machine before its restart, since a job that starts just before the command could be evicted."""
+
+from datetime import timedelta
+
+import numpy as np
+from django.conf import settings
+from django.utils import timezone
+
+from poolpolicy.core.accounts.access import system_actor
+from poolpolicy.core.condor.daemons import client as daemons
+from poolpolicy.core.condor.matching.evaluation import numbers_of
+from poolpolicy.core.condor.matching.side import Side
+from poolpolicy.core.pool.status import clock_gap
+from poolpolicy.core.publishing.drafts import policy_lock
+from poolpolicy.core.publishing.models import PullToken, Target
+from sites.models import Block, Restart, Site
+from sites.models.published_policies import published_of
+from sites.names import is_name
+from sites.nodes.slots import Slots
+from sites.render.blocks import BLOCK_RULE
+from sites.services.blocks import MAX_BLOCKS, negotiators_revision, publish_blocks, withdraw_blocks
+from sites.services.polls.current_slots import current_slots
+
+# The other blocks are left for people. Further restarts wait their turn.
+MAX_RESTART_BLOCKS = 200
+PATIENCE_DAYS = 7
+ACTOR = system_actor("peaceful restart")
+
+
+def can_block(site: Site) -> bool:
+    return _reaches_nodes(site) or _is_delivered(file="negotiator")
+
+
+def update_blocks() -> None:
+    """Blocks the machines of waiting restarts, as far as there is room, and lifts the blocks of the others."""
+    waiting = Restart.objects.filter(state=Restart.State.PENDING)
+    with policy_lock():
+        withdraw_blocks(ACTOR, list(Block.objects.filter(restart__isnull=False).exclude(restart__in=waiting)))
+        room = min(MAX_RESTART_BLOCKS - waiting.exclude(block=None).count(), MAX_BLOCKS - Block.active().count())
+        added: list[tuple[Restart, Block]] = []
+        for site in Site.objects.filter(pk__in=waiting.filter(block=None).values("site")):
+            if can_block(site):
+                added += _blocks_for(site, list(waiting.filter(block=None, site=site)))
+        del added[max(room, 0) :]
+        publish_blocks(ACTOR, [block for _, block in added])
+        for request, block in added:
+            Restart.objects.filter(pk=request.pk).update(block=block, is_block_shown=False)
+
+
+def shown_blocks() -> tuple[set[str], int]:
+    """Asks the pool for the nodes whose own START refuses jobs by a block, and the revision that negotiators run."""
+    timeout, rule = settings.DAEMON_TIMEOUT_SECONDS, BLOCK_RULE.attribute
+    ads, _ = daemons.read_slots(settings.COLLECTORS, ["Name", "Machine", "Start", rule], timeout=timeout)
+    refuses = numbers_of(Side(ads, int(timezone.now().timestamp()) + clock_gap()), rule) == 0
+    refuses &= ads.column("Start").map(lambda start: rule in start, bool)
+    negotiators, _ = daemons.read_daemons(settings.COLLECTORS, "negotiator", timeout=timeout)
+    return set(Slots(ads).node[np.flatnonzero(refuses)].tolist()), negotiators_revision(negotiators)
+
+
+def _blocks_for(site: Site, requests: list[Restart]) -> list[tuple[Restart, Block]]:
+    slots, expires = current_slots(), timezone.now() + timedelta(days=PATIENCE_DAYS + 1)
+    machines = {node: slots.ads.strings("Machine")[rows[0]] for node, rows in slots.fixed_nodes(site.name).items()}
+    # A new revision that nothing delivers would only make the site's nodes show as behind.
+    home = site if _reaches_nodes(site) else None
+    return [
+        (request, Block(site=home, machine=machine, author=request.author, reason=reason, expires=expires))
+        for request in requests
+        if is_name("machine", machine := machines.get(request.node, ""))
+        for reason in [f"About to restart: {request.reason}"]
+    ]
+
+
+def _reaches_nodes(site: Site) -> bool:
+    published = published_of(site.key)
+    return published is not None and not published.policy.released and _is_delivered(channel=site.key, file="condor")
+
+
+def _is_delivered(**which: str) -> bool:
+    return Target.objects.filter(**which).exists() or PullToken.objects.filter(**which).exists()
