@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from jobs.capacity import Capacity, capacity_of
-from jobs.fit import Fit
-from jobs.negotiation import Negotiation, recent_rejections
-from jobs.placement import Placement, place
-from jobs.queue import SLOTLESS_UNIVERSES, Queue
-from jobs.shapes import Shapes
-from jobs.supply import Supply
-from jobs.verdicts import VERDICTS, Job, Judge, Outcome
+from jobs.capacity.figures import Capacity, capacity_of
+from jobs.capacity.fit import Fit
+from jobs.capacity.placement import Placement, place
+from jobs.matching.queue import SLOTLESS_UNIVERSES, Queue
+from jobs.matching.shapes import Shapes
+from jobs.matching.supply import Supply
+from jobs.why_idle.negotiation import Negotiation, recent_rejections
+from jobs.why_idle.verdicts import VERDICTS, Job, Judge, Outcome
 from poolpolicy.core.condor.ads.table import AdTable, Mask, Rows
 from poolpolicy.core.condor.ads.withholding import without_secrets
 from poolpolicy.core.condor.classads.literals import string_of

@@ -13,8 +13,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from jobs.analysis import Analysis, analyse
-from jobs.capacity import Capacity, Cores
-from jobs.wording import listed
+from jobs.capacity.figures import Capacity, Cores
+from jobs.why_idle.wording import listed
 from poolpolicy.core.condor.ads.dumps import read_dump
 from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.classads.literals import number_of

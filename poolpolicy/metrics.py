@@ -11,8 +11,8 @@ from prometheus_client.registry import Collector
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from jobs import results
-from jobs.core_states import core_states
+from jobs.capacity.core_states import core_states
+from jobs.services import results
 from poolpolicy.core.pool.status import current_status
 from poolpolicy.core.publishing import delivery
 from sites.models import Site

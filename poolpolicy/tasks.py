@@ -3,7 +3,7 @@
 from django.conf import settings
 from django.utils import timezone
 
-from jobs.results import analyse_snapshot
+from jobs.services.results import analyse_snapshot
 from poolpolicy.celery import app
 from poolpolicy.core.pool import polling, snapshots
 from poolpolicy.core.publishing import delivery, holds

@@ -8,10 +8,10 @@ from typing import Any
 
 from django.db import close_old_connections
 
-from jobs import results
-from jobs.answers import answer_for, try_job
-from jobs.attention import concerns
-from jobs.core_states import core_states
+from jobs.capacity.core_states import core_states
+from jobs.services import results
+from jobs.services.answers import answer_for, try_job
+from jobs.services.attention import concerns
 from sites.services.polls.current_slots import current_slots
 
 CHECK_SECONDS = 0.25

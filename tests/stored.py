@@ -2,7 +2,7 @@
 
 from django.utils import timezone
 
-from jobs.results import analyse_snapshot
+from jobs.services.results import analyse_snapshot
 from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.daemons.client import PoolReading
 from poolpolicy.core.pool import polling

@@ -8,13 +8,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from jobs import results
-from jobs.answers import Answer, answer_for, try_job
 from jobs.api.queue import freshness
 from jobs.api.serializers import FreshnessSerializer
-from jobs.details import RULE_TITLES, SiteAnswer
-from jobs.forms import TrialForm
-from jobs.verdicts import VERDICTS
+from jobs.forms.pages import TrialForm
+from jobs.services import results
+from jobs.services.answers import Answer, answer_for, try_job
+from jobs.why_idle.details import RULE_TITLES, SiteAnswer
+from jobs.why_idle.verdicts import VERDICTS
 from poolpolicy.core.web.api import StrictSerializer, refuse_unknown, validated
 
 

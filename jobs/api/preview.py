@@ -9,11 +9,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from jobs import results
 from jobs.api.queue import freshness
 from jobs.api.serializers import FreshnessSerializer
-from jobs.preview import impact_on_queue
-from jobs.qos import classify
+from jobs.preview.qos import classify
+from jobs.services import results
+from jobs.services.previews import impact_on_queue
 from sites.models import Pool, Site
 from sites.services.polls.inventory import impossibilities
 from sites.services.previews.affected_sites import affected_by

@@ -9,11 +9,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from jobs import results
 from jobs.api import serializers
 from jobs.models import View
-from jobs.samples import samples_over
-from jobs.selection import Selection, selection
+from jobs.services import results
+from jobs.services.samples import samples_over
+from jobs.services.selection import Selection, selection
 from poolpolicy.core.publishing.api import DraftViewSet
 from poolpolicy.core.web.api import list_filters, query_schema, validated
 from poolpolicy.core.web.paging import LazyRows

@@ -3,8 +3,8 @@
 from rest_framework import serializers
 
 from jobs.models import View
-from jobs.samples import SPANS
-from jobs.verdicts import VERDICTS
+from jobs.services.samples import SPANS
+from jobs.why_idle.verdicts import VERDICTS
 from poolpolicy.core.publishing.api import DraftSerializer
 from poolpolicy.core.web.api import ListQuery, StrictSerializer
 

@@ -7,11 +7,11 @@ from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
-from jobs import results
-from jobs.bars import segments
-from jobs.forms import CapacityFilter, ViewForm
+from jobs.capacity.bars import segments
+from jobs.forms.pages import CapacityFilter, ViewForm
 from jobs.models import View
-from jobs.selection import Selection, selection
+from jobs.services import results
+from jobs.services.selection import Selection, selection
 from poolpolicy.core.publishing.forms import add_errors
 from poolpolicy.core.publishing.pages import edit_page
 

@@ -3,12 +3,12 @@
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from jobs import results
-from jobs.answers import domain_of
-from jobs.attention import concerns
-from jobs.core_states import STATE_TITLES, core_states
-from jobs.samples import SPANS, figures_of
-from jobs.search import could_be_user, search
+from jobs.capacity.core_states import STATE_TITLES, core_states
+from jobs.services import results
+from jobs.services.answers import domain_of
+from jobs.services.attention import concerns
+from jobs.services.samples import SPANS, figures_of
+from jobs.services.search import could_be_user, search
 from sites.forms.drafts import SiteFilter
 from sites.models import Site
 from sites.models.published_policies import all_published, published_pool_policy

@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
 
-from jobs.preview import impact_on_queue
+from jobs.services.previews import impact_on_queue
 from poolpolicy.core.publishing.forms import DraftForm
 from sites.services.previews.affected_sites import affected_by
 

@@ -3,8 +3,8 @@
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
-from jobs.impact import JobName
-from jobs.qos import classify
+from jobs.preview.impact import JobName
+from jobs.preview.qos import classify
 from poolpolicy.core.pool import snapshots
 from poolpolicy.core.web.csv_export import csv_response
 from poolpolicy.core.web.paging import LazyRows, page_of

@@ -8,12 +8,12 @@ from typing import Any
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
-from jobs import results
 from jobs.analysis import Analysis
-from jobs.answers import answer_for, try_job
-from jobs.details import RULE_TITLES, slot_answer
-from jobs.forms import JobFilter, TrialForm
-from jobs.verdicts import Job
+from jobs.forms.pages import JobFilter, TrialForm
+from jobs.services import results
+from jobs.services.answers import answer_for, try_job
+from jobs.why_idle.details import RULE_TITLES, slot_answer
+from jobs.why_idle.verdicts import Job
 from poolpolicy.core.web.paging import LazyRows, page_of
 from poolpolicy.core.web.tables import export, sorted_rows, wants_csv
 

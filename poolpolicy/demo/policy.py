@@ -9,8 +9,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from jobs.models import View
-from jobs.results import analyse_snapshot
-from jobs.samples import figures_of
+from jobs.services.results import analyse_snapshot
+from jobs.services.samples import figures_of
 from poolpolicy.core.accounts.access import system_actor
 from poolpolicy.core.pool import polling
 from poolpolicy.core.publishing import drafts

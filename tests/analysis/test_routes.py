@@ -4,7 +4,7 @@ import weakref
 import pytest
 from django.utils import timezone
 
-from jobs import results
+from jobs.services import results
 from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.daemons.client import Failure
 from poolpolicy.core.condor.matching.evaluation import select

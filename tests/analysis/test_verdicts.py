@@ -1,7 +1,7 @@
 import pytest
 
 from jobs.analysis import analyse
-from jobs.negotiation import Negotiation
+from jobs.why_idle.negotiation import Negotiation
 from poolpolicy.core.condor.ads.table import AdTable
 from sites.nodes.projection import under_policy
 from sites.nodes.slots import Slots

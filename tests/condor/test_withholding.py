@@ -8,7 +8,7 @@ import pytest
 from django.utils import timezone
 
 from jobs.analysis import analyse
-from jobs.results import analyse_snapshot
+from jobs.services.results import analyse_snapshot
 from poolpolicy.core.condor.ads.live_ads import table_of
 from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.ads.withholding import storable

@@ -14,7 +14,7 @@ from tests.stored import add, change, publish, read
 def reading(domain, **more):
     jobs = [{"User": f'"alice@{domain}"', daemons.SCHEDD_COLUMN: '"s1"'}]
     schedds = AdTable.from_ads([{"Name": '"s1"'}])
-    return client.PoolReading(collector="cm", schedds=schedds, jobs=AdTable.from_ads(jobs), **more)
+    return daemons.PoolReading(collector="cm", schedds=schedds, jobs=AdTable.from_ads(jobs), **more)
 
 
 def test_the_first_poll_takes_the_domains_of_the_pools_own_schedds_though_they_have_no_job(pool, api):

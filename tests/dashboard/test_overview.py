@@ -3,11 +3,11 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from jobs import results
-from jobs.attention import concerns
-from jobs.core_states import core_states
+from jobs.capacity.core_states import core_states
 from jobs.models import Sample
-from jobs.samples import record_sample
+from jobs.services import results
+from jobs.services.attention import concerns
+from jobs.services.samples import record_sample
 from poolpolicy.core.condor.daemons.client import Failure
 from poolpolicy.core.units import parse_megabytes, parse_minutes
 from tests.analysis.ads import analysed, jobs, slot
@@ -16,7 +16,7 @@ from tests.stored import add, publish, store_poll
 
 
 def test_what_needs_attention_is_ranked(api, monkeypatch):
-    monkeypatch.setattr("jobs.attention.STUCK_SECONDS", -1)
+    monkeypatch.setattr("jobs.services.attention.STUCK_SECONDS", -1)
     publish(api, add(api, "sites", name="A"))
     add(api, "sites", name="Draft")
     store_poll([slot("a", memory=1000)], jobs(3, 4000), failures=(Failure("schedd", "s", "Schedd s is silent."),))

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from jobs.analysis import Analysis
-from jobs.causes import CAUSE_TITLES, CAUSES, NO_DEMAND
-from jobs.verdicts import Judge, capitalized, remedy_of
-from jobs.wording import amount_of
+from jobs.matching.causes import CAUSE_TITLES, CAUSES, NO_DEMAND
+from jobs.why_idle.verdicts import Judge, capitalized, remedy_of
+from jobs.why_idle.wording import amount_of
 from poolpolicy.core.condor.matching import bitsets
 from poolpolicy.core.units import count, duration
 

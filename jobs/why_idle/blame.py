@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from jobs.causes import RESOURCES, cause_of, rule_of
-from jobs.shapes import Shapes
-from jobs.supply import STANDARD_RESOURCES, Supply
+from jobs.matching.causes import RESOURCES, cause_of, rule_of
+from jobs.matching.shapes import Shapes
+from jobs.matching.supply import STANDARD_RESOURCES, Supply
 from poolpolicy.core.condor.matching import bitsets
 from poolpolicy.core.condor.matching.clauses import Clause, Refusal
 

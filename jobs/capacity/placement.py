@@ -8,10 +8,10 @@ from operator import or_
 
 import numpy as np
 
-from jobs.causes import CAUSES
-from jobs.fit import Fit
-from jobs.recheck import Recheck
-from jobs.supply import STANDARD_RESOURCES, Supply
+from jobs.capacity.fit import Fit
+from jobs.capacity.recheck import Recheck
+from jobs.matching.causes import CAUSES
+from jobs.matching.supply import STANDARD_RESOURCES, Supply
 from poolpolicy.core.condor.ads.table import Mask, Numbers, Rows
 from poolpolicy.core.condor.matching import bitsets
 from sites.nodes.pairs import pair_rows

@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 from django.core.exceptions import ValidationError
 
-from jobs.capacity import Capacity, capacity_of
-from jobs.demand import Demand, demand_of
-from jobs.placement import Placement
-from jobs.renewal import DIE, RETIRE, TIME_TO_LIVE
-from jobs.results import Results
+from jobs.capacity.demand import Demand, demand_of
+from jobs.capacity.figures import Capacity, capacity_of
+from jobs.capacity.placement import Placement
+from jobs.matching.renewal import DIE, RETIRE, TIME_TO_LIVE
+from jobs.services.results import Results
 from poolpolicy.core.condor.ads.table import AdTable, Mask
 from poolpolicy.core.condor.classads.syntax import ExpressionError
 from poolpolicy.core.condor.matching.evaluation import select

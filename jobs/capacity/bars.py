@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from jobs.capacity import Cores
-from jobs.causes import CAUSE_TITLES
+from jobs.capacity.figures import Cores
+from jobs.matching.causes import CAUSE_TITLES
 
 TITLES = {"usable": "Usable"} | CAUSE_TITLES
 

@@ -6,7 +6,7 @@ from typing import Any
 from django.utils import timezone
 
 from jobs.analysis import Analysis
-from jobs.core_states import core_states
+from jobs.capacity.core_states import core_states
 from jobs.models import Sample
 
 SPANS = {"day": timedelta(days=1), "week": timedelta(days=7), "month": timedelta(days=31)}

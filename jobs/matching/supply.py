@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from jobs.renewal import DIE, RETIRE, TIME_TO_LIVE, renewed
+from jobs.matching.renewal import DIE, RETIRE, TIME_TO_LIVE, renewed
 from poolpolicy.core.condor.ads.table import AdTable, Numbers, Rows
 from poolpolicy.core.condor.classads.literals import string_of
 from poolpolicy.core.condor.matching import bitsets

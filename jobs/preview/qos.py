@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jobs.impact import Jobs
-from jobs.queue import HELD, IDLE, RUNNING, SUSPENDED, TRANSFERRING, Queue
+from jobs.matching.queue import HELD, IDLE, RUNNING, SUSPENDED, TRANSFERRING, Queue
+from jobs.preview.impact import Jobs
 from poolpolicy.core.condor.ads.table import Mask, Numbers, Rows
 from poolpolicy.core.condor.matching.bindings import UNDEFINED
 from poolpolicy.core.condor.matching.evaluation import numbers_of, values_of

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from jobs.analysis import Analysis, analyse_queue
-from jobs.details import SiteAnswer, site_answers, smallest_changes
-from jobs.queue import Queue
-from jobs.results import Results, negotiation_of
-from jobs.trial import trial_ad
-from jobs.verdicts import Judge, Outcome
+from jobs.matching.queue import Queue
+from jobs.services.results import Results, negotiation_of
+from jobs.services.trial import trial_ad
+from jobs.why_idle.details import SiteAnswer, site_answers, smallest_changes
+from jobs.why_idle.verdicts import Judge, Outcome
 from poolpolicy.core.condor.ads.table import AdTable
 
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from jobs.away import LAST_SEEN
-from jobs.blame import Gap, blockers_of, smallest_gaps
-from jobs.negotiation import Negotiation
-from jobs.shapes import Shapes
-from jobs.supply import Supply
-from jobs.wording import Wording, Words, listed
+from jobs.matching.away import LAST_SEEN
+from jobs.matching.shapes import Shapes
+from jobs.matching.supply import Supply
+from jobs.why_idle.blame import Gap, blockers_of, smallest_gaps
+from jobs.why_idle.negotiation import Negotiation
+from jobs.why_idle.wording import Wording, Words, listed
 from poolpolicy.core.condor.matching import bitsets
 from poolpolicy.core.condor.matching.clauses import Matching, Refusal
 from poolpolicy.core.units import count, duration

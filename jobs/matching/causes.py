@@ -2,8 +2,8 @@
 
 from functools import lru_cache
 
-from jobs.renewal import DIE, RETIRE, TIME_TO_LIVE
-from jobs.supply import STANDARD_RESOURCES
+from jobs.matching.renewal import DIE, RETIRE, TIME_TO_LIVE
+from jobs.matching.supply import STANDARD_RESOURCES
 from poolpolicy.core.condor.classads import syntax
 from poolpolicy.core.condor.matching.clauses import Clause
 from poolpolicy.core.condor.matching.reads import reads_of

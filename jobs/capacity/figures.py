@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jobs.causes import CAUSES, NO_DEMAND
-from jobs.placement import Placement
-from jobs.supply import Supply
+from jobs.capacity.placement import Placement
+from jobs.matching.causes import CAUSES, NO_DEMAND
+from jobs.matching.supply import Supply
 from poolpolicy.core.condor.ads.table import Mask, Rows
 from sites.nodes.slots import groups_of
 

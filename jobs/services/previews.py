@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from jobs import results
-from jobs.impact import Change, Impact, impact_of
+from jobs.preview.impact import Change, Impact, impact_of
+from jobs.services import results
 from sites.models import Inventory
 from sites.models.published_policies import all_published
 from sites.nodes.hardware import node_sizes

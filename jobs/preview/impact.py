@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jobs.fit import Fit
-from jobs.placement import place
-from jobs.queue import RUNNING, SUSPENDED, TRANSFERRING, Queue
-from jobs.renewal import renewed
-from jobs.shapes import Shapes
-from jobs.supply import Supply
-from jobs.verdicts import Judge
+from jobs.capacity.fit import Fit
+from jobs.capacity.placement import place
+from jobs.matching.queue import RUNNING, SUSPENDED, TRANSFERRING, Queue
+from jobs.matching.renewal import renewed
+from jobs.matching.shapes import Shapes
+from jobs.matching.supply import Supply
+from jobs.why_idle.verdicts import Judge
 from poolpolicy.core.condor.ads.table import AdTable, Mask, Rows
 from poolpolicy.core.condor.matching import bitsets
 from poolpolicy.core.condor.matching.clauses import match

@@ -7,8 +7,8 @@ from urllib.parse import urlencode
 from django.utils import timezone
 
 from jobs.analysis import Analysis
-from jobs.causes import CAUSE_TITLES, NO_DEMAND
-from jobs.wording import listed
+from jobs.matching.causes import CAUSE_TITLES, NO_DEMAND
+from jobs.why_idle.wording import listed
 from poolpolicy.core.pool.status import current_status
 from poolpolicy.core.publishing import delivery
 from poolpolicy.core.units import count

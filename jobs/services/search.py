@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
-from jobs.results import Results
+from jobs.services.results import Results
 from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.classads.literals import string_of
 from sites.models import Group, Site

@@ -6,8 +6,8 @@ from django import forms
 
 from jobs.analysis import Analysis
 from jobs.models.view import View, validate_constraint
-from jobs.trial import parse_attributes
-from jobs.verdicts import VERDICTS
+from jobs.services.trial import parse_attributes
+from jobs.why_idle.verdicts import VERDICTS
 from poolpolicy.core.publishing.forms import DraftForm
 from poolpolicy.core.web.fields import MegabytesField, MinutesField, choices_of
 from sites.names import NameCheck

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jobs.blame import Blocker
-from jobs.causes import rule_of
-from jobs.shapes import Shapes, near_miss
-from jobs.supply import Supply
+from jobs.matching.causes import rule_of
+from jobs.matching.shapes import Shapes, near_miss
+from jobs.matching.supply import Supply
+from jobs.why_idle.blame import Blocker
 from poolpolicy.core.condor.ads.table import AdTable, Numbers
 from poolpolicy.core.condor.classads import syntax
 from poolpolicy.core.condor.classads.literals import string_of

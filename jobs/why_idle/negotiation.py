@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from jobs.wording import job_string
+from jobs.why_idle.wording import job_string
 from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.daemons.client import SCHEDD_COLUMN
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from jobs.causes import CAUSES, RESOURCES, cause_of
-from jobs.shapes import Shapes
-from jobs.supply import Supply
+from jobs.matching.causes import CAUSES, RESOURCES, cause_of
+from jobs.matching.shapes import Shapes
+from jobs.matching.supply import Supply
 from poolpolicy.core.condor.ads.table import Numbers
 from poolpolicy.core.condor.matching import bitsets
 from poolpolicy.core.condor.matching.clauses import Matching

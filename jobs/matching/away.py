@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from jobs.renewal import TIME_TO_LIVE
+from jobs.matching.renewal import TIME_TO_LIVE
 from poolpolicy.core.condor.ads.table import AdTable, Column, Mask, Rows
 from poolpolicy.core.condor.classads.literals import quote
 from sites.nodes.membership import NO_SITE

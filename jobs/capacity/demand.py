@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from jobs.analysis import Analysis
-from jobs.away import like_next_pilots
-from jobs.placement import rounded
-from jobs.supply import STANDARD_RESOURCES
-from jobs.verdicts import Judge
+from jobs.capacity.placement import rounded
+from jobs.matching.away import like_next_pilots
+from jobs.matching.supply import STANDARD_RESOURCES
+from jobs.why_idle.verdicts import Judge
 from poolpolicy.core.condor.ads.table import Mask, Rows
 from poolpolicy.core.condor.matching import bitsets
 from sites.policy import stamps

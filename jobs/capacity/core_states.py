@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jobs.analysis import Analysis
-from jobs.causes import CAUSE_TITLES
+from jobs.matching.causes import CAUSE_TITLES
 from poolpolicy.core.condor.ads.table import Rows
 from poolpolicy.core.memo import kept_with_first_argument
 from sites.nodes.pairs import pair_rows

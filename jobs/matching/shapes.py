@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from jobs.supply import Supply
+from jobs.matching.supply import Supply
 from poolpolicy.core.condor.ads.table import AdTable, Numbers, Rows
 from poolpolicy.core.condor.daemons.client import SCHEDD_COLUMN
 from poolpolicy.core.condor.matching.clauses import REQUIREMENTS

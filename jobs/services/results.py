@@ -14,15 +14,15 @@ import numpy as np
 from django.conf import settings
 
 from jobs.analysis import Analysis, analyse_queue
-from jobs.away import away, remember
+from jobs.matching.away import away, remember
+from jobs.matching.queue import Queue
+from jobs.matching.shapes import Shapes
+from jobs.matching.supply import Supply
 from jobs.models import PilotMemory
 from jobs.models.result import FORMAT, Result
-from jobs.negotiation import Negotiation
-from jobs.queue import Queue
-from jobs.samples import figures_of, record_sample
-from jobs.shapes import Shapes
-from jobs.supply import Supply
-from jobs.verdicts import Judge
+from jobs.services.samples import figures_of, record_sample
+from jobs.why_idle.negotiation import Negotiation
+from jobs.why_idle.verdicts import Judge
 from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.matching.clauses import Matching
 from poolpolicy.core.pool import polling, snapshots
