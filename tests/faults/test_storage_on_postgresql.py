@@ -9,12 +9,12 @@ import psycopg
 from tests.bench.server import MANAGE
 
 STORAGE_TESTS = [
-    "tests/policy",
-    "tests/pool",
-    "tests/audit",
-    "tests/accounts",
-    "tests/analysis/test_routes.py",
-    "tests/qos/test_classes.py",
+    "tests/sites/services",
+    "tests/poolpolicy/core/pool",
+    "tests/poolpolicy/core/audit",
+    "tests/poolpolicy/core/accounts",
+    "tests/jobs/api/test_routes.py",
+    "tests/sites/qos/test_classes.py",
 ]
 
 

@@ -1,3 +1,0 @@
-from tests.commands.conftest import manage
-
-__all__ = ["manage"]

@@ -1,0 +1,3 @@
+from tests.poolpolicy.management.conftest import manage
+
+__all__ = ["manage"]
