@@ -7,7 +7,7 @@ import numpy as np
 from poolpolicy.core.condor.ads.table import ABSENT, AdTable, Column, Numbers, Rows
 from sites.nodes.slots import PILOT_ATTRIBUTES
 from sites.policy import stamps
-from sites.render.blocks import BLOCK_RULE
+from sites.rules.block import BLOCK_RULE
 
 RETIRE, DIE, TIME_TO_LIVE = "GLIDEIN_ToRetire", "GLIDEIN_ToDie", "PYGLIDEIN_TIME_TO_LIVE"
 

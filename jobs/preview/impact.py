@@ -19,11 +19,11 @@ from jobs.why_idle.verdicts import Judge
 from poolpolicy.core.condor.ads.table import AdTable, Mask, Rows
 from poolpolicy.core.condor.matching import bitsets
 from poolpolicy.core.condor.matching.clauses import match
+from sites.layouts.changes import needs_restart
 from sites.layouts.plan import NodeSize
 from sites.nodes.projection import under_layout, under_policy
 from sites.nodes.slots import Slots
 from sites.policy.site import LayoutPolicy, SitePolicy
-from sites.rules.changes import needs_restart
 from sites.rules.kinds import access_rules
 
 JOBS_LISTED = 100

@@ -15,7 +15,7 @@ from poolpolicy.core.condor.matching.evaluation import numbers_of, values_of
 from poolpolicy.core.condor.matching.side import Side, joint
 from poolpolicy.core.memo import kept_with_first_argument
 from poolpolicy.core.pool.snapshots import PoolAds
-from sites.policy.site import PoolPolicy
+from sites.policy.pool import PoolPolicy
 from sites.policy.submit_names import GPU_REQUESTS, QOS, RUNTIMES
 from sites.qos.verdict import Verdict, judge
 

@@ -14,8 +14,8 @@ from poolpolicy.core.publishing import delivery
 from poolpolicy.core.units import count
 from sites.models import Block, Site
 from sites.models.published_policies import all_published
-from sites.nodes.membership import twins_among
 from sites.nodes.rollout import rollout
+from sites.policy.places import twins_among
 from sites.services.polls.current_slots import current_slots
 from sites.services.previews.unpublished_changes import pending_drafts
 

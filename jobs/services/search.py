@@ -7,7 +7,7 @@ from jobs.services.results import Results
 from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.classads.literals import string_of
 from sites.models import Group, Site
-from sites.names import is_name
+from sites.policy.names import is_name
 
 MAX_OF_A_KIND = 20
 

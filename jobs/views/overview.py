@@ -10,7 +10,7 @@ from jobs.services.attention import concerns
 from jobs.services.samples import SPANS, figures_of
 from jobs.services.search import could_be_user, search
 from sites.forms.drafts import SiteFilter
-from sites.models import Site
+from sites.models import Block, Site
 from sites.models.published_policies import all_published, published_pool_policy
 from sites.qos.verdict import time_range
 from sites.rules.standing import standing
@@ -47,13 +47,16 @@ def user_page(request: HttpRequest) -> HttpResponse:
     analysis, user = latest.analysis, name if "@" in name else f"{name}@{domain_of(latest, name)}"
     sites = list(Site.objects.all())
     published = all_published(site.key for site in sites)
+    pauses = {block.site_id: block.sentence for block in Block.active().filter(machine="")}
     groups = analysis.groups(analysis.select(owner=name))
     context = {
         "name": name,
-        "sites": [(site, standing(published[site.key].policy, user)) for site in sites if site.key in published],
-        "classes": [
-            (q, time_range(q)) for q in published_pool_policy().classes if q.users is None or q.users.holds(user)
+        "sites": [
+            (site, standing(published[site.key].policy, user, pauses.get(site.pk, "")))
+            for site in sites
+            if site.key in published
         ],
+        "classes": [(q, time_range(q)) for q in published_pool_policy().classes if q.users.holds(user)],
         "groups": [(group, analysis.job(group.example)) for group in groups[:20]],
         "claimed": len(analysis.supply.slots.select(user=name)),
     }

@@ -18,16 +18,14 @@ from poolpolicy.core.units import count, duration, size
 from sites.nodes.membership import NO_SITE
 from sites.policy import stamps
 from sites.policy.job_attributes import read_as_written
-from sites.render.blocks import BLOCK_RULE
+from sites.rules.block import BLOCK_RULE
+from sites.rules.kinds import KINDS
 
 _MAX_QUOTED = 200
 _SUBMIT_COMMANDS = {"memory": "request_memory", "disk": "request_disk", "gpus": "request_gpus", "cpus": "request_cpus"}
 _NOUNS = {"memory": "memory", "disk": "disk", "gpus": "GPUs", "cpus": "cores"}
 _RULE_REMEDIES = {
-    "poolpolicygpurule": "request a GPU to run at",
-    "poolpolicyresourcerule": "request such a resource to run at",
-    "poolpolicypairrule": "change the job's priority to use the other half of a pair at",
-    "poolpolicypartnerrule": "wait for the high-priority job to end at",
+    **{f"poolpolicy{name.lower()}rule": remedy for kind in KINDS for name, remedy in kind.remedies.items()},
     "poolpolicypullrule": "ask an admin to get the policy to",
 }
 

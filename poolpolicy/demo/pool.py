@@ -12,6 +12,7 @@ from poolpolicy.demo.queue import sample_jobs
 from poolpolicy.demo.slots import SCHEDDS, SITES, SampleSite, sample_slots
 from sites.nodes.projection import under_policy
 from sites.nodes.slots import Slots
+from sites.policy.codec import from_data
 from sites.policy.site import SitePolicy
 from sites.policy.stamps import file_digest_of
 from sites.render.overlay import file_digest
@@ -28,7 +29,7 @@ def read_sample_pool(moment: datetime, sites: tuple[SampleSite, ...] = SITES) ->
     for site in known.sites:
         if revision := published.get(site.key):
             table = under_policy(
-                table, slots.of_site(site.name), SitePolicy.from_data(revision.policy), revision.number
+                table, slots.of_site(site.name), from_data(revision.policy, SitePolicy), revision.number
             )
     return PoolReading(
         slots=table,

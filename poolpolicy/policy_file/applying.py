@@ -20,8 +20,8 @@ from poolpolicy.policy_file.sections import GROUPS, POOL, QOS, SITES, TIERS, VIE
 from poolpolicy.policy_file.setbacks import last_entry, note_apply, refuse_setbacks
 from sites.models import Group, Qos, Site
 from sites.models.tier import DEFAULT_TIER
-from sites.names import is_name
-from sites.nodes.membership import twins_among
+from sites.policy.names import is_name
+from sites.policy.places import twins_among
 from sites.services.publishing.retire_site import remove_site
 
 DEFAULT_REASON = "Applied a policy file"

@@ -9,6 +9,7 @@ from poolpolicy.core.web.fields import MegabytesField, MinutesField, choices_of
 from sites.forms.resource_rows import ResourceRowsField
 from sites.models import Group, Pool, Site, Tier
 from sites.nodes.slots import Slots
+from sites.rules.kinds import KINDS
 
 STATES = ("Unclaimed", "Claimed", "Owner", "Matched", "Preempting", "Drained", "Busy", "Suspended", "Retiring")
 
@@ -49,7 +50,7 @@ class SiteForm(DraftForm):
             self.fields[name].widget.attrs["placeholder"] = "its own"
 
     def access_fields(self) -> list[forms.BoundField]:
-        return [self[name] for name in ("tier", "allowed_users", "denied_users", "gpu_jobs_only")]
+        return [self[name] for kind in KINDS for name in kind.form_fields]
 
     def size_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in ("cpus", "memory_mb", "disk_mb", "reserved_cpus")]

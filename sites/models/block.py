@@ -9,8 +9,8 @@ from sites.models.former_names import former_names
 from sites.models.published_policies import all_published
 from sites.models.site import Site
 from sites.names import NameCheck
-from sites.nodes.membership import may_overlap
-from sites.render.blocks import Blocked
+from sites.policy.places import may_overlap
+from sites.rules.block import Blocked
 
 
 class Block(models.Model):

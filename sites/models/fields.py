@@ -8,7 +8,8 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from rest_framework import serializers
 
-from sites.names import NameCheck, split_names
+from sites.names import NameCheck
+from sites.policy.names import split_names
 
 
 class NamesField(models.JSONField):

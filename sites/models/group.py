@@ -1,8 +1,8 @@
 """Named sets of pool users, and what every model with user lists shares."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 from django.apps import apps
 from django.core.exceptions import ValidationError
@@ -13,8 +13,9 @@ from poolpolicy.core.publishing.drafts import Draft, refuse_in_use
 from sites.models.fields import NamesField
 from sites.models.published_policies import published_pool_policy
 from sites.models.remit import remit_of, require_published_sites, require_whole_pool
-from sites.names import MAX_USERS, NameCheck
-from sites.policy.site import GROUP_PREFIX, UserList
+from sites.names import NameCheck
+from sites.policy.names import MAX_USERS
+from sites.policy.who import EVERYONE, GROUP_PREFIX, P, Who, groups_in, with_home_domains
 
 USERS_HELP = (
     "alice (of a home domain), alice@domain, alice@* or group:NAME, separated by commas, spaces or lines. "
@@ -31,6 +32,12 @@ class Groups:
 
     def with_group(self, group: "Group") -> "Groups":
         return replace(self, members={**self.members, group.name: group.members})
+
+    def who(self, entries: list[str] | None) -> Who:
+        """Returns the list with its groups' members, and no home domains yet. None is everyone."""
+        written = EVERYONE if entries is None else Who(tuple(entries))
+        names = {entry for entry in written.entries if not entry.startswith(GROUP_PREFIX)}
+        return replace(written, members=tuple(sorted(names.union(*(self.members[name] for name in written.groups)))))
 
 
 class Group(Draft):
@@ -59,8 +66,8 @@ class Group(Draft):
         if self.pk and remit_of(actor) is not None:
             for user in users_of_group(self.name):
                 user.authorize(actor)
-            require_published_sites(actor, lambda site: site.names_group(self.name))
-            if published_pool_policy().classes_naming_group(self.name):
+            require_published_sites(actor, lambda site: self.name in groups_in(site))
+            if self.name in groups_in(published_pool_policy()):
                 require_whole_pool(actor)
 
     def check_change(self, actor: User, before: Mapping[str, Any]) -> None:
@@ -79,25 +86,35 @@ class Group(Draft):
 
 
 class WithUserLists(Draft):
-    user_lists: ClassVar[tuple[str, ...]]
-
     class Meta:
         abstract = True
 
     def clean(self) -> None:
         self.check_lists(all_groups())
 
+    @property
+    def user_lists(self) -> list[NamesField]:
+        return [field for field in self._meta.fields if isinstance(field, NamesField) and field.kind == "user"]
+
     def group_names(self) -> set[str]:
-        return {name for field in self.user_lists for name in _group_names(getattr(self, field))}
+        return {name for field in self.user_lists for name in Who(getattr(self, field.name) or ()).groups}
 
     def check_lists(self, groups: Groups) -> None:
         for field in self.user_lists:
-            entries = getattr(self, field) or []
-            if unknown := [name for name in _group_names(entries) if name not in groups.members]:
-                raise ValidationError({field: f"There is no group {unknown[0]}. Add it under Policy first."})
-            size, limit = len(resolve(entries, groups).members), self._meta.get_field(field).limit  # type: ignore[union-attr]
-            if size > limit:
-                raise ValidationError({field: f"With its groups the list has {size:,} names; the limit is {limit:,}."})
+            entries = getattr(self, field.name) or []
+            if unknown := [name for name in Who(tuple(entries)).groups if name not in groups.members]:
+                raise ValidationError({field.name: f"There is no group {unknown[0]}. Add it under Policy first."})
+            if (size := len(groups.who(entries).members)) > field.limit:
+                message = f"With its groups the list has {size:,} names; the limit is {field.limit:,}."
+                raise ValidationError({field.name: message})
+
+    def resolved(self, kind: type[P], groups: Groups, /, **given: Any) -> P:
+        """Returns a policy whose fields, but for those `given`, come from the draft's fields of the same names."""
+        names = (field.name for field in fields(kind) if field.name in self.data_fields)  # type: ignore[arg-type]
+        values = {name: getattr(self, name) for name in names if name not in given}
+        values |= {field.name: groups.who(values[field.name]) for field in self.user_lists if field.name in values}
+        frozen = {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
+        return with_home_domains(kind(**frozen | given), groups.home_domains)
 
 
 def all_groups() -> Groups:
@@ -109,18 +126,3 @@ def users_of_group(name: str) -> Iterator[WithUserLists]:
     for model in apps.get_models():
         if issubclass(model, WithUserLists):
             yield from (draft for draft in model._default_manager.all() if name in draft.group_names())
-
-
-def resolve(entries: list[str], groups: Groups) -> UserList:
-    members = {entry for entry in entries if not entry.startswith(GROUP_PREFIX)}
-    members.update(*(groups.members[name] for name in _group_names(entries)))
-    return UserList(tuple(entries), tuple(sorted(members)))
-
-
-def resolve_or_everyone(entries: list[str] | None, groups: Groups) -> UserList | None:
-    """For a list that grants."""
-    return None if entries is None else resolve(entries, groups).at_home(groups.home_domains)
-
-
-def _group_names(entries: list[str] | None) -> list[str]:
-    return [entry.removeprefix(GROUP_PREFIX) for entry in entries or [] if entry.startswith(GROUP_PREFIX)]

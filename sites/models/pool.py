@@ -9,8 +9,8 @@ from sites.models.fields import NamesField
 from sites.models.group import all_groups
 from sites.models.qos import MAX_MINUTES, Qos
 from sites.models.remit import require_whole_pool
-from sites.names import MAX_HOME_DOMAINS
-from sites.policy.site import PoolPolicy
+from sites.policy.names import MAX_HOME_DOMAINS
+from sites.policy.pool import PoolPolicy
 
 
 class Pool(Draft):
@@ -69,5 +69,4 @@ class Pool(Draft):
         groups = all_groups()
         classes = sorted((qos.policy(groups) for qos in Qos.objects.all()), key=lambda qos: qos.name)
         settings = {name: getattr(self, name) for name in self.published_fields}
-        homes = None if self.home_domains is None else tuple(self.home_domains)
-        return PoolPolicy(**settings, classes=tuple(classes)).at_home(homes)
+        return PoolPolicy(**settings, classes=tuple(classes))

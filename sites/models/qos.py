@@ -6,10 +6,11 @@ from django.db import models
 
 from poolpolicy.core.accounts.models import User
 from sites.models.fields import NamesField
-from sites.models.group import USERS_HELP, Groups, WithUserLists, resolve_or_everyone
+from sites.models.group import USERS_HELP, Groups, WithUserLists
 from sites.models.remit import require_whole_pool
-from sites.names import MAX_USERS, NameCheck
-from sites.policy.site import QosPolicy
+from sites.names import NameCheck
+from sites.policy.names import MAX_USERS
+from sites.policy.pool import QosPolicy
 from sites.qos.verdict import span
 
 MAX_CLASSES = 100
@@ -25,7 +26,6 @@ class Qos(WithUserLists):
 
     noun = "QoS class"
     data_fields = ("name", "kind", "min_minutes", "max_minutes", "users", "automatic", "unlimited")
-    user_lists = ("users",)
 
     name = models.CharField(max_length=64, unique=True, validators=[NameCheck("word")])
     kind = models.CharField(max_length=8, choices=Kind.choices)
@@ -69,5 +69,4 @@ class Qos(WithUserLists):
             )
 
     def policy(self, groups: Groups) -> QosPolicy:
-        values = {name: getattr(self, name) for name in self.data_fields if name != "users"}
-        return QosPolicy(**values, users=resolve_or_everyone(self.users, groups))
+        return self.resolved(QosPolicy, groups)

@@ -7,18 +7,19 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
+from django.db.models.fields.json import KT
 
 from poolpolicy.core.accounts.models import User
 from poolpolicy.core.publishing.drafts import refuse_in_use
-from poolpolicy.core.publishing.models import Target
+from poolpolicy.core.publishing.models import Revision, Target
 from sites.layouts.plan import check_layout
 from sites.layouts.resources import LayoutError, format_resource_slots, parse_resource_slots
 from sites.models.fields import NamesField
-from sites.models.group import USERS_HELP, Groups, WithUserLists, all_groups, resolve, resolve_or_everyone
-from sites.models.published_policies import all_published
+from sites.models.group import USERS_HELP, Groups, WithUserLists, all_groups
 from sites.models.remit import require_sites, require_whole_pool
 from sites.models.tier import Tier, default_tier
-from sites.names import MAX_SITE_USERS, NameCheck
+from sites.names import NameCheck
+from sites.policy.names import MAX_SITE_USERS
 from sites.policy.site import LayoutPolicy, SitePolicy
 from sites.policy.submit_names import HIGH_PRIORITY
 
@@ -49,7 +50,6 @@ class Site(WithUserLists):
         *("layout", "hide_gpus", "cpus", "memory_mb", "disk_mb", "reserved_cpus", "resource_slots"),
         *("high_priority_users", "never_suspend"),
     )
-    user_lists = ("allowed_users", "denied_users", "high_priority_users", "never_suspend")
 
     # Set while an export that holds twins is applied to a database that has neither.
     may_be_twin = False
@@ -138,44 +138,27 @@ class Site(WithUserLists):
             raise ValidationError({error.field: str(error)}) from None
 
     def _check_name(self) -> None:
-        drafts = dict(Site.objects.values_list("key", "name"))
-        published = {key: each.policy.name for key, each in all_published(drafts).items()}
+        newest = Revision.objects.filter(number=models.F("channel__number"), channel__in=Site.objects.values("key"))
+        drafts = dict(Site.objects.filter(name__iexact=self.name).values_list("key", "name"))
+        published = dict(newest.filter(policy__name__iexact=self.name).values_list("channel", KT("policy__name")))
         # Stored sites whose names differ only in letter case stay editable under those names.
-        is_new = self.name not in (drafts.pop(self.key, None), published.pop(self.key, None))
+        is_new = self.name not in (drafts.pop(self.key, None), published.pop(self.key, None)) and not self.may_be_twin
         refusals = (
             (drafts, "There is a site {} already."),
             (published, "Another site is still published as {}. Publish its new name first."),
         )
         for names, refusal in refusals:
-            for name in names.values():
-                if name == self.name or (is_new and not self.may_be_twin and name.lower() == self.name.lower()):
-                    hint = "" if name == self.name else " Letter case does not tell sites apart."
-                    raise ValidationError({"name": refusal.format(name) + hint})
+            if name := next((name for name in names.values() if name == self.name or is_new), None):
+                hint = "" if name == self.name else " Letter case does not tell sites apart."
+                raise ValidationError({"name": refusal.format(name) + hint})
 
     def check_delete(self) -> None:
         refuse_in_use("name", f"Site {self}", [f"target {t}" for t in Target.objects.filter(channel=self.key)])
 
     def policy(self, groups: Groups) -> SitePolicy:
-        return SitePolicy(
-            key=self.key,
-            name=self.name,
-            tier=self.tier.policy(groups),
-            hosts=tuple(self.hosts),
-            allowed_users=resolve_or_everyone(self.allowed_users, groups),
-            denied_users=resolve(self.denied_users, groups),
-            gpu_jobs_only=self.gpu_jobs_only,
-            layout=self._layout_policy(groups),
-        )
+        parts = {"tier": self.tier.policy(groups), "layout": self._layout_policy(groups)}
+        return self.resolved(SitePolicy, groups, key=self.key, **parts)
 
     def _layout_policy(self, groups: Groups) -> LayoutPolicy:
-        return LayoutPolicy(
-            kind=self.layout,
-            hide_gpus=self.hide_gpus,
-            cpus=self.cpus,
-            memory_mb=self.memory_mb,
-            disk_mb=self.disk_mb,
-            reserved_cpus=self.reserved_cpus,
-            resource_slots=format_resource_slots(parse_resource_slots(self.resource_slots)),
-            high_priority_users=resolve_or_everyone(self.high_priority_users, groups),
-            never_suspend=resolve(self.never_suspend, groups).at_home(groups.home_domains),
-        )
+        resource_slots = format_resource_slots(parse_resource_slots(self.resource_slots))
+        return self.resolved(LayoutPolicy, groups, kind=self.layout, resource_slots=resource_slots)

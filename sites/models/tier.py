@@ -9,9 +9,10 @@ from django.db import models
 from poolpolicy.core.accounts.models import User
 from poolpolicy.core.publishing.drafts import refuse_in_use
 from sites.models.fields import NamesField
-from sites.models.group import USERS_HELP, Groups, WithUserLists, resolve_or_everyone
+from sites.models.group import USERS_HELP, Groups, WithUserLists
 from sites.models.remit import require_published_sites, require_sites, require_whole_pool
-from sites.names import MAX_SITE_USERS, NameCheck
+from sites.names import NameCheck
+from sites.policy.names import MAX_SITE_USERS
 from sites.policy.site import TierPolicy
 
 DEFAULT_TIER = "open"
@@ -25,7 +26,6 @@ class Tier(WithUserLists):
 
     noun = "tier"
     data_fields = ("name", "mode", "job_attribute", "job_values", "users", "evict")
-    user_lists = ("users",)
 
     name = models.CharField(max_length=64, unique=True, validators=[NameCheck("label")])
     mode = models.CharField(max_length=16, choices=Mode.choices)
@@ -39,7 +39,7 @@ class Tier(WithUserLists):
         kind="label",
         limit=100,
         default=list,
-        help_text="The attribute must be one of these strings, parted by commas. With none, it must be true.",
+        help_text="The attribute must be one of these strings, separated by commas. With none, it must be true.",
     )
     users = NamesField("qualifying users", kind="user", limit=MAX_SITE_USERS, null=True, help_text=USERS_HELP)
     evict = models.BooleanField("evict running jobs for a qualifying one (preferred only)", default=False)
@@ -77,14 +77,7 @@ class Tier(WithUserLists):
             raise ValidationError({"name": "New sites start in this tier, so it cannot be deleted."})
 
     def policy(self, groups: Groups) -> TierPolicy:
-        return TierPolicy(
-            name=self.name,
-            mode=self.mode,
-            job_attribute=self.job_attribute,
-            job_values=tuple(self.job_values),
-            users=resolve_or_everyone(self.users, groups),
-            evict=self.evict,
-        )
+        return self.resolved(TierPolicy, groups)
 
 
 def default_tier() -> int:

@@ -7,11 +7,13 @@ import numpy as np
 from poolpolicy.core.condor.classads.literals import number_of
 from poolpolicy.core.units import count
 from sites.layouts.resources import parse_resource_slots
-from sites.names import MANY_USERS
 from sites.nodes.hardware import Drawing
 from sites.nodes.slots import Slots
 from sites.policy import stamps
-from sites.policy.site import LayoutPolicy, PoolPolicy, SitePolicy, TierPolicy, UserList
+from sites.policy.names import MANY_USERS
+from sites.policy.pool import PoolPolicy
+from sites.policy.site import LayoutPolicy, SitePolicy, TierPolicy
+from sites.policy.who import EVERYONE, Who
 from sites.render.pilots.forms import not_carried
 from sites.rules.kinds import access_rules
 
@@ -27,7 +29,7 @@ class OwnRank:
 def tier_cautions(tier: TierPolicy, pool: PoolPolicy) -> list[str]:
     """`pool` is the published policy."""
     cautions = _long_list("qualifying", tier.users)
-    if tier.mode == "restricted" and tier.users is None:
+    if tier.mode == "restricted" and tier.users.is_everyone:
         cautions.append(
             f"Tier {tier.name} rests on +{tier.job_attribute} alone, and anyone can set that in a submit file. "
             "To keep others out, also list the users who qualify."
@@ -37,7 +39,7 @@ def tier_cautions(tier: TierPolicy, pool: PoolPolicy) -> list[str]:
             f"Tier {tier.name} cannot be relied on until the pool's negotiator and schedd files are published with "
             "“Let preferred jobs reserve busy slots”, under Policy, Pool."
         )
-    if tier.mode != "open" and tier.users is not None and not tier.users.members:
+    if tier.mode != "open" and tier.users.is_nobody:
         cautions.append(f"Nobody qualifies for tier {tier.name}.")
     return cautions
 
@@ -45,7 +47,7 @@ def tier_cautions(tier: TierPolicy, pool: PoolPolicy) -> list[str]:
 def site_cautions(site: SitePolicy, pool: PoolPolicy) -> list[str]:
     cautions = tier_cautions(site.tier, pool)
     cautions += _long_list("allowed", site.allowed_users) + _long_list("denied", site.denied_users)
-    if site.allowed_users is not None and not site.allowed_users.members:
+    if site.allowed_users.is_nobody:
         cautions.append("The list of allowed users is empty, so this site runs no job.")
     elif _lists_admit_nobody(site):
         cautions.append("Between them, the tier and the user lists admit nobody, so this site runs no job.")
@@ -53,8 +55,7 @@ def site_cautions(site: SitePolicy, pool: PoolPolicy) -> list[str]:
 
 
 def _lists_admit_nobody(site: SitePolicy) -> bool:
-    qualifying = site.tier.users if site.tier.mode == "restricted" else None
-    required = [users for users in (site.allowed_users, qualifying) if users is not None]
+    required = [site.allowed_users, site.tier.users if site.tier.mode == "restricted" else EVERYONE]
     candidates = [name for users in required for name in users.members]
     return bool(candidates) and not any(
         all(users.holds(name) for users in required) and not site.denied_users.holds(name) for name in candidates
@@ -110,8 +111,8 @@ def ranks_that_could_evict(slots: Slots) -> list[OwnRank]:
     return [OwnRank(site, text, len(rows), names[rows[0]]) for (site, text), rows in sorted(found.items())]
 
 
-def _long_list(title: str, users: UserList | None) -> list[str]:
-    if users is None or len(users.members) <= MANY_USERS:
+def _long_list(title: str, users: Who) -> list[str]:
+    if len(users.members) <= MANY_USERS:
         return []
     return [
         f"The list of {title} users has {len(users.members):,} names. It is copied into every slot ad, "

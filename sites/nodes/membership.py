@@ -2,7 +2,7 @@
 
 import fnmatch
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -83,30 +83,3 @@ def lays_claim(site: KnownSite, slots: AdTable, attributes: Sequence[str]) -> Ma
     """The slots that would be the site's if they had no stamp, and there were no other site."""
     unstamped = slots.with_values(np.arange(len(slots)), dict.fromkeys([stamps.SITE_KEY, stamps.SITE], ABSENT))
     return Directory((site,), attributes).site_names(unstamped) == site.name
-
-
-def twins_among(names: Iterable[str]) -> list[list[str]]:
-    """Each group of names that differ only in letter case, in order."""
-    groups: dict[str, list[str]] = {}
-    for name in sorted(names):
-        groups.setdefault(name.lower(), []).append(name)
-    return [group for group in groups.values() if len(group) > 1]
-
-
-def may_overlap(globs: Sequence[str], others: Sequence[str]) -> tuple[str, ...]:
-    """Those of `globs` that might fit the same machine as one of `others`, to judge by their fixed ends."""
-    ends = {_fixed_ends(glob) for glob in others}
-
-    def overlaps(glob: str) -> bool:
-        head, tail = _fixed_ends(glob)
-        return any(
-            (head.startswith(start) or start.startswith(head)) and (tail.endswith(end) or end.endswith(tail))
-            for start, end in ends
-        )
-
-    return tuple(filter(overlaps, globs)) if ends else ()
-
-
-def _fixed_ends(glob: str) -> tuple[str, str]:
-    parts = re.split(r"[*?\[\]]", glob.lower())
-    return parts[0], parts[-1]

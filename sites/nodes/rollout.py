@@ -12,11 +12,11 @@ from poolpolicy.core.condor.ads.table import AdTable, Mask, Rows
 from poolpolicy.core.condor.classads import syntax
 from poolpolicy.core.memo import kept_with_first_argument
 from poolpolicy.core.units import duration
-from sites.models.published_policies import Published
 from sites.nodes.hardware import has_layout, shows_all_gpus
 from sites.nodes.slots import Slots
 from sites.policy import stamps
 from sites.policy.codec import content_digest
+from sites.policy.published import Published
 from sites.policy.site import SitePolicy
 from sites.rules.kinds import access_rules, site_rules
 

@@ -3,7 +3,9 @@
 import json
 from typing import Any, NamedTuple
 
-from sites.policy.site import PoolPolicy, QosPolicy, SitePolicy, UserList
+from sites.policy.pool import PoolPolicy, QosPolicy
+from sites.policy.site import SitePolicy
+from sites.policy.who import EVERYONE, Who
 
 Fields = dict[str, Any]
 # Added to the path of a user list, these name what its groups and bare names stood for.
@@ -65,8 +67,8 @@ def pool_fields(policy: PoolPolicy) -> Fields:
     return {field: value for field, value in vars(policy).items() if field != "classes"}
 
 
-def user_lists(policy: SitePolicy | PoolPolicy) -> dict[str, UserList]:
-    return {path: value for path, value in _values(policy).items() if isinstance(value, UserList)}
+def user_lists(policy: SitePolicy | PoolPolicy) -> dict[str, Who]:
+    return {path: value for path, value in _values(policy).items() if isinstance(value, Who) and value != EVERYONE}
 
 
 def _site_values(policy: SitePolicy) -> Fields:
@@ -91,8 +93,7 @@ def _flat(policy: SitePolicy | PoolPolicy) -> Fields:
 
 def _as_written(values: Fields) -> Fields:
     def written(value: Any) -> Any:
-        return (
-            list(value.entries) if isinstance(value, UserList) else list(value) if isinstance(value, tuple) else value
-        )
+        value = (None if value.is_everyone else value.entries) if isinstance(value, Who) else value
+        return list(value) if isinstance(value, tuple) else value
 
     return {field: written(value) for field, value in values.items()}

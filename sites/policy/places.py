@@ -4,7 +4,7 @@ sites/nodes/membership.py decides the same for the dashboard.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from poolpolicy.core.condor.classads.literals import quote
@@ -71,3 +71,30 @@ def _as_regexp(glob: str) -> str:
     if any(low > high for members in re.findall(r"\[(.*?)\]", glob) for low, high in re.findall("(.)-(.)", members)):
         return "(?!)"
     return re.sub(r"\[!?[\w.-]+\]|[*?.\[\]]", translate, glob)
+
+
+def twins_among(names: Iterable[str]) -> list[list[str]]:
+    """Each group of names that differ only in letter case, in order."""
+    groups: dict[str, list[str]] = {}
+    for name in sorted(names):
+        groups.setdefault(name.lower(), []).append(name)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def may_overlap(globs: Sequence[str], others: Sequence[str]) -> tuple[str, ...]:
+    """Those of `globs` that might fit the same machine as one of `others`, to judge by their fixed ends."""
+    ends = {_fixed_ends(glob) for glob in others}
+
+    def overlaps(glob: str) -> bool:
+        head, tail = _fixed_ends(glob)
+        return any(
+            (head.startswith(start) or start.startswith(head)) and (tail.endswith(end) or end.endswith(tail))
+            for start, end in ends
+        )
+
+    return tuple(filter(overlaps, globs)) if ends else ()
+
+
+def _fixed_ends(glob: str) -> tuple[str, str]:
+    parts = re.split(r"[*?\[\]]", glob.lower())
+    return parts[0], parts[-1]

@@ -1,13 +1,13 @@
 """The QoS section of the schedd's file: `verdict.judge` as a job transform, a submit requirement and a hold."""
 
 from poolpolicy.core.condor.classads.literals import quote
-from sites.policy.site import PoolPolicy, QosPolicy, UserList
+from sites.policy.pool import PoolPolicy, QosPolicy
 from sites.policy.submit_names import GPU_REQUESTS, QOS, RUNTIME, RUNTIMES
+from sites.policy.who import Who
 from sites.qos.attributes import CLASS, DERIVED, GPU, HOLD_AFTER, REASON, REFUSAL, SECONDS, TIME_STATED
 from sites.qos.holds import RUN_ATTRIBUTES, hold_macros, holding_section
 from sites.qos.phrases import append, joined, list_of, settings, span_of, sum_of
 from sites.qos.verdict import automatic_classes, time_range
-from sites.rules.kinds import user_is_in
 
 _NAME = "PoolPolicyQos"
 _MACRO = "POOLPOLICY_QOS"
@@ -96,7 +96,7 @@ def _classifying(pool: PoolPolicy) -> dict[str, str]:
     numbers = _list_numbers(pool)
     lists = {users: f"($({_USERS}{number}))" for users, number in numbers.items()}
     return {
-        **{f"{_USERS}{number}": user_is_in(users, scope="") for users, number in numbers.items()},
+        **{f"{_USERS}{number}": users.as_classad(scope="") for users, number in numbers.items()},
         # DAGMan runs in the scheduler universe for as long as all its jobs take.
         f"{_MACRO}_JUDGED": f'unparse(JobUniverse) =!= "{_SCHEDULER_UNIVERSE}"',
         # An expression may be 0 now and 1 later.
@@ -117,9 +117,9 @@ def _classifying(pool: PoolPolicy) -> dict[str, str]:
     }
 
 
-def _list_numbers(pool: PoolPolicy) -> dict[UserList, int]:
+def _list_numbers(pool: PoolPolicy) -> dict[Who, int]:
     """Classes that have the same list share one copy."""
-    lists = dict.fromkeys(qos.users for qos in pool.classes if qos.users is not None)
+    lists = dict.fromkeys(qos.users for qos in pool.classes if not qos.users.is_everyone)
     return {users: number for number, users in enumerate(lists, 1)}
 
 
@@ -145,16 +145,16 @@ def _automatic_class(pool: PoolPolicy, *, gpu: bool) -> str:
     return f"{list_of([*(quote(qos.name) for qos in classes), 'undefined'])}[{too_short}]"
 
 
-def _objection(qos: QosPolicy, lists: dict[UserList, str]) -> str:
+def _objection(qos: QosPolicy, lists: dict[Who, str]) -> str:
     reason = "undefined"
     for code, test in reversed(_tests(qos, lists).items()):
         reason = f'ifThenElse({test}, {reason}, "{code}")'
     return reason
 
 
-def _tests(qos: QosPolicy, lists: dict[UserList, str]) -> dict[str, str]:
+def _tests(qos: QosPolicy, lists: dict[Who, str]) -> dict[str, str]:
     """What a job must pass, in order, under the reason that it gets if it fails. `lists` has each list's test."""
-    tests = {} if qos.users is None else {"not_authorized": lists[qos.users]}
+    tests = {} if qos.users.is_everyone else {"not_authorized": lists[qos.users]}
     if qos.unlimited:
         return tests
     if qos.kind != "any":

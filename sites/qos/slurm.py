@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping
 from importlib.resources import files as package_files
 
 from poolpolicy.core.publishing.header import POOL, header, read_header
-from sites.names import is_name
-from sites.policy.site import ANY_DOMAIN, PoolPolicy, QosPolicy, UserList
+from sites.policy.names import is_name
+from sites.policy.pool import PoolPolicy, QosPolicy
+from sites.policy.who import ANY_DOMAIN, Who
 from sites.qos.verdict import automatic_classes
 
 # Slurm counts minutes in 32 bits, and the two highest values mean "unset" and "unlimited".
@@ -64,7 +65,7 @@ def _check_policy(policy: PoolPolicy) -> None:
             raise ValueError(f"{qos.name[:80]!r} cannot name a class. Use letters, digits and _ . -.")
         if qos.max_minutes > MAX_MINUTES:
             raise ValueError(f"Class {qos.name} is longer than Slurm can count. Use at most {MAX_MINUTES:,} minutes.")
-        for user in qos.users.members if qos.users else ():
+        for user in qos.users.members:
             if not is_name("account", user):
                 raise ValueError(f"{user[:80]!r}, in class {qos.name}, is no user name. Write alice or alice@domain.")
 
@@ -88,14 +89,14 @@ def _table(policy: PoolPolicy) -> str:
 
 
 def _row(qos: QosPolicy) -> str:
-    users = "nil" if qos.users is None else f'" {" ".join(_accounts(qos.users))} "'
+    users = "nil" if qos.users.is_everyone else f'" {" ".join(_accounts(qos.users))} "'
     return (
         f'        {{name = "{qos.name}", kind = "{qos.kind}", min = {qos.min_minutes}, max = {qos.max_minutes}, '
         f"unlimited = {_boolean(qos.unlimited)}, users = {users}}},\n"
     )
 
 
-def _accounts(users: UserList) -> list[str]:
+def _accounts(users: Who) -> list[str]:
     """Slurm knows no domain, so alice and alice@* both name the account alice."""
     return list(dict.fromkeys(name.removesuffix(ANY_DOMAIN) for name in users.members))
 
@@ -123,7 +124,7 @@ def _sacctmgr_lines(policy: PoolPolicy) -> Iterator[str]:
 
 
 def _holders(qos: QosPolicy) -> Iterator[str]:
-    if qos.users is None:
+    if qos.users.is_everyone:
         yield "account where name=root"
         return
     accounts = _accounts(qos.users)

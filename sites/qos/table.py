@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from sites.policy.site import PoolPolicy, QosPolicy
+from sites.policy.pool import PoolPolicy, QosPolicy
 from sites.qos.verdict import automatic_classes, span
 
 _MARKS = (10, 60, 360, 1440, 2880, 10080, 43200, 129600, 525600, 5256000)
@@ -12,7 +12,7 @@ _MARKS = (10, 60, 360, 1440, 2880, 10080, 43200, 129600, 525600, 5256000)
 def qos_cautions(pool: PoolPolicy) -> list[str]:
     if not pool.classes:
         return []
-    cautions = [f"Nobody can use class {qos.name}: its list is empty." for qos in pool.classes if _is_closed(qos)]
+    cautions = [f"Nobody can use class {qos.name}: its list is empty." for qos in pool.classes if qos.users.is_nobody]
     for gpu, kind in ((False, "CPU"), (True, "GPU")):
         covered = 0
         for qos in automatic_classes(pool, gpu):
@@ -48,7 +48,3 @@ class Axis:
 
 def axis_of(pool: PoolPolicy) -> Axis:
     return Axis(max((qos.max_minutes for qos in pool.classes), default=1))
-
-
-def _is_closed(qos: QosPolicy) -> bool:
-    return qos.users is not None and not qos.users.members

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from poolpolicy.core.units import duration
-from sites.policy.site import PoolPolicy, QosPolicy
+from sites.policy.pool import PoolPolicy, QosPolicy
 
 REASONS = ("no_qos", "no_user", "unknown_qos", "not_authorized", "wrong_kind", "time_out_of_range")
 
@@ -58,7 +58,7 @@ def automatic_class(pool: PoolPolicy, gpu: bool, minutes: float) -> str | None:
 
 
 def objection(qos: QosPolicy, user: str, gpu: bool, minutes: float) -> str | None:
-    if qos.users is not None and not qos.users.holds(user):
+    if not qos.users.holds(user):
         return "not_authorized"
     if qos.unlimited:
         return None

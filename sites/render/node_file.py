@@ -9,7 +9,9 @@ from sites.layouts.config import layout_sections, lent
 from sites.policy import stamps
 from sites.policy.codec import content_digest
 from sites.policy.site import LayoutPolicy, SitePolicy, TierPolicy
-from sites.rules.kinds import Rule, layouts_in_use, qualifies, site_rules, user_is_in
+from sites.rules.kinds import layouts_in_use, site_rules
+from sites.rules.rule import Rule
+from sites.rules.tier import qualifies
 
 # Far above any RequestMemory, which pilots rank by.
 RANK_BONUS = 1_000_000_000
@@ -100,7 +102,7 @@ def suspension_section(layout: LayoutPolicy | None) -> str:
         advertise(pairs.PAIR_STAMPS),
         "STARTD_SLOT_ATTRS = $(STARTD_SLOT_ATTRS) State",
         f"POOLPOLICY_YIELDS = ({pairs.YIELDS})",
-        f"POOLPOLICY_SUSPENDS = ($(POOLPOLICY_YIELDS) && !({user_is_in(layout.never_suspend)}))",
+        f"POOLPOLICY_SUSPENDS = ($(POOLPOLICY_YIELDS) && !({layout.never_suspend.as_classad()}))",
         "IS_OWNER = ifThenElse($(POOLPOLICY_YIELDS), true, $(IS_OWNER:false))",
         f"WANT_SUSPEND = ifThenElse({is_paired}, $(POOLPOLICY_SUSPENDS), $(WANT_SUSPEND:false))",
         f"SUSPEND = ifThenElse({is_paired}, $(POOLPOLICY_SUSPENDS), $(SUSPEND:false))",

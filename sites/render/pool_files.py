@@ -2,7 +2,7 @@
 
 from poolpolicy.core.publishing.header import POOL, header
 from sites.policy import stamps
-from sites.policy.site import PoolPolicy
+from sites.policy.pool import PoolPolicy
 from sites.qos.schedd import qos_macros, qos_section
 
 NEGOTIATOR_STAMP = f"{stamps.REVISION}OfNegotiator"

@@ -21,10 +21,10 @@ from sites.models.published_policies import all_published, published_pool_policy
 from sites.nodes.membership import Directory, KnownSite
 from sites.nodes.slots import Slots
 from sites.policy import stamps
-from sites.render.blocks import BLOCK_RULE, Blocked
 from sites.render.node_file import start_with
 from sites.render.overlay import file_digest
 from sites.render.pool_files import NEGOTIATOR_STAMP
+from sites.rules.block import BLOCK_RULE, Blocked
 from sites.services.polls.current_slots import current_slots
 from sites.services.publishing.plan import REPUBLISH, revise_pool, revise_site
 

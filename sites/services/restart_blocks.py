@@ -15,9 +15,9 @@ from poolpolicy.core.publishing.drafts import policy_lock
 from poolpolicy.core.publishing.models import PullToken, Target
 from sites.models import Block, Restart, Site
 from sites.models.published_policies import published_of
-from sites.names import is_name
 from sites.nodes.slots import Slots
-from sites.render.blocks import BLOCK_RULE
+from sites.policy.names import is_name
+from sites.rules.block import BLOCK_RULE
 from sites.services.blocks import MAX_BLOCKS, negotiators_revision, publish_blocks, withdraw_blocks
 from sites.services.polls.current_slots import current_slots
 

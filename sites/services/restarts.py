@@ -12,9 +12,9 @@ from poolpolicy.core.accounts.models import User
 from poolpolicy.core.audit.log import record
 from poolpolicy.core.condor.daemons import client as daemons
 from poolpolicy.core.pool.status import clock_gap
-from poolpolicy.core.publishing.delivery import is_held_back
 from poolpolicy.core.publishing.drafts import policy_lock
 from poolpolicy.core.publishing.holds import awaits_comparison
+from poolpolicy.core.publishing.progress import is_held_back
 from poolpolicy.core.publishing.revisions import clean_reason
 from poolpolicy.core.web.background import start_on_commit
 from poolpolicy.core.web.errors import ConflictError

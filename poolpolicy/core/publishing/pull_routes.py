@@ -13,7 +13,7 @@ from django.views.decorators.http import require_safe
 from poolpolicy.core.accounts.bearer import note_use
 from poolpolicy.core.publishing import numbers, pull_tokens, revisions
 from poolpolicy.core.publishing.addresses import is_loopback
-from poolpolicy.core.publishing.delivery import is_held_back
+from poolpolicy.core.publishing.progress import is_held_back
 
 _USE_HTTPS = "Anyone could alter a reply over plain HTTP. Use an https:// address; the server needs POOLPOLICY_URL.\n"
 

@@ -1,7 +1,6 @@
 """Adding revisions to a channel, and finding them."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import asdict
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -9,17 +8,13 @@ from django.db.models import F, QuerySet
 
 from poolpolicy.core.accounts.models import User
 from poolpolicy.core.publishing import holds
-from poolpolicy.core.publishing.drafts import digest_of, policy_lock
+from poolpolicy.core.publishing.drafts import policy_lock
 from poolpolicy.core.publishing.models import Channel, Revision
 from poolpolicy.core.publishing.numbers import next_number
 from poolpolicy.core.web.background import start_on_commit
 from poolpolicy.core.web.errors import ConflictError
 
 MAX_REASON = 2000
-
-
-def policy_digest(policy: Any) -> str:
-    return digest_of(asdict(policy))
 
 
 def latest(key: str) -> Revision | None:
@@ -60,6 +55,7 @@ def append(
     actor: User,
     key: str,
     policy: Any,
+    digest: str,
     render: Callable[[int], dict[str, str]],
     reason: str,
     facts: dict[str, Any] | None = None,
@@ -72,8 +68,8 @@ def append(
         revision = Revision.objects.create(
             channel=channel,
             number=channel.number,
-            policy=asdict(policy),
-            digest=policy_digest(policy),
+            policy=policy,
+            digest=digest,
             files=render(channel.number),
             facts=facts or {},
             author=actor.username,

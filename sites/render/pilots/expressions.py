@@ -6,7 +6,8 @@ from sites.policy import stamps
 from sites.policy.job_attributes import on_the_job_alone
 from sites.policy.site import SitePolicy, TierPolicy
 from sites.render.node_file import RANK_BONUS, rule_attributes, stamps_of
-from sites.rules.kinds import Rule, access_rules, allowed_rule, denied_rule, qualifies, tier_rule
+from sites.rules.kinds import access_rules, job_rules
+from sites.rules.tier import qualifies
 
 # Longer than a pilot lives, and shorter than the 115 days that GlideinWMS gives a job.
 LONG_RETIREMENT_DAYS = 30
@@ -38,11 +39,6 @@ def rank_bonus(tier: TierPolicy) -> str:
         is_running = 'MY.State =?= "Claimed" && MY.Activity =!= "Idle"'
         earns_it += f" && !({is_running} && (MY.RetirementTimeRemaining ?: 0) < {LONG_RETIREMENT_DAYS * 24 * 3600})"
     return f"ifThenElse({earns_it}, {RANK_BONUS}, 0)"
-
-
-def job_rules(policy: SitePolicy) -> list[Rule]:
-    """The rules that read the job alone."""
-    return [rule for rule in (tier_rule(policy), allowed_rule(policy), denied_rule(policy)) if rule]
 
 
 def job_constraint(policy: SitePolicy) -> str:

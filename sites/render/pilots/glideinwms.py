@@ -12,13 +12,13 @@ from poolpolicy.core.condor.classads.literals import string_of
 from poolpolicy.core.publishing.header import PILOTS, header
 from sites.layouts.plan import wanted_resources
 from sites.layouts.resources import ResourceSlot, format_resource_slots
-from sites.nodes.membership import may_overlap
-from sites.policy.places import slot_is_at
+from sites.policy.places import may_overlap, slot_is_at
 from sites.policy.site import SitePolicy
 from sites.render.pilots import limits
-from sites.render.pilots.expressions import advertised, all_of, job_constraint, job_rules, named_rules, rank_bonus
-from sites.render.pilots.match_expr import job_attributes, match_expr
+from sites.render.pilots.expressions import advertised, all_of, job_constraint, named_rules, rank_bonus
+from sites.render.pilots.match_expr import match_expr
 from sites.render.pilots.sections import Section
+from sites.rules.kinds import job_rules
 
 
 def render_entry(policy: SitePolicy, revision: int) -> str:
@@ -39,6 +39,7 @@ def render_entry(policy: SitePolicy, revision: int) -> str:
 
 def render_frontend(sections: Sequence[Section], revision: int, site_attributes: Sequence[str]) -> str:
     policies = [section.policy for section in sections if section.policy]
+    matching, job_attributes = match_expr(sections, site_attributes)
     lines = [
         header(PILOTS, revision, "a GlideinWMS frontend group", "<!--", " -->"),
         *(
@@ -48,9 +49,9 @@ def render_frontend(sections: Sequence[Section], revision: int, site_attributes:
         ),
         _comment("Join each expression to the group's own. Entries of sites that are not named here are untouched."),
         f"<match start_expr={_quoted(_start_expr(sections, site_attributes))}",
-        f"       match_expr={_quoted(match_expr(sections, site_attributes))}>",
+        f"       match_expr={_quoted(matching)}>",
         *_match_attrs("factory", [(name, "string") for name in site_attributes]),
-        *_match_attrs("job", list(job_attributes(policies).values())),
+        *_match_attrs("job", list(job_attributes.values())),
         "</match>",
     ]
     for policy in filter(job_rules, policies):

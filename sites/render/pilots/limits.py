@@ -5,6 +5,7 @@ from sites.layouts.plan import wanted_resources
 from sites.layouts.resources import GPUS
 from sites.policy.site import LayoutPolicy, SitePolicy
 from sites.render.pilots.expressions import LONG_RETIREMENT_DAYS
+from sites.rules.kinds import ACCESS_KINDS
 
 PILOT_FILE = "pilots"
 POOL_HOOK = "pilots-pyglidein"
@@ -16,7 +17,7 @@ FORMS = (PILOT_FILE, POOL_HOOK, FRONTEND, ENTRY, HOOK, CONSTRAINT)
 
 
 def left_out(form: str, policy: SitePolicy) -> list[str]:
-    sentences = [*_membership(form, policy), *_preference(form, policy), *_gpu_demand(form, policy)]
+    sentences = [*_membership(form, policy), *_preference(form, policy), *_not_requested(form, policy)]
     sentences += _layout(policy.layout)
     return sentences + (_entry_resources if form == ENTRY else _resources)(policy.layout)
 
@@ -48,11 +49,13 @@ def _preference(form: str, policy: SitePolicy) -> list[str]:
     ]
 
 
-def _gpu_demand(form: str, policy: SitePolicy) -> list[str]:
-    if not policy.gpu_jobs_only or form not in (FRONTEND, CONSTRAINT):
-        return []
-    way_out = "Set gpu_only for GPU partitions" if form == CONSTRAINT else "Give GPU entries a group for GPU jobs"
-    return [f"The GPU rule, when pilots are requested: only a running pilot knows whether it has GPUs. {way_out}."]
+def _not_requested(form: str, policy: SitePolicy) -> list[str]:
+    return [
+        kind.not_requested(rule, is_frontend=form == FRONTEND)
+        for kind in ACCESS_KINDS
+        if form in (FRONTEND, CONSTRAINT) and not kind.frontend_tests(policy, {})
+        for rule in kind.rules(policy, ())
+    ]
 
 
 def _layout(layout: LayoutPolicy) -> list[str]:

@@ -8,7 +8,7 @@ from sites.render.node_file import advertise, as_number, rule_attributes, start_
 from sites.render.pilots import limits
 from sites.render.pilots.choice import BEGIN_CHOICE, END_CHOICE, READ_SETTINGS, choice, marked
 from sites.render.pilots.sections import Section, guard_of_unplaced
-from sites.rules.kinds import Rule
+from sites.rules.rule import Rule
 
 _NAME, _HOST = "$(POOLPOLICY_PILOT_SITE)", '"$(POOLPOLICY_PILOT_HOST)"'
 _DROPPED = Rule("Dropped", "false", "takes no job, since its start-up script took it for another site")

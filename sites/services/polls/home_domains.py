@@ -9,7 +9,7 @@ from poolpolicy.core.condor.daemons import client as daemons
 from poolpolicy.core.condor.daemons.client import PoolReading
 from poolpolicy.core.publishing import drafts
 from sites.models import Pool
-from sites.names import MAX_HOME_DOMAINS, is_name
+from sites.policy.names import MAX_HOME_DOMAINS, is_name
 
 ACTOR = system_actor("first poll")
 _DOMAIN, _FLOCKS_TO = "UID_DOMAIN", "FLOCK_COLLECTOR_HOSTS"

@@ -12,7 +12,7 @@ from poolpolicy.core.publishing.models import Revision
 from sites.models import Site
 from sites.nodes.slots import Slots
 from sites.policy import stamps
-from sites.policy.codec import content_digest
+from sites.policy.codec import content_digest, from_data
 from sites.policy.site import SitePolicy
 from sites.render.overlay import READERS, file_digest
 
@@ -31,7 +31,7 @@ def shows_revision(ads: AdTable, revision: Revision, file: str) -> Mask:
     is_this_file = ads.strings(stamps.file_digest_of(READERS[file])) == file_digest(revision.files.get(file, ""))
     if file in DAEMON_STAMPS:
         return is_this_file & (ads.numbers(DAEMON_STAMPS[file]) == revision.number)
-    of_policy = ads.strings(stamps.DIGEST) == content_digest(SitePolicy.from_data(revision.policy))
+    of_policy = ads.strings(stamps.DIGEST) == content_digest(from_data(revision.policy, SitePolicy))
     has_number = (ads.strings(stamps.SITE_KEY) == revision.channel_id) & (
         ads.numbers(stamps.REVISION) == revision.number
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from poolpolicy.core.publishing.revisions import latest_of
 from sites.models import Site
 from sites.models.group import all_groups
-from sites.models.published_policies import Published, published_of
+from sites.models.published_policies import as_published, published_of
 from sites.nodes.rollout import Rollout, rollout
 from sites.nodes.slots import Slots
 from sites.services.previews.outdated_files import why_outdated
@@ -32,7 +32,7 @@ def managed_lines(sites: list[Site], slots: Slots) -> list[SiteLine]:
     newest = latest_of(site.key for site in sites)
     lines = []
     for site in sites:
-        revision = Published.of(newest[site.key]) if site.key in newest else None
+        revision = as_published(newest[site.key]) if site.key in newest else None
         pending = revision is None or revision.policy != site.policy(groups) or bool(why_outdated(newest[site.key]))
         released = revision is not None and revision.policy.released
         lines.append(

@@ -1,11 +1,12 @@
 """The sites that a draft would change, and their policies with it."""
 
 from poolpolicy.core.publishing.drafts import Draft, digest_of
-from poolpolicy.core.publishing.revisions import policy_digest
 from sites.models import Group, Site, Tier
 from sites.models.group import all_groups
 from sites.models.published_policies import all_published, published_pool_policy
+from sites.policy.codec import content_digest
 from sites.policy.site import SitePolicy
+from sites.policy.who import groups_in
 
 Affected = list[tuple[Site, SitePolicy]]
 
@@ -30,7 +31,7 @@ def affected_by(draft: Draft) -> Affected:
 
 
 def digest_of_all(affected: Affected) -> str:
-    return digest_of([policy_digest(policy) for _, policy in affected])
+    return digest_of([content_digest(policy) for _, policy in affected])
 
 
 def left_behind(shared: Draft) -> list[str]:
@@ -39,7 +40,7 @@ def left_behind(shared: Draft) -> list[str]:
         return []
 
     def uses(site: SitePolicy) -> bool:
-        return site.tier.name == shared.name if isinstance(shared, Tier) else site.names_group(shared.name)
+        return site.tier.name == shared.name if isinstance(shared, Tier) else shared.name in groups_in(site)
 
     sites, groups = list(Site.objects.select_related("tier")), all_groups()
     published = all_published(site.key for site in sites)
@@ -49,6 +50,6 @@ def left_behind(shared: Draft) -> list[str]:
         if site.key in published and uses(published[site.key].policy) and not uses(site.policy(groups))
     ]
     if isinstance(shared, Group):
-        classes = published_pool_policy().classes_naming_group(shared.name)
+        classes = [qos.name for qos in published_pool_policy().classes if shared.name in qos.users.groups]
         notes += [f"QoS class {name} uses this group, and changes only when the pool is published." for name in classes]
     return notes

@@ -7,8 +7,9 @@ from functools import lru_cache
 from poolpolicy.core.publishing import revisions
 from poolpolicy.core.publishing.header import PILOTS, POOL
 from poolpolicy.core.publishing.models import Revision
-from sites.models.published_policies import Published
-from sites.policy.site import PoolPolicy
+from sites.models.published_policies import as_published
+from sites.policy.codec import from_data
+from sites.policy.pool import PoolPolicy
 from sites.render.overlay import without_overlay
 from sites.services.publishing.moved_nodes import policies_in_use
 from sites.services.publishing.plan import pilots_files, pool_files, site_files
@@ -37,9 +38,9 @@ def pilots_cautions() -> list[str]:
 def _why_outdated(pk: int, time: datetime) -> tuple[str, ...]:
     revision = Revision.objects.get(pk=pk)
     if revision.channel_id == POOL:
-        fresh = pool_files(PoolPolicy.from_data(revision.policy), revision.number)
+        fresh = pool_files(from_data(revision.policy, PoolPolicy), revision.number)
     else:
-        site = Published.of(revision)
+        site = as_published(revision)
         if site.policy.released:
             return ()
         until = pk if site.rendered_after is None else site.rendered_after

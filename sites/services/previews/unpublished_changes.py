@@ -1,17 +1,22 @@
 """What publishing a draft would change, and how two revisions differ."""
 
+import difflib
 from dataclasses import dataclass
 
 from poolpolicy.core.publishing import revisions
 from poolpolicy.core.publishing.header import POOL
 from poolpolicy.core.publishing.models import Revision
+from sites.layouts.changes import needs_restart
 from sites.models import Pool, Site
 from sites.models.group import all_groups
 from sites.models.published_policies import published_pool_policy
-from sites.policy.site import PoolPolicy, SitePolicy
+from sites.policy.codec import content_digest, from_data
+from sites.policy.pool import PoolPolicy
+from sites.policy.site import SitePolicy
+from sites.qos.changes import pool_changes
 from sites.render.node_file import render_site
 from sites.render.overlay import without_digests, without_overlay
-from sites.rules.changes import file_diff, needs_restart, pool_changes, site_changes
+from sites.rules.changes import site_changes
 from sites.services.previews.affected_sites import Affected, digest_of_all
 from sites.services.previews.outdated_files import why_outdated
 from sites.services.publishing.moved_nodes import former_sites, policies_in_use
@@ -33,12 +38,12 @@ class Pending:
 
 def pending_site(policy: SitePolicy) -> Pending:
     published = revisions.latest(policy.key)
-    old = SitePolicy.from_data(published.policy) if published else None
+    old = from_data(published.policy, SitePolicy) if published else None
     former, outdated = former_sites(policy), why_outdated(published)
     # Under the published number, so that the diff shows policy and not stamps.
     rendered = render_site(policy, published.number if published else 1, policies_in_use(policy.key, former))
     return Pending(
-        digest=revisions.policy_digest(policy),
+        digest=content_digest(policy),
         published=published,
         changed=old != policy or bool(outdated),
         words=site_changes(old, policy) + outdated,
@@ -66,7 +71,7 @@ def pending_pool(policy: PoolPolicy) -> Pending:
         why_outdated(published),
     )
     words = pool_changes(old, policy) + outdated
-    return Pending(revisions.policy_digest(policy), published, old != policy or bool(outdated), words, diff)
+    return Pending(content_digest(policy), published, old != policy or bool(outdated), words, diff)
 
 
 def pending_drafts() -> list[tuple[Site | Pool, list[str]]]:
@@ -76,7 +81,7 @@ def pending_drafts() -> list[tuple[Site | Pool, list[str]]]:
     found: list[tuple[Site | Pool, list[str]]] = []
     for site in sites:
         revision, new = newest.get(site.key), site.policy(groups)
-        old, outdated = SitePolicy.from_data(revision.policy) if revision else None, why_outdated(revision)
+        old, outdated = from_data(revision.policy, SitePolicy) if revision else None, why_outdated(revision)
         if (old != new or outdated) and not (old and old.released):
             found.append((site, site_changes(old, new) + outdated))
     pool = Pool.load()
@@ -89,10 +94,10 @@ def compare(old: Revision | None, new: Revision) -> tuple[list[str], str]:
     """Two revisions of one channel, in words and as a diff."""
     if new.channel_id == POOL:
         words = pool_changes(
-            PoolPolicy.from_data(old.policy) if old else PoolPolicy(), PoolPolicy.from_data(new.policy)
+            from_data(old.policy, PoolPolicy) if old else PoolPolicy(), from_data(new.policy, PoolPolicy)
         )
     else:
-        words = site_changes(SitePolicy.from_data(old.policy) if old else None, SitePolicy.from_data(new.policy))
+        words = site_changes(from_data(old.policy, SitePolicy) if old else None, from_data(new.policy, SitePolicy))
     return words, _diff(old, old.files if old else {}, new.files, str(new))
 
 
@@ -103,12 +108,14 @@ def _draft_diff(published: Revision | None, rendered: dict[str, str]) -> str:
 
 def _diff(old: Revision | None, before: dict[str, str], after: dict[str, str], title: str) -> str:
     return "".join(
-        file_diff(
-            without_digests(before.get(name, "")),
-            without_digests(after[name]),
-            f"{name}, {old or 'nothing'}",
-            f"{name}, {title}",
-        )
+        f"{line}\n"
         for name in _FILES_COMPARED
         if name in after
+        for line in difflib.unified_diff(
+            without_digests(before.get(name, "")).splitlines(),
+            without_digests(after[name]).splitlines(),
+            f"{name}, {old or 'nothing'}",
+            f"{name}, {title}",
+            lineterm="",
+        )
     )

@@ -1,12 +1,13 @@
 """The audit entry of a revision: the fields in which its policy differs from the one before."""
 
-from dataclasses import asdict
 from typing import Any
 
 from poolpolicy.core.accounts.models import User
 from poolpolicy.core.audit.log import record
 from poolpolicy.core.publishing.models import Revision
-from sites.policy.site import PoolPolicy, SitePolicy
+from sites.policy.codec import to_data
+from sites.policy.pool import PoolPolicy
+from sites.policy.site import SitePolicy
 
 
 def audit_revision(
@@ -19,7 +20,7 @@ def audit_revision(
         action=action,
         kind=kind,
         name=name,
-        before=_fields(previous.policy) | {"revision": previous.number} if previous else _fields(asdict(neutral)),
+        before=_fields(previous.policy) | {"revision": previous.number} if previous else _fields(to_data(neutral)),
         after=_fields(revision.policy) | {"revision": revision.number},
         reason=revision.reason,
         link=link,

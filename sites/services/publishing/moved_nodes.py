@@ -11,7 +11,7 @@ from sites.models.published_policies import earlier_policies, published_of
 from sites.nodes.membership import KnownSite, lays_claim
 from sites.policy import stamps
 from sites.policy.site import SitePolicy
-from sites.render.blocks import Blocked
+from sites.rules.block import Blocked
 from sites.services.polls.current_slots import current_slots
 
 

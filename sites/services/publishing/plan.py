@@ -18,9 +18,11 @@ from poolpolicy.core.publishing.models import Channel, Revision
 from sites.models import Block, Site
 from sites.models.block import blocks_of
 from sites.models.former_names import former_names
-from sites.models.published_policies import Published, all_published, published_of, published_pool_policy
+from sites.models.published_policies import all_published, as_published, published_of, published_pool_policy
 from sites.nodes.hardware import shows_all_gpus
-from sites.policy.site import PilotsPolicy, PoolPolicy, SitePolicy
+from sites.policy.codec import content_digest, to_data
+from sites.policy.pool import PilotsPolicy, PoolPolicy
+from sites.policy.site import SitePolicy
 from sites.qos.slurm import check_slurm_files, slurm_files
 from sites.render.blocks import block_section, negotiator_section
 from sites.render.node_file import checked_macros, render_site
@@ -79,7 +81,12 @@ def _revise_pilots(actor: User, reason: str, changed: list[str]) -> None:
         at_site = f"{settings.SITE_ATTRIBUTES[0]} = {quote(name)}\n{files['pilots']}"
         checked({"pilots": at_site}, {"pilots": ["START"]})
     revisions.append(
-        actor=actor, key=PILOTS, policy=numbers, render=lambda number: with_number(files, number), reason=reason
+        actor=actor,
+        key=PILOTS,
+        policy=to_data(numbers),
+        digest=content_digest(numbers),
+        render=lambda number: with_number(files, number),
+        reason=reason,
     )
     # These hold every site, and can be rendered again from the sites' own, so old ones only take room.
     Revision.objects.filter(
@@ -89,11 +96,12 @@ def _revise_pilots(actor: User, reason: str, changed: list[str]) -> None:
 
 def _revise_one(actor: User, site: Site, policy: SitePolicy, action: str, reason: str) -> Revision:
     if action != REPUBLISH:
-        holds.admit_publish(site.key, revisions.policy_digest(policy), f"site {site}")
+        holds.admit_publish(site.key, content_digest(policy), f"site {site}")
     revision = revisions.append(
         actor=actor,
         key=site.key,
-        policy=policy,
+        policy=to_data(policy),
+        digest=content_digest(policy),
         render=partial(_render_site, policy, stored=revisions.latest(site.key) if action == REPUBLISH else None),
         reason=reason,
         facts=_facts(site, policy, action),
@@ -117,7 +125,7 @@ def _revise_one(actor: User, site: Site, policy: SitePolicy, action: str, reason
 def _render_site(policy: SitePolicy, number: int, stored: Revision | None) -> dict[str, str]:
     """From the `stored` text, if one is given."""
     if stored:
-        files, macros, former = stored.files, ["START"], list(Published.of(stored).former_sites)
+        files, macros, former = stored.files, ["START"], list(as_published(stored).former_sites)
     else:
         former = former_sites(policy)
         earlier = policies_in_use(policy.key, former)
@@ -128,7 +136,7 @@ def _render_site(policy: SitePolicy, number: int, stored: Revision | None) -> di
 
 def revise_pool(*, actor: User, policy: PoolPolicy, action: str, reason: str) -> Revision:
     if action != REPUBLISH:
-        holds.admit_publish(POOL, revisions.policy_digest(policy), "the pool")
+        holds.admit_publish(POOL, content_digest(policy), "the pool")
     previous = revisions.latest(POOL)
 
     def render(number: int) -> dict[str, str]:
@@ -142,7 +150,9 @@ def revise_pool(*, actor: User, policy: PoolPolicy, action: str, reason: str) ->
         section = f"\n{negotiator_section(blocks)}\n" if blocks else ""
         return checked(with_overlay(files, number, {"negotiator": section}), macros)
 
-    revision = revisions.append(actor=actor, key=POOL, policy=policy, render=render, reason=reason)
+    revision = revisions.append(
+        actor=actor, key=POOL, policy=to_data(policy), digest=content_digest(policy), render=render, reason=reason
+    )
     link = f"/policy/pool/history/?to={revision.number}"
     audit_revision(
         actor=actor, revision=revision, action=action, kind="pool", name="settings", link=link, neutral=PoolPolicy()

@@ -13,7 +13,10 @@ from poolpolicy.core.web.errors import ConflictError
 from sites.models import Group, Pool, Site, Tier
 from sites.models.group import all_groups
 from sites.models.published_policies import published_pool_policy
-from sites.policy.site import PoolPolicy, SitePolicy
+from sites.policy.codec import content_digest, from_data
+from sites.policy.pool import PoolPolicy
+from sites.policy.site import SitePolicy
+from sites.policy.who import with_home_domains
 from sites.services.polls.inventory import refuse_impossible
 from sites.services.previews.affected_sites import affected_by, digest_of_all
 from sites.services.publishing.plan import revise_pool, revise_site, revise_sites
@@ -27,7 +30,7 @@ def publish_site(
     with policy_lock():
         site = locked_site(actor, site, version)
         policy = site.policy(all_groups())
-        revisions.check_digest(revisions.policy_digest(policy), digest, f"site {site}, its tier or a group")
+        revisions.check_digest(content_digest(policy), digest, f"site {site}, its tier or a group")
         if digest is None:
             refuse_unseen(actor, site, policy)
         refuse_impossible(site, policy.layout)
@@ -54,7 +57,7 @@ def publish_pool(*, actor: User, reason: str, digest: str | None = None, version
     with policy_lock():
         pool = locked_pool(actor, version)
         policy = pool.policy()
-        revisions.check_digest(revisions.policy_digest(policy), digest, "the pool's policy")
+        revisions.check_digest(content_digest(policy), digest, "the pool's policy")
         if digest is None:
             refuse_unseen(actor, pool, policy)
         return revise_pool(actor=actor, policy=policy, action="publish", reason=reason)
@@ -64,9 +67,9 @@ def roll_back_site(*, actor: User, site: Site, revision: int, reason: str, versi
     """The old policy as it was resolved then, whatever has become of its tier and groups."""
     with policy_lock():
         site = locked_site(actor, site, version)
-        old, present = (SitePolicy.from_data(_stored(site.key, n).policy) for n in (revision, _newest(site.key)))
+        old, present = (from_data(_stored(site.key, n).policy, SitePolicy) for n in (revision, _newest(site.key)))
         # An old name or host pattern may be another site's by now.
-        policy = replace(old, name=present.name, hosts=present.hosts).at_home(all_groups().home_domains)
+        policy = with_home_domains(replace(old, name=present.name, hosts=present.hosts), all_groups().home_domains)
         refuse_impossible(site, policy.layout)
         undo_in_site(actor=actor, site=site, published=present, restored=policy, reason=revisions.clean_reason(reason))
         return revise_site(actor=actor, site=site, policy=policy, action="rollback", reason=reason)
@@ -75,7 +78,7 @@ def roll_back_site(*, actor: User, site: Site, revision: int, reason: str, versi
 def roll_back_pool(*, actor: User, revision: int, reason: str, version: str | None = None) -> Revision:
     with policy_lock():
         pool, reason = locked_pool(actor, version), revisions.clean_reason(reason)
-        policy = PoolPolicy.from_data(_stored(POOL, revision).policy).at_home(all_groups().home_domains)
+        policy = with_home_domains(from_data(_stored(POOL, revision).policy, PoolPolicy), all_groups().home_domains)
         undo_in_pool(actor=actor, pool=pool, published=published_pool_policy(), restored=policy, reason=reason)
         return revise_pool(actor=actor, policy=policy, action="rollback", reason=reason)
 

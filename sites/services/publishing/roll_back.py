@@ -1,6 +1,6 @@
 """Taking out of a draft what a rollback takes out of the published policy. Other unpublished edits stay.
 
-A rollback must never fail over its draft. What the draft cannot take stays there, and sites/services/publishing/unseen_changes.py then keeps it
+A rollback must never fail over its draft. What the draft cannot take stays there, and unseen_changes.py then keeps it
 from going out unnoticed.
 """
 
@@ -14,7 +14,8 @@ from poolpolicy.core.publishing import drafts
 from poolpolicy.core.publishing.drafts import Draft
 from sites.models import Pool, Qos, Site, Tier
 from sites.policy.effects import Fields, merged_into, pool_fields, qos_fields, site_fields
-from sites.policy.site import PoolPolicy, SitePolicy
+from sites.policy.pool import PoolPolicy
+from sites.policy.site import SitePolicy
 
 Step = Callable[[], object]
 

@@ -14,8 +14,11 @@ from poolpolicy.core.publishing.models import Revision
 from poolpolicy.core.web.errors import ConflictError
 from sites.models import Group, Pool, Qos, Site, Tier
 from sites.models.published_policies import all_published, published_of, published_pool_policy
+from sites.policy.codec import from_data
 from sites.policy.effects import HOME_DOMAINS, MEMBERS, Effect, effects_between, effects_on, user_lists
-from sites.policy.site import GROUP_PREFIX, PoolPolicy, SitePolicy
+from sites.policy.pool import PoolPolicy
+from sites.policy.site import SitePolicy
+from sites.policy.who import GROUP_PREFIX, groups_in
 from sites.services.polls.home_domains import ACTOR as FIRST_POLL
 
 Policy = SitePolicy | PoolPolicy
@@ -74,7 +77,7 @@ class _Trail:
         sentences = []
         for rollback in self.rollbacks:
             stored = Revision.objects.filter(channel=self.key, number__in=_numbers(rollback)).order_by("number")
-            policies = [type(self.policy).from_data(policy) for policy in stored.values_list("policy", flat=True)]
+            policies = [from_data(policy, type(self.policy)) for policy in stored.values_list("policy", flat=True)]
             taken_out = effects_between(policies[1], policies[0]) if len(policies) == 2 else set()
             # Whoever has made the same edit again since means it.
             redone = {effect for effect, entry in self.makers.items() if entry.pk > rollback.pk}
@@ -108,7 +111,7 @@ def _edits(draft: Site | Pool, published: Policy, policy: Policy, last_publish: 
     own = Q(kind=Site.noun, link=draft.get_absolute_url()) if isinstance(draft, Site) else Q(kind=Qos.noun)
     found = list(edits.filter(own | Q(kind=Pool.noun), pk__gt=last_publish))
     shared: list[Tier | Group] = [draft.tier] if isinstance(draft, Site) else []
-    for each in [*shared, *Group.objects.filter(name__in=_groups(policy)).only("name")]:
+    for each in [*shared, *Group.objects.filter(name__in=groups_in(policy)).only("name")]:
         since = (
             last_publish if _uses(published, each) else _last_publish_of(each) or _chosen(each, found) or last_publish
         )
@@ -166,15 +169,10 @@ def _paths_changed(entry: Entry, policy: Policy) -> Iterator[tuple[str, object, 
         yield from ((path, before, after) for path in paths)
 
 
-def _groups(policy: Policy) -> set[str]:
-    entries = {entry for users in user_lists(policy).values() for entry in users.entries}
-    return {entry.removeprefix(GROUP_PREFIX) for entry in entries if entry.startswith(GROUP_PREFIX)}
-
-
 def _uses(policy: Policy, shared: Tier | Group) -> bool:
     if isinstance(shared, Tier):
         return isinstance(policy, SitePolicy) and policy.tier.name == shared.name
-    return shared.name in _groups(policy)
+    return shared.name in groups_in(policy)
 
 
 def _sources(effects: list[Effect], policy: Policy) -> str:

@@ -5,7 +5,8 @@ from jobs.why_idle.negotiation import Negotiation
 from poolpolicy.core.condor.ads.table import AdTable
 from sites.nodes.projection import under_policy
 from sites.nodes.slots import Slots
-from sites.policy.site import SitePolicy, TierPolicy, UserList
+from sites.policy.site import SitePolicy, TierPolicy
+from sites.policy.who import Who
 from tests.jobs.ads import NOW, analysed, jobs, pilot, slot
 
 
@@ -22,7 +23,7 @@ def test_a_job_larger_than_every_slot_is_told_the_largest():
 
 
 def test_our_rules_appear_in_words_with_the_other_way_out():
-    titan = restricted(slot("t", memory=262144, site="Titan"), "Titan", users=UserList(("group:simprod",), ("sim",)))
+    titan = restricted(slot("t", memory=262144, site="Titan"), "Titan", users=Who(("group:simprod",), ("sim",)))
     job = analysed([slot("n", memory=49152, site="Nebraska"), titan], jobs(1, 65536)).job(0)
     assert job.message == (
         "Asks for 64 GB of memory; the largest slot that accepts it has 48 GB (Nebraska). Lower `request_memory` to "

@@ -5,14 +5,15 @@ from pathlib import Path
 import pytest
 
 from sites.layouts.plan import NodeSize
-from sites.policy.site import LayoutPolicy, UserList
+from sites.policy.site import LayoutPolicy
+from sites.policy.who import Who
 from tests.bench.pool import IDLE, RUNNING, SUSPENDED
 from tests.bench.waiting import wait_for
 from tests.sites.layouts.nodes import on, slot_id_of, slots_of, start, startd_log
 from tests.sites.rules.policies import PRODUCTION, RESTRICTED
 
 HIGH = "+IsHighPriorityJob = true"
-PAIRS = LayoutPolicy("suspendable", high_priority_users=UserList.of("alert"), never_suspend=UserList.of("probe"))
+PAIRS = LayoutPolicy("suspendable", high_priority_users=Who.of("alert"), never_suspend=Who.of("probe"))
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +36,7 @@ def is_stopped(pool, name, seconds):
 
 def test_a_low_job_stops_under_a_high_one_and_resumes_while_an_exempt_one_runs_on(slow_pool):
     pool = slow_pool
-    start(pool, "n1", PAIRS, NodeSize(2, 4096), denied_users=UserList.of("banned"))
+    start(pool, "n1", PAIRS, NodeSize(2, 4096), denied_users=Who.of("banned"))
     banned = pool.submit("banned")
     # Not a high-priority user, so this is an ordinary job.
     low = pool.submit("alice", f"arguments = 3601\n{HIGH}")

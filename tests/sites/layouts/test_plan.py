@@ -5,7 +5,8 @@ import pytest
 from poolpolicy.core.condor.config.check import check_config
 from sites.layouts.plan import NodeSize, check_layout, plan
 from sites.layouts.resources import LayoutError
-from sites.policy.site import LayoutPolicy, UserList
+from sites.policy.site import LayoutPolicy
+from sites.policy.who import NOBODY, Who
 from sites.render.node_file import checked_macros, render_site
 from tests.sites.layouts.nodes import site
 
@@ -75,7 +76,7 @@ def test_a_layout_is_refused_for_a_node_that_falls_short(policy, cause):
         layout("", "keep", hide_gpus=True),
         layout("io,2,disk=1GB;monitor;GPUs,3,,main", cpus=8, memory_mb=16000, disk_mb=9000),
         layout("GPUs", "static", reserved_cpus=1),
-        layout("io,2,200,staticextra", "suspendable", high_priority_users=UserList(), never_suspend=UserList.of("a@b")),
+        layout("io,2,200,staticextra", "suspendable", high_priority_users=NOBODY, never_suspend=Who.of("a@b")),
     ],
 )
 def test_rendered_files_pass_the_check_before_publishing(policy):

@@ -4,7 +4,8 @@ import csv
 import json
 from pathlib import Path
 
-from sites.policy.site import PoolPolicy, QosPolicy, UserList
+from sites.policy.pool import PoolPolicy, QosPolicy
+from sites.policy.who import EVERYONE, Who
 
 HERE = Path(__file__).parent
 CLASSES = HERE.parents[2] / "poolpolicy/demo/qos-classes.json"
@@ -14,7 +15,7 @@ TRUTH = HERE / "data/qos-truth.csv"
 def sample_pool(**fields) -> PoolPolicy:
     """The policy that the truth table holds for, enforced, unless `fields` say otherwise."""
     classes = tuple(
-        QosPolicy(**each | {"users": None if each["users"] is None else UserList.of(*each["users"])})
+        QosPolicy(**each | {"users": EVERYONE if each["users"] is None else Who.of(*each["users"])})
         for each in json.loads(CLASSES.read_text())
     )
     return PoolPolicy(**{"classes": classes, "default_minutes": 1, "qos_mode": "enforce"} | fields)

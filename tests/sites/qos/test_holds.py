@@ -2,7 +2,8 @@
 
 import pytest
 
-from sites.policy.site import LayoutPolicy, PoolPolicy, SitePolicy
+from sites.policy.pool import PoolPolicy
+from sites.policy.site import LayoutPolicy, SitePolicy
 from sites.render.node_file import render_site
 from tests.bench.pool import HELD, RUNNING, SUSPENDED
 from tests.bench.waiting import wait_for

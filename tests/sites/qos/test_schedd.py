@@ -9,7 +9,8 @@ from dataclasses import replace
 import pytest
 
 from poolpolicy.core.condor.config.check import ConfigError, check_config
-from sites.policy.site import PoolPolicy, QosPolicy, UserList
+from sites.policy.pool import PoolPolicy, QosPolicy
+from sites.policy.who import Who
 from sites.qos.verdict import judge
 from sites.render.pool_files import checked_schedd_macros, render_schedd
 from tests.bench.condor_config import DOMAIN
@@ -353,7 +354,7 @@ def test_a_later_file_that_drops_the_transform_refuses_jobs_and_says_why(pool):
 
 def test_awkward_names_mean_only_themselves(pool):
     names = ["Long", "long", "undefined", "end", "0", "1e3", "a.b-c_", "NAMES", "x" * 64]
-    users = UserList.of("a.b+c-d", f"here@{DOMAIN}", "there@elsewhere.test", "prod")
+    users = Who.of("a.b+c-d", f"here@{DOMAIN}", "there@elsewhere.test", "prod")
     classes = (QosPolicy(name, "any", 0, 10, users, unlimited=name == "Long") for name in names)
     policy = PoolPolicy(qos_mode="enforce", default_minutes=1, classes=tuple(classes))
     check(render_schedd(policy, 1), policy)
@@ -374,7 +375,7 @@ def test_awkward_names_mean_only_themselves(pool):
 def test_a_hundred_classes_and_lists_of_ten_thousand_names_work(pool):
     classes = [QosPolicy(f"c{number}", "any", number, number + 1, automatic=True) for number in range(100)]
     for number in range(90, 100):
-        users = UserList.of(*(f"user{number}x{each}" for each in range(10_000)))
+        users = Who.of(*(f"user{number}x{each}" for each in range(10_000)))
         classes[number] = replace(classes[number], users=users)
     policy = PoolPolicy(qos_mode="enforce", default_minutes=100, classes=tuple(classes))
     check(render_schedd(policy, 1), policy)

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from poolpolicy.core.publishing.header import POOL, read_header
-from sites.policy.site import QosPolicy, UserList
+from sites.policy.pool import QosPolicy
+from sites.policy.who import Who
 from sites.qos.slurm import check_slurm_files, slurm_files
 from sites.qos.verdict import judge
 from tests.bench.programs import require_program
@@ -375,13 +376,13 @@ def test_awkward_class_names_work_in_any_case(cluster, name):
 
 
 def test_a_list_admits_exactly_the_accounts_that_it_names(cluster):
-    users = UserList.of("a.b+c-d", "_", "nil", "alice", "bob@lab")
+    users = Who.of("a.b+c-d", "_", "nil", "alice", "bob@lab")
     cluster.install(script(classes=(QosPolicy("few", "any", 0, 60, users, automatic=True),)))
     assert tuple(user for user in AWKWARD_USERS if cluster.sbatch(user).returncode == 0) == users.members
 
 
 def test_a_name_of_any_domain_or_of_the_home_domains_admits_that_account(cluster):
-    users = UserList.of("alice@*", "bob").at_home(("lab",))
+    users = Who.of("alice@*", "bob").at_home(("lab",))
     files = slurm_files(sample_pool(classes=(QosPolicy("few", "any", 0, 60, users, automatic=True),)), 1)
     check_slurm_files(files)
     cluster.install(files["slurm"])
@@ -395,7 +396,7 @@ def test_a_requested_class_name_stays_text(cluster):
 
 def test_a_hundred_classes_of_ten_thousand_users_load(cluster):
     classes = tuple(
-        QosPolicy(f"c{number}", "any", 0, 60, UserList.of(*(f"u{number}.{user}" for user in range(9_999)), "alice"))
+        QosPolicy(f"c{number}", "any", 0, 60, Who.of(*(f"u{number}.{user}" for user in range(9_999)), "alice"))
         for number in range(100)
     )
     files = slurm_files(sample_pool(classes=classes), 1)
@@ -488,7 +489,7 @@ def test_a_name_that_could_break_out_is_never_rendered(name):
     with pytest.raises(ValueError, match="cannot name a class"):
         script(classes=(QosPolicy(name, "any", 0, 60),))
     with pytest.raises(ValueError, match="is no user name"):
-        script(classes=(QosPolicy("fine", "any", 0, 60, UserList.of(name)),))
+        script(classes=(QosPolicy("fine", "any", 0, 60, Who.of(name)),))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Which jobs a node takes under our file."""
 
-from sites.policy.site import TierPolicy, UserList
+from sites.policy.site import TierPolicy
+from sites.policy.who import NOBODY, Who
 from tests.bench.condor_config import DOMAIN
 from tests.bench.pool import IDLE
 from tests.sites.rules.policies import PRODUCTION, RESTRICTED, site_file
@@ -25,8 +26,8 @@ def assert_admits(pool, *, admitted, refused):
 
 
 def test_allowed_users_are_matched_exactly_and_a_denial_wins(pool):
-    allowed = UserList.of("prod", f"alice@{DOMAIN}", "bob@elsewhere.test", "carol", "dave")
-    denied = UserList.of("carol", f"dave@{DOMAIN}", "prod@elsewhere.test")
+    allowed = Who.of("prod", f"alice@{DOMAIN}", "bob@elsewhere.test", "carol", "dave")
+    denied = Who.of("carol", f"dave@{DOMAIN}", "prod@elsewhere.test")
     pool.add_node("n1", site_file(allowed_users=allowed, denied_users=denied), ROOMY)
 
     assert_admits(
@@ -37,9 +38,9 @@ def test_allowed_users_are_matched_exactly_and_a_denial_wins(pool):
 
 
 def test_a_name_that_grants_admits_only_the_home_domains_unless_it_says_any(pool):
-    allowed = UserList.of("alice", "bob@*", "carol@*").at_home((DOMAIN.upper(),))
+    allowed = Who.of("alice", "bob@*", "carol@*").at_home((DOMAIN.upper(),))
     pool.add_schedd("far", "UID_DOMAIN = far.test")
-    pool.add_node("n1", site_file(allowed_users=allowed, denied_users=UserList.of("carol")), ROOMY)
+    pool.add_node("n1", site_file(allowed_users=allowed, denied_users=Who.of("carol")), ROOMY)
 
     outsiders = [pool.submit(user, schedd="far") for user in ("alice", "carol")]
     pool.wait_until_running(pool.submit("bob", schedd="far"), schedd="far")
@@ -49,8 +50,8 @@ def test_a_name_that_grants_admits_only_the_home_domains_unless_it_says_any(pool
 
 
 def test_an_empty_user_list_admits_nobody(pool):
-    nobody_qualifies = TierPolicy("closed", "restricted", "IsProduction", users=UserList())
-    pool.add_node("n1", site_file(allowed_users=UserList()), wait=False)
+    nobody_qualifies = TierPolicy("closed", "restricted", "IsProduction", users=NOBODY)
+    pool.add_node("n1", site_file(allowed_users=NOBODY), wait=False)
     pool.add_node("n2", site_file(tier=nobody_qualifies), wait=False)
     pool.add_node("open", site_file())
     pool.wait_for_node("n1")
@@ -82,7 +83,7 @@ def test_a_node_whose_start_is_a_or_b_stays_restricted_and_keeps_its_own_rule(po
 
 
 def test_a_job_qualifies_with_one_of_the_values_and_one_of_the_users(pool):
-    tier = TierPolicy("simulation", "restricted", "Purpose", ("pingu", "gen2"), UserList.of("prod"))
+    tier = TierPolicy("simulation", "restricted", "Purpose", ("pingu", "gen2"), Who.of("prod"))
     slot_attribute_of_the_same_name = 'Purpose = "pingu"\nSTARTD_ATTRS = Purpose'
     pool.add_node("n1", site_file(tier=tier), f"{ROOMY}\n{slot_attribute_of_the_same_name}")
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from sites.policy.site import PoolPolicy
+from sites.policy.pool import PoolPolicy
 from sites.render.pool_files import render_negotiator, render_schedd
 from tests.bench.condor_config import DOMAIN
 from tests.bench.pool import IDLE

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sites.policy.site import UserList
+from sites.policy.who import Who
 from tests.bench.pool import IDLE
 from tests.sites.rules.policies import PREFERRED, PRODUCTION, RESTRICTED, assert_still_on_first_run, republish
 
@@ -16,7 +16,7 @@ def test_publishing_leaves_running_jobs_running_even_those_it_now_refuses(make_p
     startd = pool.pid("n1", "startd")
 
     republish(pool, "n1", 1, tier=PREFERRED)
-    republish(pool, "n1", 2, tier=RESTRICTED, denied_users=UserList.of("alice"), gpu_jobs_only=True)
+    republish(pool, "n1", 2, tier=RESTRICTED, denied_users=Who.of("alice"), gpu_jobs_only=True)
     refused = pool.submit("alice", PRODUCTION)
     pool.wait_until_running(pool.submit("prod", PRODUCTION))
     pool.wait_for_negotiation()

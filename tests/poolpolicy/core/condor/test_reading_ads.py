@@ -4,8 +4,9 @@ import classad2
 import pytest
 
 from poolpolicy.core.condor.ads import line_table
+from poolpolicy.core.condor.ads.line_table import AdsError
 from poolpolicy.core.condor.ads.live_ads import table_of
-from poolpolicy.core.condor.ads.long_format import AdsError, read_long
+from poolpolicy.core.condor.ads.long_format import read_long
 from poolpolicy.core.condor.classads.literals import quote
 from poolpolicy.core.condor.daemons import calls
 

@@ -4,7 +4,8 @@ import json
 import random
 
 from poolpolicy.core.condor.matching import bindings
-from sites.policy.site import SitePolicy, TierPolicy, UserList
+from sites.policy.site import SitePolicy, TierPolicy
+from sites.policy.who import EVERYONE, Who
 
 NAMES = ["Lake Side", "lake side", "T2_DE--North (GPU)", "a.b+c:d/e@f", "Two  Spaces", "TARGET.Hill"]
 OWNERS = ["prod", "Prod", "notprod2", "alice", "bob", "a.b+c", "banned"]
@@ -16,20 +17,20 @@ def policies(count, seed):
     chance = random.Random(seed)
 
     def users(fewest, most):
-        return UserList.of(*chance.sample(MEMBERS, chance.randint(fewest, most)))
+        return Who.of(*chance.sample(MEMBERS, chance.randint(fewest, most)))
 
     def tier():
         attribute = chance.choice(["IsProduction", "Purpose", "purpose", ""])
         values = tuple(chance.sample(VALUES, chance.randint(1, 3))) if attribute.lower() == "purpose" else ()
         mode = chance.choice(["restricted", "restricted", "restricted", "preferred", "open"])
-        return TierPolicy("a tier", mode, attribute, values, chance.choice([None, users(3, 7)]))
+        return TierPolicy("a tier", mode, attribute, values, chance.choice([EVERYONE, users(3, 7)]))
 
     return [
         SitePolicy(
             key=f"k{number}",
             name=NAMES[number] if number < len(NAMES) else f"Site {number}",
             tier=tier(),
-            allowed_users=chance.choice([None, users(0, 9)]),
+            allowed_users=chance.choice([EVERYONE, users(0, 9)]),
             denied_users=users(0, 2),
             gpu_jobs_only=chance.random() < 0.5,
         )

@@ -6,7 +6,8 @@ import pytest
 
 from poolpolicy.core.condor.config.check import check_config
 from sites.policy import stamps
-from sites.policy.site import LayoutPolicy, SitePolicy, TierPolicy, UserList
+from sites.policy.site import LayoutPolicy, SitePolicy, TierPolicy
+from sites.policy.who import Who
 from sites.render.node_file import render_site
 from sites.render.pilots.forms import not_carried, pool_forms, site_forms
 from sites.rules.kinds import access_rules
@@ -101,7 +102,7 @@ def test_a_job_requests_a_pilot_exactly_where_the_site_would_take_it():
 
 
 def test_the_forms_for_600_sites_still_load_and_evaluate():
-    closed = [SitePolicy(f"k{number}", f"Site {number}", allowed_users=UserList.of("prod")) for number in range(600)]
+    closed = [SitePolicy(f"k{number}", f"Site {number}", allowed_users=Who.of("prod")) for number in range(600)]
     forms = pool_forms([(policy, 1) for policy in closed], 1, ["GLIDEIN_Site"])
     start = elements(forms["glideinwms-frontend"]).find("match").get("start_expr")
     of_prod = selected_by_constraint('Owner =?= "prod"')

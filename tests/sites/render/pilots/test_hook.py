@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 from sites.policy import stamps
-from sites.policy.site import SitePolicy, UserList
+from sites.policy.site import SitePolicy
+from sites.policy.who import Who
 from sites.render.node_file import RANK_BONUS
 from sites.render.pilots.forms import pool_forms, site_forms
 from tests.bench.pool import IDLE
@@ -15,7 +16,7 @@ from tests.sites.render.pilots.provisioners import PilotPool, after_hook
 from tests.sites.render.pilots.test_known_by import owners_admitted
 from tests.sites.rules.policies import PREFERRED
 
-SITE = SitePolicy("k1", "BigIron", replace(PREFERRED, evict=True), allowed_users=UserList.of("prod", "bob"))
+SITE = SitePolicy("k1", "BigIron", replace(PREFERRED, evict=True), allowed_users=Who.of("prod", "bob"))
 HOOKS = {
     "site": site_forms(SITE, 4)["pyglidein"],
     "pool": pool_forms([(SITE, 4)], 9, ["GLIDEIN_Site"])["pilots-pyglidein"],

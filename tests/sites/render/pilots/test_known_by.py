@@ -5,9 +5,11 @@ import pytest
 from poolpolicy.core.condor.ads.table import AdTable
 from sites.nodes.membership import NO_SITE, Directory, KnownSite
 from sites.policy import stamps
-from sites.policy.site import SitePolicy, UserList
-from sites.render.blocks import Blocked, negotiator_section
+from sites.policy.site import SitePolicy
+from sites.policy.who import Who
+from sites.render.blocks import negotiator_section
 from sites.render.pilots.forms import pool_forms
+from sites.rules.block import Blocked
 from tests.bench.pool import IDLE
 from tests.conftest import factory_of
 from tests.sites.render.pilots import generated
@@ -16,7 +18,7 @@ from tests.sites.render.pilots.test_forms_agree import JOBS, selected_by_fronten
 
 
 def only(key, name, user, *hosts):
-    return SitePolicy(key, name, hosts=hosts, allowed_users=UserList.of(user))
+    return SitePolicy(key, name, hosts=hosts, allowed_users=Who.of(user))
 
 
 POLICIES = [

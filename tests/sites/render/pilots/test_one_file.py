@@ -6,7 +6,8 @@ from dataclasses import replace
 import pytest
 
 from sites.policy import stamps
-from sites.policy.site import LayoutPolicy, PoolPolicy, SitePolicy
+from sites.policy.pool import PoolPolicy
+from sites.policy.site import LayoutPolicy, SitePolicy
 from sites.render.pilots.forms import pool_forms, site_forms
 from sites.render.pool_files import render_negotiator
 from tests.bench.pool import IDLE

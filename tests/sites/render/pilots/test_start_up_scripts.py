@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from poolpolicy.core.publishing.pull_routes import seal
-from sites.policy.site import SitePolicy, TierPolicy, UserList
+from sites.policy.site import SitePolicy, TierPolicy
+from sites.policy.who import Who
 from sites.render.pilots.forms import pool_forms
 from tests.bench.pool import IDLE
 from tests.bench.waiting import wait_for
@@ -22,9 +23,9 @@ ROOT = Path(__file__).parents[4]
 GLIDEINWMS, PYGLIDEIN = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/pilots.md").read_text(), re.DOTALL)[:2]
 DELIVERED = re.sub("chmod.*\n", "", re.sub("url=.*", 'url=$(dirname "$0")/zz-poolpolicy-pilots.conf', GLIDEINWMS))
 SITES = [
-    SitePolicy("k1", "Lake Side", allowed_users=UserList.of("prod", "ownuser")),
-    SitePolicy("k2", "Hill", hosts=("hill*",), allowed_users=UserList.of("secretuser")),
-    SitePolicy("k3", "Dale", TierPolicy("first", "preferred", users=UserList.of("secretmember"))),
+    SitePolicy("k1", "Lake Side", allowed_users=Who.of("prod", "ownuser")),
+    SitePolicy("k2", "Hill", hosts=("hill*",), allowed_users=Who.of("secretuser")),
+    SitePolicy("k3", "Dale", TierPolicy("first", "preferred", users=Who.of("secretmember"))),
 ]
 FORMS = pool_forms([(site, 3) for site in SITES], 9, ["GLIDEIN_Site"])
 POLICY = "condor_config.d/zz-poolpolicy-pilots.conf"

@@ -1,0 +1,142 @@
+"""A set of pool users: everyone, nobody, or names and groups. It says who it holds in ClassAds, Python and words."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+from poolpolicy.core.condor.classads.literals import quote
+
+GROUP_PREFIX = "group:"
+ANY_DOMAIN = "@*"
+# The metadata of a policy's field whose list keeps users out. In such a list a bare name means any domain.
+DENIES = {"denies": True}
+
+P = TypeVar("P")
+
+
+@dataclass(frozen=True)
+class Who:
+    """`entries` as they were written, and the `members` that they stood for."""
+
+    entries: tuple[str, ...] = ()
+    members: tuple[str, ...] = ()
+    # The domains that a member without one belongs to. None is any domain.
+    home_domains: tuple[str, ...] | None = None
+    is_everyone: bool = False
+
+    @classmethod
+    def of(cls, *names: str) -> Who:
+        return cls(names, names)
+
+    @property
+    def is_nobody(self) -> bool:
+        return not self.is_everyone and not self.members
+
+    @property
+    def groups(self) -> list[str]:
+        return [entry.removeprefix(GROUP_PREFIX) for entry in self.entries if entry.startswith(GROUP_PREFIX)]
+
+    def at_home(self, domains: tuple[str, ...] | None) -> Who:
+        """Returns the list as one that grants. Where every member has a domain, the home domains are no part of it."""
+        return replace(self, home_domains=domains if any("@" not in name for name in self.members) else None)
+
+    def holds(self, user: str) -> bool:
+        """A user who is given without a domain is taken to be of a home domain."""
+        owner, _, domain = user.partition("@")
+        is_home = not domain or domain.lower() in map(str.lower, self.home_domains or ())
+        listed = owner in self._of_any_domain or user in self._with_domain or (is_home and owner in self._of_home)
+        return self.is_everyone or listed
+
+    def as_classad(self, scope: str = "TARGET.") -> str:
+        """Returns a test of a job that is true or false, never undefined."""
+
+        def among(attribute: str, names: Sequence[str]) -> str:
+            # Unlike regexp() and member(), this takes neither notprod2 nor Prod for prod.
+            return f'stringListMember({scope}{attribute}, {quote(",".join(names))}, ",") =?= true' if names else ""
+
+        homes = quote(",".join(self.home_domains or ()))
+        is_home = f'stringListIMember(splitUserName({scope}User)[1], {homes}, ",") =?= true'
+        at_home = f"({among('Owner', self._of_home)} && {is_home})" if self._of_home else ""
+        tests = [among("Owner", self._of_any_domain), at_home, among("User", self._with_domain)]
+        return " || ".join(filter(None, tests)) or str(self.is_everyone).lower()
+
+    def as_python(self) -> str:
+        """Returns the same test for a GlideinWMS frontend, in which `job` is a dict."""
+        lists = {"Owner": self._of_any_domain, "User": self._with_domain}
+        tests = [f'job.get("{attribute}") in {json.dumps(names)}' for attribute, names in lists.items() if names]
+        if self._of_home:
+            homes = json.dumps([domain.lower() for domain in self.home_domains or ()])
+            is_home = f'("%s" % job.get("User")).partition("@")[2].lower() in {homes}'
+            tests.append(f'(job.get("Owner") in {json.dumps(self._of_home)} and {is_home})')
+        return f"({' or '.join(tests) or self.is_everyone})"
+
+    def __str__(self) -> str:
+        names = [entry.replace(GROUP_PREFIX, "group ") for entry in self.entries]
+        if len(names) > 4:
+            return f"{', '.join(names[:3])} and {len(names) - 3} others"
+        return ", ".join(names) or ("everyone" if self.is_everyone else "nobody")
+
+    def changes_from(self, old: Who, title: str) -> list[str]:
+        """Returns sentences that start with `title`, such as "Allowed users"."""
+        if old == self:
+            return []
+        if old.is_everyone or self.is_everyone or (old.members, old.home_domains) == (self.members, self.home_domains):
+            return [f"{title} change from {old} to {self}."]
+        if old.home_domains != self.home_domains:
+            others = self.changes_from(replace(old, home_domains=self.home_domains), title)
+            keeps_bare_names = any("@" not in name for name in set(old.members) & set(self.members))
+            meaning = f"a name without a domain means a user of {self._domains}, and no longer of {old._domains}"
+            return [f"{title}: {meaning}."] * keeps_bare_names + others
+        sides = {"gain": set(self.members) - set(old.members), "lose": set(old.members) - set(self.members)}
+        return [f"{title} {verb} {Who.of(*sorted(names))}." for verb, names in sides.items() if names]
+
+    @property
+    def _domains(self) -> str:
+        return "any domain" if self.home_domains is None else " or ".join(self.home_domains) or "no domain"
+
+    @cached_property
+    def _of_any_domain(self) -> tuple[str, ...]:
+        bare = [name for name in self.members if "@" not in name] if self.home_domains is None else []
+        starred = [name.removesuffix(ANY_DOMAIN) for name in self.members if name.endswith(ANY_DOMAIN)]
+        return tuple(dict.fromkeys([*bare, *starred]))
+
+    @cached_property
+    def _of_home(self) -> tuple[str, ...]:
+        return tuple(name for name in self.members if "@" not in name) if self.home_domains else ()
+
+    @cached_property
+    def _with_domain(self) -> tuple[str, ...]:
+        return tuple(name for name in self.members if "@" in name and not name.endswith(ANY_DOMAIN))
+
+
+EVERYONE, NOBODY = Who(is_everyone=True), Who()
+
+
+def groups_in(policy: Any) -> set[str]:
+    """Returns the names of the groups that any list of a policy uses."""
+    if isinstance(policy, Who):
+        return set(policy.groups)
+    return {name for _, parts in _parts_of(policy) for part in parts for name in groups_in(part)}
+
+
+def with_home_domains(policy: P, domains: tuple[str, ...] | None) -> P:
+    """Returns the policy with these home domains in every list that grants."""
+    if isinstance(policy, Who):
+        return policy.at_home(domains)  # type: ignore[return-value]
+    changed = {
+        field.name: tuple(new) if isinstance(getattr(policy, field.name), tuple) else new[0]
+        for field, parts in _parts_of(policy)
+        if field.metadata != DENIES and (new := [with_home_domains(part, domains) for part in parts])
+    }
+    return replace(policy, **changed)  # type: ignore[type-var]
+
+
+def _parts_of(policy: Any) -> Iterator[tuple[Any, list[Any]]]:
+    """Yields each field, with the lists and nested policies that it holds."""
+    for field in fields(policy):
+        value = getattr(policy, field.name)
+        yield field, list(filter(is_dataclass, value if isinstance(value, tuple) else [value]))

@@ -1,0 +1,3 @@
+from tests.sites.services.conftest import site
+
+__all__ = ["site"]
