@@ -81,12 +81,21 @@ class _Trail:
             taken_out = effects_between(policies[1], policies[0]) if len(policies) == 2 else set()
             # Whoever has made the same edit again since means it.
             redone = {effect for effect, entry in self.makers.items() if entry.pk > rollback.pk}
-            if back := sorted(taken_out & self.effects - redone):
+            if back := sorted(e for e in taken_out & self.effects - redone if not _comes_with(e, redone)):
                 sentences.append(
                     f"Publishing would bring back what {rollback.actor} rolled back in revision "
                     f"{_numbers(rollback)[1]} ({_listed(back)}){_sources(back, self.policy)}."
                 )
         return sentences
+
+
+def _comes_with(effect: Effect, choices: set[Effect]) -> bool:
+    """Whether it follows from choosing a tier, or from adding a group to a list."""
+    return any(
+        (choice.path == "tier" and effect.path.startswith("tier."))
+        or (choice.sign == "+" and choice.item.startswith(GROUP_PREFIX) and effect.path == choice.path + MEMBERS)
+        for choice in choices
+    )
 
 
 def _published(draft: Site | Pool) -> Policy:

@@ -158,3 +158,16 @@ def test_a_rollback_goes_out_though_the_draft_cannot_take_it(api):
 
     assert ("eve" in config(api, site), read(api, route)["gpu_jobs_only"]) == (True, False)
     assert "denied_users -group:banned" in refusal(api, route)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "choice"),
+    [({"tier": "preferred"}, {"tier": "restricted"}), ({"denied_users": ["bob"]}, {"denied_users": ["group:sim"]})],
+)
+def test_a_tier_or_group_that_is_chosen_after_a_rollback_is_meant(api, routes, mistake, choice):
+    site = routes["site"]
+    change(api, site, **mistake)
+    add(api, f"{site}/publish", reason="A mistake")
+    add(api, f"{site}/rollback", revision=1, reason="Undo")
+    change(api, site, **choice)
+    assert add(api, f"{site}/publish", reason="Something else")["revision"] == 4

@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from tests.bench.pool import IDLE
 from tests.bench.waiting import wait_for
 from tests.sites.rules.policies import assert_still_on_first_run
 
@@ -104,4 +105,5 @@ def test_the_machine_is_blocked_first_so_a_stream_of_nice_jobs_is_not_evicted_an
     wait_for(lambda: not site.api.get("blocks/")["count"], "the block to be lifted")
     wait_for(lambda: "Busy" in site.advertised("Activity"), "the stream to go on")
     jobs = pool.ads("condor_q", cluster) + pool.ads("condor_history", cluster)
-    assert [job["ProcId"] for job in jobs if "LastVacateTime" in job or job["NumJobStarts"] > 1] == []
+    # An evicted job is idle after one start, or has started again.
+    assert [job for job in jobs if job["NumJobStarts"] > (job["JobStatus"] != IDLE)] == []
