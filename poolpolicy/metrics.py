@@ -14,7 +14,7 @@ from rest_framework.views import APIView
 from jobs.capacity.core_states import core_states
 from jobs.services import results
 from poolpolicy.core.pool.status import current_status
-from poolpolicy.core.publishing import delivery
+from poolpolicy.core.publishing.progress import all_targets, progress_of
 from sites.models import Site
 from sites.nodes.slots import Slots
 from sites.services.polls.current_slots import current_slots
@@ -39,7 +39,7 @@ class PoolCollector(Collector):
         latest, status = results.latest(), current_status()
         yield _gauge("poll_complete", "1 if polls run and every daemon answers.", (), {(): latest.is_complete()})
         yield _gauge("poll_problems", "Problems in the pages' banner.", (), {(): len(status.problems + status.notices)})
-        failing = sum(delivery.progress(target).state == "failing" for target in delivery.all_targets())
+        failing = sum(progress_of(target).state == "failing" for target in all_targets())
         yield _gauge("deliveries_failing", "Targets whose last delivery failed.", (), {(): failing})
         # Before the first poll, a zero would claim that the pool is empty.
         if taken_at := latest.pool.taken_at:

@@ -85,6 +85,7 @@ MIDDLEWARE = [
     "poolpolicy.core.accounts.middleware.SignInRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "poolpolicy.core.web.busy.BusyMiddleware",
 ]
 
 # A wheel carries templates/ and static/ inside the package; a checkout keeps them beside it.
@@ -162,10 +163,12 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
 }
 
+# How long a write waits for the lock.
+LOCK_SECONDS = 20
 _sqlite: dict[str, Any] = {
     "ENGINE": "django.db.backends.sqlite3",
     "NAME": HOME / home.DATABASE,
-    "OPTIONS": {"init_command": "PRAGMA journal_mode=WAL", "transaction_mode": "IMMEDIATE", "timeout": 30},
+    "OPTIONS": {"init_command": "PRAGMA journal_mode=WAL", "transaction_mode": "IMMEDIATE", "timeout": LOCK_SECONDS},
 }
 DATABASES = {"default": _postgresql or _sqlite}
 

@@ -7,6 +7,7 @@ from jobs.services.results import analyse_snapshot
 from poolpolicy.celery import app
 from poolpolicy.core.pool import polling, snapshots
 from poolpolicy.core.publishing import delivery, holds
+from poolpolicy.core.publishing.progress import is_held_back
 from poolpolicy.core.web.leases import lease
 from poolpolicy.demo.pool import read_sample_pool
 from sites.services import restarts
@@ -42,7 +43,7 @@ def sweep() -> None:
     holds.note_server_mode()
     for target_id in delivery.due_targets():
         deliver.apply_async([target_id], expires=60)
-    if not delivery.is_held_back():
+    if not is_held_back():
         check_folders.apply_async(expires=60)
     if restarts.due().exists():
         restart.apply_async(expires=60)
@@ -61,4 +62,4 @@ def check_folders() -> None:
 
 @app.task(name="restart")
 def restart() -> None:
-    restarts.carry_out()
+    restarts.restart_due_nodes()

@@ -10,7 +10,7 @@ from jobs.analysis import Analysis
 from jobs.matching.causes import CAUSE_TITLES, NO_DEMAND
 from jobs.why_idle.wording import listed
 from poolpolicy.core.pool.status import current_status
-from poolpolicy.core.publishing import delivery
+from poolpolicy.core.publishing.progress import all_targets, progress_of
 from poolpolicy.core.units import count
 from sites.models import Block, Site
 from sites.models.published_policies import all_published
@@ -56,7 +56,7 @@ def _silent_daemons() -> Iterator[Concern]:
 
 
 def _deliveries() -> Iterator[Concern]:
-    failing = [str(target) for target in delivery.all_targets() if delivery.progress(target).state == "failing"]
+    failing = [str(target) for target in all_targets() if progress_of(target).state == "failing"]
     if failing:
         yield Concern("bad", f"Delivery fails to {listed(failing)}.", "See the errors", "/policy/targets/")
 

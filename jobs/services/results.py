@@ -32,8 +32,8 @@ from poolpolicy.core.pool.status import current_status
 from sites.models.published_policies import all_published
 from sites.nodes.membership import Directory, KnownSite
 from sites.nodes.slots import Slots
-from sites.services.blocks import with_blocks
 from sites.services.polls.current_slots import directory, placed_slots
+from sites.services.polls.shown_blocks import with_blocks
 
 # So that readers who arrive together open a new result once.
 _opening = threading.Lock()

@@ -5,12 +5,12 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from django.core.exceptions import PermissionDenied, ValidationError
-from django.db import transaction
 
 from poolpolicy.core.accounts.access import require
 from poolpolicy.core.accounts.models import Role, User
 from poolpolicy.core.publishing import drafts
 from poolpolicy.core.publishing.drafts import Draft
+from poolpolicy.core.publishing.lock import policy_lock, rehearsal
 from poolpolicy.core.web.errors import ConflictError, StaleError
 from poolpolicy.policy_file.difference import Difference, changes_between
 from poolpolicy.policy_file.exporting import current_state
@@ -40,7 +40,7 @@ def apply_policy(
     """A dry run makes every write and rolls back, so it is refused exactly when the real one would be."""
     require(actor, Role.COORDINATOR)
     file = read_policy(data)
-    with drafts.policy_lock():
+    with rehearsal() if dry_run else policy_lock():
         before, started_after = current_state(), last_entry()
         if version is not None and version != drafts.digest_of(before):
             raise StaleError("The policy changed after you exported it. Export it again, then repeat your change.")
@@ -56,7 +56,6 @@ def apply_policy(
         if not force and version is None:
             refuse_setbacks(actor, file, changes, started_after)
         note_apply(file, changes, started_after)
-        transaction.set_rollback(dry_run)
     kept = [] if prune else [f"{section.key}.{draft}" for section, left in unlisted.items() for draft in left]
     return Difference(dry_run, changes, kept)
 

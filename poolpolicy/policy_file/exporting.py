@@ -2,7 +2,8 @@
 
 import yaml
 
-from poolpolicy.core.publishing.drafts import digest_of, policy_lock
+from poolpolicy.core.publishing.drafts import digest_of
+from poolpolicy.core.publishing.lock import policy_lock
 from poolpolicy.policy_file.sections import FORMAT, HEADING, MARK, POOL, SECTIONS, State
 from poolpolicy.policy_file.setbacks import note_export
 from sites.models import Pool

@@ -33,14 +33,10 @@ from sites.api import serializers
 from sites.models import Group, Pool, Site, Tier
 from sites.services.polls.current_slots import current_slots
 from sites.services.polls.site_list import rollout_of
-from sites.services.publishing.publish_drafts import (
-    publish_pool,
-    publish_site,
-    publish_together,
-    roll_back_pool,
-    roll_back_site,
-)
-from sites.services.publishing.retire_site import discard_draft, discard_pool_draft, release_site, remove_site
+from sites.services.publishing.discard_drafts import discard_draft, discard_pool_draft
+from sites.services.publishing.publish_drafts import publish_pool, publish_site, publish_together
+from sites.services.publishing.retire_site import release_site, remove_site
+from sites.services.publishing.roll_back import roll_back_pool, roll_back_site
 
 
 def file_schema(offered: tuple[str, ...]) -> Any:

@@ -12,10 +12,11 @@ from rest_framework.response import Response
 
 from poolpolicy.core.accounts.access import require, signed_in_user
 from poolpolicy.core.accounts.models import Role
-from poolpolicy.core.publishing import delivery, pull_tokens
+from poolpolicy.core.publishing import pull_tokens
 from poolpolicy.core.publishing.api import DraftSerializer, DraftViewSet
 from poolpolicy.core.publishing.files import FILE_NAMES
 from poolpolicy.core.publishing.models import PullToken, Target
+from poolpolicy.core.publishing.progress import all_targets, progress_of
 from poolpolicy.core.web.api import StrictSerializer, validated
 from sites.models import Site
 from sites.services.delivery.targets import channel_for, issue_pull_token
@@ -70,7 +71,7 @@ class TargetSerializer(DraftSerializer):
 
     @extend_schema_field(DeliverySerializer)
     def get_delivery(self, target: Target) -> Any:
-        return DeliverySerializer(delivery.progress(target)).data
+        return DeliverySerializer(progress_of(target)).data
 
     def validate(self, values: dict[str, Any]) -> dict[str, Any]:
         target = self.instance or Target()
@@ -86,7 +87,7 @@ class TargetViewSet(DraftViewSet):
     serializer_class = TargetSerializer
 
     def get_queryset(self) -> Any:
-        return delivery.all_targets()
+        return all_targets()
 
 
 class PullTokenSerializer(StrictSerializer):

@@ -1,37 +1,39 @@
 """The names that sites were once published under. Pilots go on advertising them after a rename."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 from django.db.models.fields.json import KT
 
 from poolpolicy.core.publishing.header import PILOTS, POOL
 from poolpolicy.core.publishing.models import Revision
 
 
-def former_names() -> dict[str, tuple[str, ...]]:
-    """By site key. A name is the former name of the last site to give it up, until another is published under it."""
-    return _former_names(_of_sites().order_by("-pk").values_list("pk", "time").first())
+def former_names(planned: Iterable[Revision] = ()) -> dict[str, tuple[str, ...]]:
+    """Returns them by site key, as they are once the `planned` revisions of sites are stored too.
+
+    A name is the former name of the last site to give it up, until another is published under it.
+    """
+    later = tuple((revision.channel_id, revision.policy["name"], revision.policy["released"]) for revision in planned)
+    return _former_names(_of_sites().order_by("-pk").values_list("pk", "time").first(), later)
 
 
-@lru_cache(1)
-def _former_names(newest_revision: object) -> dict[str, tuple[str, ...]]:
-    """The argument only keys the cache, since every page asks and the answer changes only with a publish."""
-    present: dict[str, str] = {}
+@lru_cache(2)
+def _former_names(newest_revision: object, later: tuple[tuple[str, str, bool], ...]) -> dict[str, tuple[str, ...]]:
+    """The first argument only keys the cache, since every page asks and the answer changes only with a publish."""
+    present: dict[str, tuple[str, bool]] = {}
     given_up: dict[str, tuple[str, str]] = {}
-    for key, stored in _of_sites().order_by("pk").values_list("channel", KT("policy__name")):
-        name = str(stored)
-        if (old := present.get(key)) != name:
-            if old:
-                given_up[old.lower()] = key, old
+    stored = _of_sites().order_by("pk").values_list("channel", KT("policy__name"), "policy__released")
+    for key, name, is_released in ((key, str(name), flag) for key, name, flag in (*stored, *later)):
+        if (old := present.get(key, ("",))[0]) != name:
+            given_up |= {old.lower(): (key, old)} if old else {}
             given_up.pop(name.lower(), None)
-            present[key] = name
+        present[key] = name, is_released
     # The twin of a renamed site may still have the name. A released site has let go of its pilots.
-    newest = _of_sites().filter(number=F("channel__number"), policy__released=False)
-    for key in newest.values_list("channel", flat=True):
-        given_up.pop(present.get(key, "").lower(), None)
+    in_use = {name.lower() for name, is_released in present.values() if not is_released}
     by_site: dict[str, tuple[str, ...]] = {}
-    for key, name in given_up.values():
+    for key, name in (held for lower, held in given_up.items() if lower not in in_use):
         by_site[key] = (*by_site.get(key, ()), name)
     return by_site
 

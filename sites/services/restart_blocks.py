@@ -11,15 +11,16 @@ from poolpolicy.core.condor.daemons import client as daemons
 from poolpolicy.core.condor.matching.evaluation import numbers_of
 from poolpolicy.core.condor.matching.side import Side
 from poolpolicy.core.pool.status import clock_gap
-from poolpolicy.core.publishing.drafts import policy_lock
 from poolpolicy.core.publishing.models import PullToken, Target
 from sites.models import Block, Restart, Site
 from sites.models.published_policies import published_of
 from sites.nodes.slots import Slots
 from sites.policy.names import is_name
 from sites.rules.block import BLOCK_RULE
-from sites.services.blocks import MAX_BLOCKS, negotiators_revision, publish_blocks, withdraw_blocks
+from sites.services.blocks import MAX_BLOCKS, change_blocks
 from sites.services.polls.current_slots import current_slots
+from sites.services.polls.shown_blocks import negotiators_revision
+from sites.services.publishing.plan import Plan, carry_out
 
 # The other blocks are left for people. Further restarts wait their turn.
 MAX_RESTART_BLOCKS = 200
@@ -33,18 +34,19 @@ def can_block(site: Site) -> bool:
 
 def update_blocks() -> None:
     """Blocks the machines of waiting restarts, as far as there is room, and lifts the blocks of the others."""
-    waiting = Restart.objects.filter(state=Restart.State.PENDING)
-    with policy_lock():
-        withdraw_blocks(ACTOR, list(Block.objects.filter(restart__isnull=False).exclude(restart__in=waiting)))
-        room = min(MAX_RESTART_BLOCKS - waiting.exclude(block=None).count(), MAX_BLOCKS - Block.active().count())
-        added: list[tuple[Restart, Block]] = []
-        for site in Site.objects.filter(pk__in=waiting.filter(block=None).values("site")):
-            if can_block(site):
-                added += _blocks_for(site, list(waiting.filter(block=None, site=site)))
+
+    def build(plan: Plan) -> None:
+        waiting = Restart.objects.filter(state=Restart.State.PENDING)
+        lifted = list(Block.objects.filter(restart__isnull=False).exclude(restart__in=waiting))
+        room = min(MAX_RESTART_BLOCKS - waiting.exclude(block=None).count(), MAX_BLOCKS - len(plan.newest.blocks))
+        sites = filter(can_block, Site.objects.filter(pk__in=waiting.filter(block=None).values("site")))
+        added = [pair for site in sites for pair in _blocks_for(site, list(waiting.filter(block=None, site=site)))]
         del added[max(room, 0) :]
-        publish_blocks(ACTOR, [block for _, block in added])
+        change_blocks(plan, added=[block for _, block in added], lifted=lifted)
         for request, block in added:
-            Restart.objects.filter(pk=request.pk).update(block=block, is_block_shown=False)
+            plan.then(Restart.objects.filter(pk=request.pk).update, block=block, is_block_shown=False)
+
+    carry_out(ACTOR, build)
 
 
 def shown_blocks() -> tuple[set[str], int]:

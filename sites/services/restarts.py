@@ -12,8 +12,8 @@ from poolpolicy.core.accounts.models import User
 from poolpolicy.core.audit.log import record
 from poolpolicy.core.condor.daemons import client as daemons
 from poolpolicy.core.pool.status import clock_gap
-from poolpolicy.core.publishing.drafts import policy_lock
 from poolpolicy.core.publishing.holds import awaits_comparison
+from poolpolicy.core.publishing.lock import policy_lock
 from poolpolicy.core.publishing.progress import is_held_back
 from poolpolicy.core.publishing.revisions import clean_reason
 from poolpolicy.core.web.background import start_on_commit
@@ -63,8 +63,8 @@ def request_restart(*, actor: User, site: Site, nodes: Sequence[str] | None = No
             reason=reason,
             link=site.get_absolute_url(),
         )
-        update_blocks()
-        start_on_commit("restart")
+    update_blocks()
+    start_on_commit("restart")
     return requests
 
 
@@ -89,7 +89,7 @@ def due() -> QuerySet[Restart]:
     return Restart.objects.filter((Q(state=State.PENDING) & has_come) | still_blocked)
 
 
-def carry_out() -> None:
+def restart_due_nodes() -> None:
     with lease("restart") as held:
         if held and due().exists():
             _attempt(list(due().filter(state=State.PENDING).select_related("site", "block")))

@@ -16,9 +16,11 @@ from poolpolicy.core.publishing.forms import add_errors
 from poolpolicy.core.publishing.pages import attempt
 from poolpolicy.core.web.fields import MinutesField
 from sites.models import Block, Site
-from sites.services.blocks import add_block, lift_block, negotiators_revision
+from sites.services.blocks import add_block, lift_block
+from sites.services.polls.shown_blocks import negotiators_revision
 from sites.services.previews.unpublished_changes import pending_drafts
-from sites.services.publishing.retire_site import discard_draft, discard_pool_draft, release_site, remove_site
+from sites.services.publishing.discard_drafts import discard_draft, discard_pool_draft
+from sites.services.publishing.retire_site import release_site, remove_site
 
 
 class BlockForm(forms.Form):

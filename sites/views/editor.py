@@ -5,18 +5,19 @@ from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import ValidationError
-from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from poolpolicy.core.accounts.access import signed_in_user
 from poolpolicy.core.accounts.models import User
 from poolpolicy.core.publishing import drafts
-from poolpolicy.core.publishing.forms import DraftForm, PublishForm, add_errors
+from poolpolicy.core.publishing.forms import DraftForm, PublishForm
+from poolpolicy.core.publishing.revisions import check_digest
 from poolpolicy.core.web.errors import RefusalError
 
 # Takes the actor, the saved draft, the reason and the previewed digest; returns what to tell the user.
 Publish = Callable[[User, Any, str, str], str]
+_SAVED = "Saved the draft. No machine changes until you publish it."
 
 
 def editor_page(
@@ -35,10 +36,13 @@ def editor_page(
     form = form_class(posted, instance=draft)
     publishing = PublishForm(posted if posted and "publish" in posted else None)
     if posted is not None and "HX-Request" not in request.headers:
-        done = _publish(actor, form, publishing, publish) if publishing.is_bound else _save(actor, form)
-        if done:
-            messages.success(request, done)
-            return redirect(request.path)
+        draft.authorize(actor)
+        is_ready = not publishing.is_bound or _is_as_previewed(form_class(posted, instance=draft), publishing, preview)
+        if is_ready and (saved := form.submit(actor)):
+            if done := _publish(actor, saved, publishing, publish) if publishing.is_bound else _SAVED:
+                messages.success(request, done)
+                return redirect(request.path)
+            draft, form, posted = saved, form_class(instance=saved), None
     # A form of its own, so that a failed save's errors are not added twice.
     typed = form_class(form.data, instance=draft)
     candidate = draft if posted is None else typed.candidate()
@@ -47,21 +51,21 @@ def editor_page(
     return render(request, template, shown | (preview(candidate) if candidate else {}) | (context or {}))
 
 
-def _save(actor: User, form: DraftForm) -> str:
-    return "Saved the draft. No machine changes until you publish it." if form.submit(actor) else ""
+def _is_as_previewed(typed: DraftForm, publishing: PublishForm, preview: Callable[[Any], dict[str, Any]]) -> bool:
+    """A form with errors counts as previewed, so that saving it shows them."""
+    if publishing.is_valid() and (candidate := typed.candidate()):
+        try:
+            check_digest(preview(candidate)["pending"].digest, publishing.cleaned_data["digest"], "the policy")
+        except RefusalError as error:
+            publishing.add_error(None, str(error))
+    return not publishing.errors
 
 
-def _publish(actor: User, form: DraftForm, publishing: PublishForm, publish: Publish) -> str:
-    form.instance.authorize(actor)
-    if not publishing.is_valid():
-        return ""
-    with drafts.policy_lock():
-        if saved := form.submit(actor):
-            try:
-                return publish(actor, saved, publishing.cleaned_data["reason"], publishing.cleaned_data["digest"])
-            except ValidationError as error:
-                add_errors(publishing, ValidationError(error.messages))
-            except RefusalError as error:
-                publishing.add_error(None, str(error))
-        transaction.set_rollback(True)
+def _publish(actor: User, saved: drafts.Draft, publishing: PublishForm, publish: Publish) -> str:
+    """Returns what to tell the user, or "" with the errors on the form."""
+    try:
+        return publish(actor, saved, publishing.cleaned_data["reason"], publishing.cleaned_data["digest"])
+    except (ValidationError, RefusalError) as error:
+        causes = error.messages if isinstance(error, ValidationError) else [str(error)]
+        publishing.add_error(None, " ".join([*causes, "Your edit is saved as a draft."]))
     return ""

@@ -17,7 +17,7 @@ from poolpolicy.core.publishing.revisions import history_of
 from poolpolicy.core.web.paging import page_of
 from sites.models import Pool, Site
 from sites.services.previews.unpublished_changes import compare
-from sites.services.publishing.publish_drafts import roll_back_pool, roll_back_site
+from sites.services.publishing.roll_back import roll_back_pool, roll_back_site
 
 
 class Numbers(forms.Form):

@@ -7,8 +7,8 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 
 from poolpolicy.core.accounts.access import signed_in_user
-from poolpolicy.core.publishing import delivery
 from poolpolicy.core.publishing.drafts import may_edit
+from poolpolicy.core.publishing.progress import all_targets, progress_of
 from poolpolicy.core.web.paging import page_of
 from poolpolicy.core.web.tables import export, sorted_rows, wants_csv
 from sites.models import Site
@@ -21,7 +21,7 @@ from sites.services.publishing.retire_site import why_not_archived
 def site_rollout(request: HttpRequest, pk: int) -> HttpResponseBase:
     site = get_object_or_404(Site, pk=pk)
     rollout = rollout_of(site, current_slots())
-    targets = [(target, delivery.progress(target)) for target in delivery.all_targets().filter(channel=site.key)]
+    targets = [(target, progress_of(target)) for target in all_targets().filter(channel=site.key)]
     context = {"site": site, "tab": "rollout", "rollout": rollout, "targets": targets}
     context |= {"obstacle": why_not_archived(site), "may_edit": may_edit(signed_in_user(request), site)}
     nodes = [node for node in rollout.nodes if request.GET.get("state", "") in ("", node.state)]

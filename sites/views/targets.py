@@ -6,11 +6,11 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
-from poolpolicy.core.publishing import delivery
 from poolpolicy.core.publishing.files import FILE_NAMES, PILOT_FILES, POOL_FILES, SITE_FILES
 from poolpolicy.core.publishing.forms import DraftForm
 from poolpolicy.core.publishing.models import PullToken, Target
 from poolpolicy.core.publishing.pages import edit_page
+from poolpolicy.core.publishing.progress import all_targets, progress_of
 from sites.models import Site
 from sites.models.fields import NamesWidget
 from sites.services.delivery.targets import channel_for
@@ -49,7 +49,7 @@ class TargetForm(DraftForm):
 
 
 def target_index(request: HttpRequest) -> HttpResponse:
-    targets = [(target, delivery.progress(target)) for target in delivery.all_targets()]
+    targets = [(target, progress_of(target)) for target in all_targets()]
     sites = {site.key: site for site in Site.objects.all()}
     lines = [(target, progress, sites.get(target.channel_id)) for target, progress in targets]
     archived = Site.with_archived.filter(archived=True, key__in=PullToken.objects.values("channel"))
@@ -67,7 +67,7 @@ def target_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         back="/policy/targets/",
         then=_page_showing_delivery,
         initial=initial,
-        context={"target": target, "progress": delivery.progress(target) if pk else None},
+        context={"target": target, "progress": progress_of(target) if pk else None},
     )
 
 

@@ -10,6 +10,9 @@ from tests.bench.server import MANAGE
 
 STORAGE_TESTS = [
     "tests/sites/services",
+    "tests/sites/nodes",
+    "tests/jobs/preview",
+    "tests/faults/test_held_lock.py",
     "tests/poolpolicy/core/pool",
     "tests/poolpolicy/core/audit",
     "tests/poolpolicy/core/accounts",

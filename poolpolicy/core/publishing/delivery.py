@@ -18,16 +18,12 @@ from poolpolicy.core.publishing.progress import (
     delivery_of,
     has_come,
     is_due,
-    is_held_back,
-    progress,
 )
 from poolpolicy.core.publishing.revisions import cleared
 from poolpolicy.core.publishing.transports import folder, git, ssh
 from poolpolicy.core.publishing.transports.outcome import DeliveryError
 from poolpolicy.core.publishing.transports.parcel import Parcel
 from poolpolicy.core.web.leases import lease
-
-__all__ = ["all_targets", "is_held_back", "progress"]
 
 TRANSPORTS: dict[str, Callable[[Target, Parcel], None]] = {
     Target.Kind.FOLDER: folder.send,

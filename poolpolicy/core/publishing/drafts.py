@@ -2,18 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, TypeVar
 
-from django.apps import apps
 from django.core.exceptions import ObjectDoesNotExist, PermissionDenied, ValidationError
-from django.db import models, transaction
+from django.db import models
 
 from poolpolicy.core.accounts.access import require
 from poolpolicy.core.accounts.models import Role, User
 from poolpolicy.core.audit.log import record
-from poolpolicy.core.publishing.header import POOL
+from poolpolicy.core.publishing.lock import policy_lock
 from poolpolicy.core.web.errors import ConflictError, StaleError
 
 
@@ -53,22 +51,15 @@ def digest_of(data: Any) -> str:
     return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:32]
 
 
-@contextmanager
-def policy_lock() -> Iterator[None]:
-    """A transaction that no other policy change overlaps. Checks span objects, so a lock per row would not do."""
-    with transaction.atomic():
-        apps.get_model("publishing", "Channel").objects.select_for_update().get_or_create(key=POOL)
-        yield
-
-
 def save(*, actor: User, draft: D, values: Mapping[str, Any], version: str | None = None, reason: str = "") -> D:
     """Create `draft`, or change the stored object that it stands for. Returns the saved object."""
     with policy_lock():
-        before: dict[str, Any] = {}
-        if not draft._state.adding:
-            draft = _reload(draft, version)
+        if draft._state.adding:
+            draft.authorize(actor)
+            before = {}
+        else:
+            draft = reload(actor, draft, version)
             before = draft.as_data()
-        draft.authorize(actor)
         apply(draft, values)
         draft.check_change(actor, before)
         draft.save()
@@ -103,8 +94,7 @@ def apply(draft: Draft, values: Mapping[str, Any]) -> None:
 
 def delete(*, actor: User, draft: Draft, version: str | None = None, reason: str = "") -> None:
     with policy_lock():
-        draft = _reload(draft, version)
-        draft.authorize(actor)
+        draft = reload(actor, draft, version)
         draft.check_delete()
         record(actor=actor, action="delete", kind=draft.noun, name=str(draft), before=draft.as_data(), reason=reason)
         draft.delete()
@@ -124,17 +114,15 @@ def refuse_in_use(field: str, what: str, users: list[str]) -> None:
         raise ValidationError({field: f"{what} is in use by {listed}. Change those first."})
 
 
-def _reload(draft: D, version: str | None) -> D:
+def reload(actor: User, draft: D, version: str | None) -> D:
+    """Returns the object as it is stored now, if the actor may change it and it still has that version."""
     try:
         current = type(draft)._default_manager.get(pk=draft.pk)
     except ObjectDoesNotExist:
         raise ConflictError(f"The {draft.noun} {draft} was deleted meanwhile.") from None
-    check_version(current, version)
-    return current
-
-
-def check_version(current: Draft, version: str | None) -> None:
+    current.authorize(actor)
     if version is not None and version != current.version:
         raise StaleError(
             f"The {current.noun} {current} changed after you read it. Read it again, then repeat your change."
         )
+    return current

@@ -94,7 +94,9 @@ class HeldEdit(models.Model):
         """Holds the change if the server is read-only. Otherwise someone means it, so any earlier hold on it ends."""
         key = {"model": changed._meta.label_lower, "object_id": changed.pk}
         if ReadOnlyServer.applies():
-            cls.objects.get_or_create(**key, defaults={"original": _serialized(before)})
+            cls.objects.get_or_create(
+                **key, defaults={"original": serializers.serialize("json", [before]) if before else ""}
+            )
         else:
             cls.objects.filter(**key).delete()
 
@@ -113,18 +115,11 @@ class HeldEdit(models.Model):
                 return stored.object
         return None
 
-    def swap(self) -> None:
-        """Puts the original back, and keeps the present object in memory in its place. A second call undoes this."""
-        present, former = self.present, self.former
-        self.original = _serialized(present)
-        if former is not None:
+    def undo(self) -> None:
+        if former := self.former:
             models.Model.save_base(former, raw=True)
-        elif present is not None:
+        elif present := self.present:
             models.Model.delete(present)
-
-
-def _serialized(stored: models.Model | None) -> str:
-    return serializers.serialize("json", [stored]) if stored else ""
 
 
 class Revision(models.Model):

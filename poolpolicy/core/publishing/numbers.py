@@ -15,8 +15,11 @@ def next_number(channel: Channel) -> int:
 
 
 def note_seen(numbers: Mapping[str, set[int]]) -> None:
-    """Takes the numbers that were seen, by channel. Unknown channels are ignored."""
-    for channel in Channel.objects.filter(key__in=numbers):
+    """Takes the numbers that were seen, by channel."""
+    stored = Channel.objects.in_bulk(numbers)
+    for channel in (
+        stored.get(key) or Channel.objects.get_or_create(key=key)[0] for key in numbers if any(numbers[key])
+    ):
         limit = max(HIGHEST_BELIEVED, channel.number + LONGEST_STEP)
         highest = max((number for number in numbers.get(channel.key, ()) if number <= limit), default=0)
         if highest >= next_number(channel):

@@ -37,7 +37,7 @@ def is_held_back() -> bool:
     return settings.READ_ONLY or settings.DEMO
 
 
-def progress(target: Target) -> Progress:
+def progress_of(target: Target) -> Progress:
     delivery, channel = delivery_of(target), target.channel
     if not channel.number:
         return Progress("nothing published", delivery)

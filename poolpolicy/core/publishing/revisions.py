@@ -1,16 +1,13 @@
 """Adding revisions to a channel, and finding them."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Iterable
 
 from django.core.exceptions import ValidationError
 from django.db.models import F, QuerySet
+from django.utils import timezone
 
-from poolpolicy.core.accounts.models import User
 from poolpolicy.core.publishing import holds
-from poolpolicy.core.publishing.drafts import policy_lock
 from poolpolicy.core.publishing.models import Channel, Revision
-from poolpolicy.core.publishing.numbers import next_number
 from poolpolicy.core.web.background import start_on_commit
 from poolpolicy.core.web.errors import ConflictError
 
@@ -50,33 +47,14 @@ def clean_reason(reason: str) -> str:
     return reason
 
 
-def append(
-    *,
-    actor: User,
-    key: str,
-    policy: Any,
-    digest: str,
-    render: Callable[[int], dict[str, str]],
-    reason: str,
-    facts: dict[str, Any] | None = None,
-) -> Revision:
-    """`render` gives the checked files for a revision number. The caller authorizes and audits."""
-    reason = clean_reason(reason)
-    with policy_lock():
-        channel, _ = Channel.objects.get_or_create(key=key)
-        previous, channel.number = channel.number, next_number(channel)
-        revision = Revision.objects.create(
-            channel=channel,
-            number=channel.number,
-            policy=policy,
-            digest=digest,
-            files=render(channel.number),
-            facts=facts or {},
-            author=actor.username,
-            reason=reason,
-        )
-        channel.save(update_fields=["number"])
-        holds.note_revision(channel, previous)
-        start_on_commit("sweep")
-    revision.refresh_from_db()
-    return revision
+def store(planned: list[Revision]) -> None:
+    """Makes each the newest of its channel, in order. The caller holds the policy lock, authorizes and audits."""
+    keys = {revision.channel_id for revision in planned}
+    Channel.objects.bulk_create([Channel(key=key) for key in keys], ignore_conflicts=True)
+    channels = Channel.objects.in_bulk(keys)
+    holds.note_revisions(channels.values())
+    for revision in planned:
+        revision.time, channels[revision.channel_id].number = timezone.now(), revision.number
+    Revision.objects.bulk_create(planned)
+    Channel.objects.bulk_update(channels.values(), ["number"])
+    start_on_commit("sweep")

@@ -9,8 +9,9 @@ from poolpolicy.core.accounts.access import require
 from poolpolicy.core.accounts.models import Role, User
 from poolpolicy.core.audit.log import record
 from poolpolicy.core.publishing import holds, revisions
-from poolpolicy.core.publishing.drafts import digest_of, policy_lock
+from poolpolicy.core.publishing.drafts import digest_of
 from poolpolicy.core.publishing.header import PILOTS
+from poolpolicy.core.publishing.lock import policy_lock
 from poolpolicy.core.publishing.models import HeldEdit, Revision, Target
 from poolpolicy.core.publishing.progress import is_held_back
 from poolpolicy.core.web.background import start_on_commit

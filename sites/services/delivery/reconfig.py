@@ -9,6 +9,7 @@ from poolpolicy.core.pool.snapshots import PoolAds
 from poolpolicy.core.publishing import delivery, revisions
 from poolpolicy.core.publishing.delivery import Told
 from poolpolicy.core.publishing.models import Delivery, Revision, Target
+from poolpolicy.core.publishing.progress import all_targets, is_held_back, progress_of
 from sites.models import Site
 from sites.nodes.membership import lays_claim
 from sites.nodes.slots import PILOT_ATTRIBUTES, Slots
@@ -42,11 +43,11 @@ def reconfigure(target: Target, revision: Revision, progress: Delivery) -> Told:
 
 def note_stragglers(slots: Slots, pool: PoolAds) -> None:
     """After a poll: has the daemons that lack a delivered revision told again."""
-    targets = [target for target in delivery.all_targets() if target.reconfig and not delivery.is_held_back()]
+    targets = [target for target in all_targets() if target.reconfig and not is_held_back()]
     names = dict(Site.objects.values_list("key", "name"))
     newest = revisions.latest_of({target.channel_id for target in targets})
     for target in targets:
-        progress, channel = delivery.progress(target).delivery, target.channel
+        progress, channel = progress_of(target).delivery, target.channel
         revision = newest.get(channel.key) if channel.cleared == channel.number else revisions.cleared(channel)
         is_on_some_hosts = 0 < len(progress.hosts_left) < len(target.hosts)
         if revision is None or not (progress.delivered == revision.number or is_on_some_hosts):

@@ -11,8 +11,8 @@ from poolpolicy.core.audit.log import record
 from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.pool import snapshots
 from poolpolicy.core.publishing import holds, revisions
-from poolpolicy.core.publishing.drafts import policy_lock
 from poolpolicy.core.publishing.header import PILOTS, POOL
+from poolpolicy.core.publishing.lock import policy_lock
 from poolpolicy.core.publishing.models import Channel, Delivery, Hold, Revision
 from poolpolicy.core.publishing.progress import all_targets, delivery_of
 from poolpolicy.core.web.background import start_on_commit

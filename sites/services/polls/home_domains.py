@@ -8,6 +8,7 @@ from poolpolicy.core.accounts.access import system_actor
 from poolpolicy.core.condor.daemons import client as daemons
 from poolpolicy.core.condor.daemons.client import PoolReading
 from poolpolicy.core.publishing import drafts
+from poolpolicy.core.publishing.lock import policy_lock
 from sites.models import Pool
 from sites.policy.names import MAX_HOME_DOMAINS, is_name
 
@@ -21,7 +22,7 @@ def learn_home_domains(reading: PoolReading) -> None:
         return
     if not (domains := _domains_of(reading)):
         return
-    with drafts.policy_lock():
+    with policy_lock():
         if (pool := Pool.load()).home_domains is None:
             drafts.save(actor=ACTOR, draft=pool, values={"home_domains": domains}, reason="The domains of the schedds")
         Pool.objects.update(seen=True)

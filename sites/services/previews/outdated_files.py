@@ -11,8 +11,9 @@ from sites.models.published_policies import as_published
 from sites.policy.codec import from_data
 from sites.policy.pool import PoolPolicy
 from sites.render.overlay import without_overlay
+from sites.render.revision_files import pool_files, site_files
+from sites.services.publishing.basis import Basis
 from sites.services.publishing.moved_nodes import policies_in_use
-from sites.services.publishing.plan import pilots_files, pool_files, site_files
 
 _RULE = re.compile(r"^PoolPolicy\w+Rule = .*$", re.MULTILINE)
 _CAUSE = "PoolPolicy or its settings have changed since this was published"
@@ -59,4 +60,4 @@ def _why_outdated(pk: int, time: datetime) -> tuple[str, ...]:
 @lru_cache(maxsize=4)
 def _pilots_differ(pk: int, time: datetime) -> bool:
     revision = Revision.objects.get(pk=pk)
-    return bool(revision.files != pilots_files(revision.number)[1])
+    return bool(revision.files != Basis().pilots_files(revision.number)[1])

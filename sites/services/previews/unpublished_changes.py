@@ -16,11 +16,12 @@ from sites.policy.site import SitePolicy
 from sites.qos.changes import pool_changes
 from sites.render.node_file import render_site
 from sites.render.overlay import without_digests, without_overlay
+from sites.render.revision_files import pool_files
 from sites.rules.changes import site_changes
+from sites.services.polls.current_slots import current_slots
 from sites.services.previews.affected_sites import Affected, digest_of_all
 from sites.services.previews.outdated_files import why_outdated
 from sites.services.publishing.moved_nodes import former_sites, policies_in_use
-from sites.services.publishing.plan import pool_files
 
 # The other files say the same in other forms.
 _FILES_COMPARED = ("condor", "negotiator", "schedd", "slurm")
@@ -39,7 +40,7 @@ class Pending:
 def pending_site(policy: SitePolicy) -> Pending:
     published = revisions.latest(policy.key)
     old = from_data(published.policy, SitePolicy) if published else None
-    former, outdated = former_sites(policy), why_outdated(published)
+    former, outdated = former_sites(policy, current_slots()), why_outdated(published)
     # Under the published number, so that the diff shows policy and not stamps.
     rendered = render_site(policy, published.number if published else 1, policies_in_use(policy.key, former))
     return Pending(

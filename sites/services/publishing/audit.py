@@ -4,26 +4,24 @@ from typing import Any
 
 from poolpolicy.core.accounts.models import User
 from poolpolicy.core.audit.log import record
+from poolpolicy.core.publishing.drafts import Draft
 from poolpolicy.core.publishing.models import Revision
 from sites.policy.codec import to_data
-from sites.policy.pool import PoolPolicy
-from sites.policy.site import SitePolicy
 
 
 def audit_revision(
-    *, actor: User, revision: Revision, action: str, kind: str, name: str, link: str, neutral: SitePolicy | PoolPolicy
+    actor: User, action: str, draft: Draft, revision: Revision, previous: Revision | None, neutral: object
 ) -> None:
     """A first revision is compared with the `neutral` policy, so that its entry shows only what it sets."""
-    previous = Revision.objects.filter(channel=revision.channel_id, number__lt=revision.number).first()
     record(
         actor=actor,
         action=action,
-        kind=kind,
-        name=name,
+        kind=draft.noun,
+        name=str(draft),
         before=_fields(previous.policy) | {"revision": previous.number} if previous else _fields(to_data(neutral)),
         after=_fields(revision.policy) | {"revision": revision.number},
         reason=revision.reason,
-        link=link,
+        link=f"{draft.get_absolute_url()}history/?to={revision.number}",
     )
 
 

@@ -1,23 +1,21 @@
-"""What nodes that move into a site bring with them: another site's slots, waiting claims and blocks."""
+"""What nodes that move into a site bring with them: another site's slots and waiting claims."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from django.conf import settings
 
-from sites.models.block import blocks_of
 from sites.models.former_names import former_names
 from sites.models.published_policies import earlier_policies, published_of
 from sites.nodes.membership import KnownSite, lays_claim
+from sites.nodes.slots import Slots
 from sites.policy import stamps
 from sites.policy.site import SitePolicy
-from sites.rules.block import Blocked
-from sites.services.polls.current_slots import current_slots
 
 
-def former_sites(policy: SitePolicy) -> list[str]:
+def former_sites(policy: SitePolicy, slots: Slots) -> list[str]:
     """The keys of the sites whose stamp is, or at some publish was, on a node that this site lays claim to."""
-    slots, published = current_slots(), published_of(policy.key)
+    published = published_of(policy.key)
     keys = slots.ads.strings(stamps.SITE_KEY)
     rows = np.flatnonzero((keys != "") & (keys != policy.key) & ~slots.pilot & ~slots.dynamic)
     site = KnownSite(0, policy.key, policy.name, policy.hosts, former_names=former_names().get(policy.key, ()))
@@ -25,10 +23,8 @@ def former_sites(policy: SitePolicy) -> list[str]:
     return sorted({*arriving.tolist(), *(published.former_sites if published else ())})
 
 
-def policies_in_use(key: str, former: Sequence[str], until: int | None = None) -> list[SitePolicy]:
-    """Those that the site's nodes may still run, the site's own last."""
-    return [policy for each in (*former, key) for policy in earlier_policies(each, until)]
-
-
-def blocks_in_force(key: str, former: list[str]) -> list[Blocked]:
-    return blocks_of(key) + [block for each in former for block in blocks_of(each) if block.machine]
+def policies_in_use(
+    key: str, former: Sequence[str], until: int | None = None, planned: Mapping[str, list[SitePolicy]] = {}
+) -> list[SitePolicy]:
+    """Returns those that the site's nodes may still run, the site's own last. `planned` ones are not stored yet."""
+    return [policy for each in (*former, key) for policy in earlier_policies(each, until) + planned.get(each, [])]

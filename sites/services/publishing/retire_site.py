@@ -1,69 +1,45 @@
-"""Letting go of a site: discarding its draft, publishing a neutral file, and archiving it."""
+"""Ending the management of a site: publishing a neutral file, and then archiving it."""
 
 from poolpolicy.core.accounts.models import User
 from poolpolicy.core.audit.log import record
 from poolpolicy.core.pool.status import current_status
-from poolpolicy.core.publishing import delivery, drafts
-from poolpolicy.core.publishing.drafts import policy_lock
+from poolpolicy.core.publishing import drafts
+from poolpolicy.core.publishing.lock import policy_lock
 from poolpolicy.core.publishing.models import Hold, Revision, Target
+from poolpolicy.core.publishing.progress import all_targets, progress_of
 from poolpolicy.core.web.errors import ConflictError
-from sites.models import Block, Pool, Qos, Site, Tier
-from sites.models.published_policies import published_of, published_pool_policy
+from sites.models import Block, Site
+from sites.models.published_policies import published_of
 from sites.models.tier import default_tier
-from sites.policy.effects import pool_fields, qos_fields, site_fields
 from sites.policy.site import SitePolicy
 from sites.services.blocks import lift_block
 from sites.services.polls.current_slots import current_slots
 from sites.services.polls.site_list import rollout_of
-from sites.services.publishing.plan import revise_site
-from sites.services.publishing.publish_drafts import locked_pool, locked_site
-
-
-def discard_draft(*, actor: User, site: Site, version: str | None = None) -> Site:
-    """Sets the site's own fields back. Its tier and groups are shared, so their drafts stay."""
-    with policy_lock():
-        site = locked_site(actor, site, version)
-        if (published := published_of(site.key)) is None:
-            raise ConflictError(f"Site {site} has never been published, so there is nothing to go back to.")
-        values = site_fields(published.policy)
-        # Where the published tier has been renamed or deleted, the site keeps its present one, and so stays pending.
-        values["tier"] = Tier.objects.filter(name=values["tier"]).first() or site.tier
-        return drafts.save(actor=actor, draft=site, values=values, reason="Discarded the draft")
-
-
-def discard_pool_draft(*, actor: User, version: str | None = None) -> Pool:
-    with policy_lock():
-        pool = locked_pool(actor, version)
-        published, reason = published_pool_policy(), "Discarded the draft"
-        classes = {old.name: qos_fields(old) for old in published.classes}
-        # All that differ go first, or one that is put back could overlap one that is yet to go.
-        for qos in Qos.objects.all():
-            if qos.as_data() != classes.get(qos.name):
-                drafts.delete(actor=actor, draft=qos, reason=reason)
-        for name, fields in classes.items():
-            if not Qos.objects.filter(name=name).exists():
-                drafts.save(actor=actor, draft=Qos(), values=fields, reason=reason)
-        return drafts.save(actor=actor, draft=pool, values=pool_fields(published), reason=reason)
+from sites.services.publishing.new_revisions import plan_sites
+from sites.services.publishing.plan import Plan, carry_out
 
 
 def release_site(*, actor: User, site: Site, reason: str, version: str | None = None) -> Revision:
     """The neutral file has no layout, and lets every job in. It keeps the stamps, by which the release is confirmed."""
-    with policy_lock():
-        site = locked_site(actor, site, version)
-        neutral = SitePolicy(site.key, site.name, hosts=tuple(site.hosts), released=True)
-        return revise_site(actor=actor, site=site, policy=neutral, action="release", reason=reason)
+
+    def build(plan: Plan) -> Revision:
+        draft = drafts.reload(actor, site, version)
+        neutral = SitePolicy(draft.key, draft.name, hosts=tuple(draft.hosts), released=True)
+        return plan_sites(plan, [(draft, neutral)], "release", reason)[0]
+
+    return carry_out(actor, build)
 
 
 def remove_site(*, actor: User, site: Site, version: str | None = None, reason: str = "") -> None:
     """Deletes a site that was never published, and archives one whose release is confirmed."""
+    for block in Block.active().filter(site=_removable(actor, site, version)):
+        lift_block(actor=actor, block=block)
     with policy_lock():
-        site = locked_site(actor, site, version)
-        for block in Block.active().filter(site=site):
-            lift_block(actor=actor, block=block)
+        site = _removable(actor, site, version)
+        if Block.active().filter(site=site).exists():
+            raise ConflictError(f"Site {site} was blocked meanwhile. Lift that block first.")
         if published_of(site.key) is None:
             return drafts.delete(actor=actor, draft=site, reason=reason)
-        if obstacle := why_not_archived(site):
-            raise ConflictError(obstacle)
         for target in Target.objects.filter(channel=site.key):
             record(actor=actor, action="delete", kind=target.noun, name=str(target), before=target.as_data())
             target.delete()
@@ -82,14 +58,23 @@ def remove_site(*, actor: User, site: Site, version: str | None = None, reason: 
         Site.objects.filter(pk=site.pk).update(archived=True, tier=default_tier())
 
 
+def _removable(actor: User, site: Site, version: str | None) -> Site:
+    site = drafts.reload(actor, site, version)
+    if published_of(site.key) is None:
+        site.check_delete()
+    elif obstacle := why_not_archived(site):
+        raise ConflictError(obstacle)
+    return site
+
+
 def why_not_archived(site: Site) -> str:
     published = published_of(site.key)
     if published is None or not published.policy.released:
         return f"Site {site} has revisions, and its nodes may still run them. Release it first."
     if Hold.objects.filter(channel=site.key).exists():
         return "The neutral file is held back, and has not gone out. See Policy, Targets."
-    for target in delivery.all_targets().filter(channel=site.key):
-        progress = delivery.progress(target).delivery
+    for target in all_targets().filter(channel=site.key):
+        progress = progress_of(target).delivery
         if progress.delivered != published.number or progress.is_unsent:
             return f"The neutral file has not reached {target}."
     status = current_status()

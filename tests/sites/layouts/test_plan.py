@@ -2,12 +2,12 @@
 
 import pytest
 
-from poolpolicy.core.condor.config.check import check_config
 from sites.layouts.plan import NodeSize, check_layout, plan
 from sites.layouts.resources import LayoutError
 from sites.policy.site import LayoutPolicy
 from sites.policy.who import NOBODY, Who
 from sites.render.node_file import checked_macros, render_site
+from tests.checked import check_config
 from tests.sites.layouts.nodes import site
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from poolpolicy.core.condor.config.check import ConfigError, check_config
+from poolpolicy.core.condor.config.check import ConfigError
 from sites.policy.pool import PoolPolicy, QosPolicy
 from sites.policy.who import Who
 from sites.qos.verdict import judge
@@ -16,6 +16,7 @@ from sites.render.pool_files import checked_schedd_macros, render_schedd
 from tests.bench.condor_config import DOMAIN
 from tests.bench.pool import COMPLETED, HELD, RUNNING, SLEEP_JOB
 from tests.bench.waiting import wait_for
+from tests.checked import check_config
 from tests.sites.qos.table import sample_pool, truth_rows
 
 FULL = os.environ.get("POOLPOLICY_TEST_FULL") == "1"

@@ -5,13 +5,13 @@ import re
 import signal
 import tempfile
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import dataclass
 
 from poolpolicy.core.condor.isolation import run_module
 
 MAX_CHARACTERS = 2_000_000
-_TIMEOUT_SECONDS = 30
-_TYPICAL_NODE = 'START = TARGET.Owner == "a" || TARGET.Owner == "b"\nRANK = RequestMemory\n'
+_STARTUP_SECONDS = 30
+_FILES_IN_A_PROCESS = 200
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 _REACHES_OUT = re.compile(r"^@?(?:include|use)\b(?!\s*=)|^[\w.]*LOCAL_(?:ROOT_)?CONFIG|\$ENV\b", re.IGNORECASE)
 _STATEMENT = re.compile(r"[\w.]+\s*(?:=.*|@=\s*(?P<tag>\w+))|(?i:(?:if|elif)\s.*|else|endif)", re.ASCII)
@@ -21,36 +21,49 @@ class ConfigError(ValueError):
     """A file that must not reach a daemon."""
 
 
-def check_config(text: str, *, expressions: Sequence[str]) -> None:
-    """The file must load, alone and after a node's own START and RANK, without reading or running anything else.
+@dataclass(frozen=True)
+class ConfigFile:
+    """`expressions` are the macros that must each expand to one valid expression, as those in STARTD_ATTRS must."""
 
-    Each macro in `expressions` or in STARTD_ATTRS must then expand to one valid expression.
-    """
-    if len(text) > MAX_CHARACTERS:
-        raise ConfigError(f"The file has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}.")
-    _check_lines(text)
+    title: str
+    text: str
+    expressions: tuple[str, ...]
+
+
+def check_configs(files: Sequence[ConfigFile]) -> None:
+    """Each must load, alone and after a node's own START and RANK, without reading or running anything else."""
+    for start in range(0, len(files), _FILES_IN_A_PROCESS):
+        batch = files[start : start + _FILES_IN_A_PROCESS]
+        for file in batch:
+            try:
+                _check_lines(file.text)
+            except ConfigError as error:
+                raise ConfigError(f"{file.title} failed its check. {error}") from None
+        for file, problem in zip(batch, _load(batch), strict=False):
+            if problem:
+                raise ConfigError(f"{file.title} failed its check. {problem}")
+
+
+def _load(files: Sequence[ConfigFile]) -> list[str]:
+    """Returns each file's problem, or "", up to the first file that stops the process."""
     with tempfile.TemporaryDirectory(prefix="poolpolicy-") as folder:
-        alone, after = Path(folder, "policy.conf"), Path(folder, "node.conf")
-        alone.write_text(text, encoding="utf-8")
-        after.write_text(_TYPICAL_NODE + text, encoding="utf-8")
-        situations = {str(alone): "", str(after): " on a node with its own START and RANK"}
         process = run_module(
             "poolpolicy.core.condor.config.process",
-            stdin=json.dumps({"situations": situations, "expressions": list(expressions)}),
+            stdin=json.dumps([(file.text, file.expressions) for file in files]),
             environment={"CONDOR_CONFIG": "/dev/null", "HOME": folder},
-            timeout=_TIMEOUT_SECONDS,
+            timeout=_STARTUP_SECONDS + len(files),
         )
-    if process.returncode in (-signal.SIGKILL, -signal.SIGXCPU) or "bad_alloc" in process.stderr:
-        raise ConfigError("HTCondor never finishes expanding the file. Look for macros that refer to each other.")
-    if process.returncode:
-        detail = " ".join(process.stderr.replace(f"{folder}/", "").split())[-300:]
-        raise ConfigError(f"HTCondor cannot load the file: {detail or f'exit status {process.returncode}'}")
-    if problem := json.loads(process.stdout):
-        raise ConfigError(problem)
+    problems = list(map(json.loads, process.stdout.splitlines()))
+    if process.returncode in (-signal.SIGKILL, -signal.SIGPROF) or "bad_alloc" in process.stderr:
+        return [*problems, "HTCondor never finishes expanding the file. Look for macros that refer to each other."]
+    detail = " ".join(process.stderr.replace(f"{folder}/", "").split())[-300:] or f"exit status {process.returncode}"
+    return [*problems, f"HTCondor cannot load the file: {detail}"]
 
 
 def _check_lines(text: str) -> None:
     """Allows only settings and conditions, since loading a file runs whatever it includes."""
+    if len(text) > MAX_CHARACTERS:
+        raise ConfigError(f"The file has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}.")
     continued, block_end, joined = False, "", ""
     for number, raw in enumerate(text.replace("\r\n", "\n").removesuffix("\n").split("\n"), 1):
         line = raw.strip(" \t")

@@ -1,10 +1,12 @@
-"""The child process of `config_check`: loads each file as the config, and prints the first problem."""
+"""The child process of `check`. It loads each file as the config, and prints a line with its first problem."""
 
 import json
 import os
 import resource
+import signal
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from pathlib import Path
 
 import classad2
 import htcondor2
@@ -14,12 +16,15 @@ from poolpolicy.core.condor.classads.syntax import ExpressionError, parse, to_ne
 # Macros that refer to each other expand for ever.
 _CPU_SECONDS = 3
 _MEMORY_BYTES = 2**30
+_TYPICAL_NODE = 'START = TARGET.Owner == "a" || TARGET.Owner == "b"\nRANK = RequestMemory\n'
 
 
-def first_problem(*, situations: Mapping[str, str], expressions: Sequence[str]) -> str:
-    """`situations` maps each file to the words that tell it apart in a message."""
-    for path, situation in situations.items():
-        os.environ["CONDOR_CONFIG"] = path
+def first_problem(text: str, expressions: Sequence[str]) -> str:
+    path = Path.home() / "policy.conf"
+    os.environ["CONDOR_CONFIG"] = str(path)
+    signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS)
+    for own_config, situation in (("", ""), (_TYPICAL_NODE, " on a node with its own START and RANK")):
+        path.write_text(own_config + text, encoding="utf-8")
         htcondor2.reload_config()
         # Daemons expand macros that nobody asked us to check, and would hang on those too.
         dict(htcondor2.param)
@@ -51,6 +56,6 @@ def _problem(text: str) -> str:
 
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    resource.setrlimit(resource.RLIMIT_CPU, (_CPU_SECONDS, _CPU_SECONDS))
     resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_BYTES, _MEMORY_BYTES))
-    json.dump(first_problem(**json.load(sys.stdin)), sys.stdout)
+    for file in json.load(sys.stdin):
+        print(json.dumps(first_problem(*file)), flush=True)

@@ -2,7 +2,8 @@
 
 import pytest
 
-from poolpolicy.core.condor.config.check import ConfigError, check_config
+from poolpolicy.core.condor.config.check import ConfigError
+from tests.checked import check_config
 
 GOOD = """\
 # You may include notes, and mention $ENV(HOME) in them.

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from poolpolicy.core.condor.config.check import check_config
 from sites.policy import stamps
 from sites.policy.site import LayoutPolicy, SitePolicy, TierPolicy
 from sites.policy.who import Who
 from sites.render.node_file import render_site
 from sites.render.pilots.forms import not_carried, pool_forms, site_forms
 from sites.rules.kinds import access_rules
+from tests.checked import check_config
 from tests.conftest import factory_of
 from tests.sites.render.pilots import generated
 from tests.sites.render.pilots.provisioners import OWN_START, PilotPool, elements

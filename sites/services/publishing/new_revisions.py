@@ -1,0 +1,185 @@
+"""Adding revisions of sites, the pilots and the pool to a plan. The caller has authorized the plan's actor."""
+
+import time
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.db.models import Max
+
+from poolpolicy.core.condor.classads.literals import quote
+from poolpolicy.core.condor.config.check import ConfigFile
+from poolpolicy.core.pool.status import clock_gap
+from poolpolicy.core.publishing import revisions
+from poolpolicy.core.publishing.header import PILOTS, POOL
+from poolpolicy.core.publishing.models import Channel, HeldEdit, Revision
+from poolpolicy.core.web.errors import ConflictError
+from sites.models import Block, Pool
+from sites.nodes.hardware import shows_all_gpus
+from sites.policy.codec import from_data
+from sites.policy.pool import PoolPolicy
+from sites.policy.published import Published
+from sites.policy.site import SitePolicy
+from sites.qos.slurm import check_slurm_files
+from sites.render.blocks import block_section, negotiator_section
+from sites.render.node_file import checked_macros
+from sites.render.overlay import file_digest, with_overlay
+from sites.render.pilots.pilot_file import render_pilot_file
+from sites.render.pilots.sections import sections_of
+from sites.render.pool_files import checked_schedd_macros, render_negotiator
+from sites.render.revision_files import pool_files, site_files
+from sites.services.polls.current_slots import current_slots
+from sites.services.previews.affected_sites import Affected
+from sites.services.publishing.audit import audit_revision
+from sites.services.publishing.basis import Basis
+from sites.services.publishing.moved_nodes import former_sites, policies_in_use
+from sites.services.publishing.plan import Plan
+
+PILOT_REVISIONS_KEPT = 20
+# The action in the audit log for the same text again, with other blocks.
+REPUBLISH = "republish"
+
+
+def plan_sites(plan: Plan, policies: Affected, action: str, reason: str) -> list[Revision]:
+    """Renders each site's policy anew, and then the files for all pilots."""
+    reason, slots, made, planned = revisions.clean_reason(reason), current_slots(), [], dict[str, list[SitePolicy]]()
+    pauses = {block.pk: (block, plan.newest.blocked(block)) for block in plan.newest.blocks if not block.machine}
+    known = {"clock_gap": clock_gap(), "rendered_after": Revision.objects.aggregate(last=Max("pk", default=0))["last"]}
+    for site, policy in policies:
+        _refuse_or_send_held(plan, site.key, policy, f"site {site}")
+        facts: dict[str, Any] = known | {"nodes": list(slots.fixed_nodes(site.name))}
+        facts["former_sites"] = former_sites(policy, slots)
+        if old := plan.newest.published.get(site.key):
+            unhidden = shows_all_gpus(policy.layout) and not shows_all_gpus(old.policy.layout)
+            facts["gpus_shown_at"] = time.time() + known["clock_gap"] if unhidden else old.gpus_shown_at
+        earlier = policies_in_use(site.key, facts["former_sites"], planned=planned)
+        files, macros = site_files(policy, plan.next_number(site.key), earlier), checked_macros(policy, earlier)
+        made.append(_add_site(plan, plan.newest, policy, files, macros, facts, action, reason))
+        if planned.keys() & facts["former_sites"]:
+            plan.then(_note_rendered_after_plan, made[-1])
+        planned[site.key] = [policy]
+    if made:
+        _plan_pilots(plan, [policy for _, policy in policies], reason)
+    # The negotiator knows a paused site by its published name and host patterns.
+    if outdated := [pk for pk, (block, before) in pauses.items() if plan.newest.blocked(block) != before]:
+        plan.then(Block.objects.filter(pk__in=outdated).update, pool_revision=_plan_negotiator(plan, reason))
+    return made
+
+
+def plan_pool(plan: Plan, policy: PoolPolicy, action: str, reason: str) -> Revision:
+    _refuse_or_send_held(plan, POOL, policy, "the pool")
+    try:
+        check_slurm_files(files := pool_files(policy, plan.next_number(POOL)))
+    except ValueError as error:
+        raise ValidationError(f"Nothing was published: a file for Slurm failed its check. {error}") from error
+    revision = _add_pool(plan, plan.newest, policy, files, action, revisions.clean_reason(reason))
+    plan.checks.append(ConfigFile("the schedd file", revision.files["schedd"], tuple(checked_schedd_macros(policy))))
+    return revision
+
+
+def plan_blocks(plan: Plan, added: Sequence[Block], lifted: Collection[Block], reason: str) -> int:
+    """Lays the blocks that are then in force over the stored texts. Returns the pool's revision that goes out."""
+    for basis in {plan.cleared, plan.newest}:
+        basis.blocks = [block for block in basis.blocks if block not in lifted] + list(added)
+    homes = [(block.site.key, block.machine) for block in (*added, *lifted) if block.site]
+
+    def is_concerned(key: str, site: Published) -> bool:
+        # A blocked machine may have moved to another site.
+        has_block = any(home == key or (machine and home in site.former_sites) for home, machine in homes)
+        return has_block and not site.policy.released
+
+    for key in plan.newest.sites:
+        sites = [(basis, basis.published[key]) for basis in plan.bases(key) if key in basis.published]
+        for basis, site in sites if any(is_concerned(key, site) for _, site in sites) else ():
+            # The text is that revision's, and so is all that was known when it was rendered.
+            stored = basis.revisions[key]
+            facts = {"pilots_since": stored.number} | stored.facts | {"clock_gap": clock_gap()}
+            _add_site(plan, basis, site.policy, stored.files, ["START"], facts, REPUBLISH, reason)
+    return _plan_negotiator(plan, reason)
+
+
+def _refuse_or_send_held(plan: Plan, key: str, policy: SitePolicy | PoolPolicy, subject: str) -> None:
+    """A new policy must not take held work along unasked. To publish the held policy itself is to ask for it."""
+    if plan.held.pop(key, None) is None:
+        return
+    has_held_blocks = HeldEdit.objects.filter(model=Block._meta.label_lower).exists()
+    if has_held_blocks or from_data(plan.newest.revisions[key].policy, type(policy)) != policy:
+        raise ConflictError(
+            f"Nothing was published: {subject} has revisions from a read-only server that never went out, and this "
+            "one would follow from them. Send or drop them first, at /policy/held/. Drafts keep their edits either way."
+        )
+    # The pilots' file holds every site, so its hold ends with the last site's.
+    if set(plan.held) <= {POOL, PILOTS}:
+        plan.held.pop(PILOTS, None)
+
+
+def _add_site(
+    plan: Plan,
+    basis: Basis,
+    policy: SitePolicy,
+    files: dict[str, str],
+    macros: list[str],
+    facts: dict[str, Any],
+    action: str,
+    reason: str,
+) -> Revision:
+    site, previous = basis.sites[policy.key], basis.revisions.get(policy.key)
+    blocks = [] if policy.released else basis.blocks_of_site(site.key, facts.get("former_sites", ()))
+    files = with_overlay(files, plan.next_number(site.key), {"condor": block_section(blocks)})
+    plan.checks.append(ConfigFile(f"the condor file of site {site}", files["condor"], tuple(macros)))
+    # The digest is kept beside the files, which are too large to load for every page that judges a rollout.
+    facts = facts | {"file_digest": file_digest(files["condor"])}
+    revision = plan.add(basis, site.key, policy, files, reason=reason, facts=facts)
+    plan.then(audit_revision, plan.actor, action, site, revision, previous, SitePolicy(site.key, policy.name))
+    return revision
+
+
+def _note_rendered_after_plan(stored: Revision) -> None:
+    """For a file that drew on earlier revisions of its own plan, which had no ids yet when it was rendered."""
+    Revision.objects.filter(pk=stored.pk).update(facts=stored.facts | {"rendered_after": stored.pk - 1})
+
+
+def _plan_pilots(plan: Plan, changed: list[SitePolicy], reason: str) -> None:
+    """These revisions follow from the sites', whose audit entries stand for them."""
+    for basis in plan.bases(PILOTS):
+        revision = plan.add(basis, PILOTS, *basis.pilots_files(plan.next_number(PILOTS)), reason=reason)
+    # HTCondor reads only the part for the pilot's own site, so each is checked there. One is, in the whole file.
+    for place, policy in enumerate(changed):
+        alone = render_pilot_file(sections_of([(policy, 1)], {}), 1, settings.SITE_ATTRIBUTES)
+        text = f"{settings.SITE_ATTRIBUTES[0]} = {quote(policy.name)}\n{alone if place else revision.files['pilots']}"
+        plan.checks.append(ConfigFile(f"the pilots file at site {policy.name}", text, ("START",)))
+    plan.then(_forget_old_pilots_files)
+
+
+def _forget_old_pilots_files() -> None:
+    """They hold every site, and can be rendered again from the sites' own revisions, so they only take room."""
+    old = list(revisions.history_of(PILOTS).values_list("pk", flat=True)[PILOT_REVISIONS_KEPT:])
+    Revision.objects.filter(pk__in=old).exclude(number=Channel.objects.get(key=PILOTS).cleared).delete()
+
+
+def _plan_negotiator(plan: Plan, reason: str) -> int:
+    """Returns the number of the revision that goes out."""
+    first = plan.next_number(POOL)
+    for basis in plan.bases(POOL):
+        # A block must not send out files that nobody has published.
+        stored, policy = basis.revisions.get(POOL), basis.pool_policy
+        files = stored.files if stored else {"negotiator": render_negotiator(policy, first)}
+        revision = _add_pool(plan, basis, policy, files, REPUBLISH, reason)
+    # The negotiator must not seem to have a block that is still held.
+    held = HeldEdit.objects.filter(model=Block._meta.label_lower).values("object_id")
+    plan.then(Block.objects.filter(pk__in=held).update, pool_revision=revision.number)
+    return first
+
+
+def _add_pool(
+    plan: Plan, basis: Basis, policy: PoolPolicy, files: dict[str, str], action: str, reason: str
+) -> Revision:
+    blocks, previous = basis.blocks_of_pool(), basis.revisions.get(POOL)
+    section = f"\n{negotiator_section(blocks)}\n" if blocks else ""
+    files = with_overlay(files, plan.next_number(POOL), {"negotiator": section})
+    macros = ("NEGOTIATOR_SLOT_CONSTRAINT",) if blocks else ()
+    plan.checks.append(ConfigFile("the negotiator file", files["negotiator"], macros))
+    revision = plan.add(basis, POOL, policy, files, reason=reason)
+    plan.then(audit_revision, plan.actor, action, Pool(), revision, previous, PoolPolicy())
+    return revision
