@@ -33,8 +33,8 @@ class WebServer(BaseApplication):
             "loglevel": "warning",
             "control_socket_disable": True,
         }
-        for name in options.keys() & self.cfg.settings.keys():
-            self.cfg.set(name, options[name])
+        for name, value in options.items():
+            self.cfg.set(name, value)
 
     def load(self) -> WSGIHandler:
         return application

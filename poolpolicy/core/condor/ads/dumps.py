@@ -23,7 +23,7 @@ from poolpolicy.core.condor.daemons.client import SCHEDD_COLUMN
 
 _BLOCK_CHARACTERS = 1 << 20
 _GZIP_MAGIC = b"\x1f\x8b"
-_FIRST_CHARACTER = re.compile(r"[\s\ufeff]*+(?:(?:-- |#|All queues).*+[\s\ufeff]*+)*+(.?)")
+_FIRST_CHARACTER = re.compile(r"\s*+(?:(?:-- |#|All queues).*+\s*+)*+(.?)")
 
 
 class DumpError(ValueError):

@@ -10,7 +10,7 @@ from poolpolicy.core.condor.ads.dump_parts import MAX_AD_CHARACTERS, MAX_NESTING
 from poolpolicy.core.condor.ads.line_table import AdsError
 from poolpolicy.core.condor.classads.literals import quote
 
-_SPACE = re.compile(r"[\s\ufeff]*")
+_SPACE = re.compile(r"\s*")
 _REST_OF_LINE = re.compile(r".{0,1000}")
 _LOOK_AHEAD = 1000
 _KEYWORDS = {True: "true", False: "false", None: "undefined"}

@@ -7,9 +7,7 @@ from poolpolicy.core.condor.ads.dump_parts import IDENTITY, Dump, checked, notic
 from poolpolicy.core.condor.ads.line_table import AdsError, Line, LineReader, chunks
 from poolpolicy.core.condor.classads.syntax import to_new_syntax
 
-__all__ = ["AdsError", "read_long"]
-
-PADDING = " \t\r\n\ufeff\xa0"
+PADDING = " \t\r\n\xa0"
 _ASSIGNMENT = re.compile(r"([A-Za-z_][\w.]*)\s*=\s*([^\s=].*)", re.ASCII | re.DOTALL)
 
 

@@ -2,9 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
-from functools import lru_cache
-from html import escape, unescape
-from itertools import count, zip_longest
+from html import escape
 from typing import Any
 from xml.parsers import expat
 
@@ -13,7 +11,7 @@ from poolpolicy.core.condor.ads.line_table import AdsError
 
 # Each schedd's answer may be a document of its own, so all are read inside one root, without their prologs.
 # That also makes any declaration of an entity an error.
-_PROLOG = re.compile(r"\ufeff?<\?xml [^>\n]*>|<!DOCTYPE classads[^>\[\n]*>")
+_PROLOG = re.compile(r"<\?xml [^>\n]*>|<!DOCTYPE classads[^>\[\n]*>")
 _BANNER = re.compile(r"^-- .*", re.MULTILINE)
 _ROOT = "dump"
 _VALUES = frozenset(["s", "i", "r", "b", "e", "un", "er", "at", "rt", "l", "c"])
@@ -21,10 +19,6 @@ _CHILDREN: dict[str, Collection[str]] = {_ROOT: ["classads"], "classads": ["c"],
 _FORMS = {"un": "undefined", "er": "error", "at": 'absTime("{}")', "rt": 'relTime("{}")'}
 _UNESCAPED_QUOTE = re.compile(r'(\\.)|"', re.DOTALL)
 _AD_DEPTH = 2
-_PLAIN_TEXT = r"(?:[^<&\r\n]++|&(?:lt|gt|amp|quot|apos);)*+"
-_PLAIN_VALUE = "|".join([*(f"<{tag}>{_PLAIN_TEXT}</{tag}>" for tag in "sire"), '<b v="[tf]"/>'])
-_PLAIN_LINES = re.compile(rf'^((?: *+<a n="\w++">(?:{_PLAIN_VALUE})</a>\r?\n)++)', re.MULTILINE)
-_PLAIN_PARTS = re.compile(r' *<a n="(\w+)"><(\w)(?: v="(\w)"/)?>([^<]*)')
 
 
 def read_xml(blocks: Iterable[str], unchecked: Collection[str] = ()) -> Dump:
@@ -33,7 +27,7 @@ def read_xml(blocks: Iterable[str], unchecked: Collection[str] = ()) -> Dump:
     try:
         for block in blocks:
             text = _PROLOG.sub("", block)
-            reader.feed(_BANNER.sub(lambda banner: escape(banner[0]), text) if "-- " in text else text)
+            reader.parser.Parse(_BANNER.sub(lambda banner: escape(banner[0]), text) if "-- " in text else text)
         if len(reader.open) > 1:
             line = reader.parser.CurrentLineNumber
             raise AdsError("The file is cut off: it has no closing </classads>. Dump it again.", line)
@@ -49,27 +43,11 @@ class _Reader:
         # For each open element: its tag, attributes, line, and the values of its children.
         self.open: list[tuple[str, dict[str, str], int, list[Any]]] = [(_ROOT, {}, 1, [])]
         self.pieces: list[str] = []
-        self.line = 1
-        self.has_comments = False
         self.parser = expat.ParserCreate()
         self.parser.Parse(f"<{_ROOT}>")
         self.parser.StartElementHandler = self.start
         self.parser.EndElementHandler = self.end
         self.parser.CharacterDataHandler = self.pieces.append
-
-    def feed(self, text: str) -> None:
-        """Nearly every line is one attribute with a plain value. Those bypass the parser, which is far slower."""
-        self.has_comments |= "<!" in text
-        parts = [text] if self.has_comments else _PLAIN_LINES.split(text)
-        for other, plain in zip_longest(parts[::2], parts[1::2], fillvalue=""):
-            self.parser.Parse(other)
-            self.line += other.count("\n")
-            lines = plain.split("\n")[:-1]
-            if self.open[-1][0] == "c":
-                self.open[-1][3].extend(zip(map(_plain_attribute, lines), count(self.line)))
-                plain = "\n" * len(lines)
-            self.parser.Parse(plain)
-            self.line += len(lines)
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         parent, line = self.open[-1][0], self.parser.CurrentLineNumber
@@ -105,12 +83,6 @@ class _Reader:
                 raise AdsError(f"Expected an element, but found {line.strip()[:60]!r}.", number)
             if line.strip():
                 self.ads.add_notice(line.strip(), number)
-
-
-@lru_cache(maxsize=65_536)
-def _plain_attribute(line: str) -> tuple[str, str]:
-    [(name, tag, truth, text)] = _PLAIN_PARTS.findall(line)
-    return name, _expression(tag, {"v": truth}, unescape(text), [])
 
 
 def _expression(tag: str, attributes: dict[str, str], text: str, children: list[Any]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -59,6 +60,7 @@ def members(labels: NDArray[np.integer[Any]]) -> Iterator[Rows]:
 class Grouping:
     """Some rows of a side, in classes that an expression cannot tell apart."""
 
+    # A weak reference, since a side keeps its groupings.
     side: Side
     in_progress: frozenset[str]
     classes: Rows
@@ -158,7 +160,7 @@ class Side:
         self, rows: Rows, labels: Rows, closure_of: Rows, closures: list[Closure], in_progress: frozenset[str]
     ) -> Grouping:
         classes, first = joint(labels)
-        return Grouping(self, in_progress, classes, rows[first], closure_of[first], closures)
+        return Grouping(weakref.proxy(self), in_progress, classes, rows[first], closure_of[first], closures)
 
     def _whole(self, grouping: Grouping, rows: Rows, everywhere: bool) -> Grouping:
         """Rows that hide what they read each become a class, with all of their attributes."""
