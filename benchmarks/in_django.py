@@ -25,7 +25,7 @@ NOT_OURS = ("/api/v1/schema/", "/api/v1/docs/")
 
 def wait_for_first_poll() -> None:
     def finished() -> bool:
-        if not snapshots.latest().token:
+        if not snapshots.latest().taken_at:
             return False
         with lease("poll") as held:
             return held
@@ -35,7 +35,7 @@ def wait_for_first_poll() -> None:
 
 def poll() -> dict[str, float]:
     """CPU time includes the processes that talk to the daemons, but not the daemons."""
-    earlier = snapshots.latest().token
+    earlier = snapshots.latest().taken_at
     started, cpu = time.perf_counter(), sum(os.times()[:4])
     tasks.poll()
     cost = {"wall": time.perf_counter() - started, "cpu": sum(os.times()[:4]) - cpu}

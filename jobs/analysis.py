@@ -1,4 +1,4 @@
-"""The analysis of a whole queue against a whole pool."""
+"""The analysis of a whole queue against a whole pool: match, judge, fit, place. `analyse` is where to start."""
 
 from __future__ import annotations
 
@@ -12,20 +12,15 @@ import numpy as np
 from jobs.capacity.figures import Capacity, capacity_of
 from jobs.capacity.fit import Fit
 from jobs.capacity.placement import Placement, place
-from jobs.matching.queue import SLOTLESS_UNIVERSES, Queue
-from jobs.matching.shapes import Shapes
+from jobs.matching.matches import Matches, match_queue
+from jobs.matching.queue import Queue
 from jobs.matching.supply import Supply
-from jobs.why_idle.negotiation import Negotiation, recent_rejections
-from jobs.why_idle.verdicts import VERDICTS, Job, Judge, Outcome
-from poolpolicy.core.condor.ads.table import AdTable, Mask, Rows
-from poolpolicy.core.condor.ads.withholding import without_secrets
-from poolpolicy.core.condor.classads.literals import string_of
-from poolpolicy.core.condor.matching.clauses import match
-from poolpolicy.core.condor.matching.side import joint, members
+from jobs.why_idle.negotiation import Negotiation
+from jobs.why_idle.outcome import Job, Outcome, Reason, Verdict
+from jobs.why_idle.verdicts import judge_queue
+from poolpolicy.core.condor.ads.table import Mask, Rows
+from poolpolicy.core.condor.matching.side import members
 from poolpolicy.core.memo import kept_with_first_argument
-from sites.nodes.slots import Slots
-
-_MAX_HOLD_REASON = 1000
 
 
 @dataclass(frozen=True)
@@ -92,12 +87,12 @@ class Analysis:
         for part in members(self._group_of[rows]):
             users = Counter(self.queue.owner[rows[part]].tolist()).most_common()
             groups.append(Group(self.outcome(rows[part[0]]), len(part), users, int(rows[part[0]])))
-        return sorted(groups, key=lambda group: (VERDICTS.index(group.outcome.verdict), -group.jobs))
+        return sorted(groups, key=lambda group: (list(Verdict).index(group.outcome.verdict), -group.jobs))
 
     def verdict_counts(self, rows: Rows | None = None) -> dict[str, int]:
-        places = np.array([VERDICTS.index(found.verdict) for found in self.outcomes], np.intp)
+        places = np.array([list(Verdict).index(found.verdict) for found in self.outcomes], np.intp)
         outcomes = self.outcome_of if rows is None else self.outcome_of[rows]
-        return dict(zip(VERDICTS, np.bincount(places[outcomes], minlength=len(VERDICTS)).tolist(), strict=True))
+        return dict(zip(Verdict, np.bincount(places[outcomes], minlength=len(Verdict)).tolist(), strict=True))
 
     def placement_of(self, jobs: Mask | None = None, slots: Mask | None = None) -> Placement:
         """As if only these jobs of the queue, and these of the pool's slots, existed."""
@@ -121,7 +116,10 @@ class Analysis:
 
     @classmethod
     def from_data(cls, data: dict[str, Any], queue: Queue, supply: Supply) -> Analysis:
-        outcomes = [Outcome(*fields[:5], tuple(fields[5])) for fields in data["outcomes"]]  # type: ignore[call-arg]
+        outcomes = [
+            Outcome(Verdict(verdict), Reason(reason), headline, message, free_slots, tuple(sites))
+            for verdict, reason, headline, message, free_slots, sites in data["outcomes"]
+        ]
         types = (np.float64, np.float64, np.float64, np.intp, np.intp, bool)
         placement = Placement(*(np.array(values, kind) for values, kind in zip(data["placement"], types, strict=True)))
         return cls(
@@ -135,35 +133,10 @@ class Analysis:
         return np.array(groups, np.intp)[self.outcome_of]
 
 
-def analyse(slots: Slots, jobs: AdTable, now: int, negotiation: Negotiation | None = None) -> Analysis:
-    return analyse_queue(Queue(jobs), Supply(slots, now), negotiation or Negotiation())[0]
-
-
-def analyse_queue(queue: Queue, supply: Supply, negotiation: Negotiation) -> tuple[Analysis, Judge]:
-    outcome_of = np.full(len(queue), -1)
-    shapes, outcome_of[queue.needs_slot] = Shapes.of(queue.ads, np.flatnonzero(queue.needs_slot), supply)
-    judge = Judge(shapes, supply, match(shapes.side, supply.side))
-    rejections = recent_rejections(queue.ads, outcome_of, supply.now)
-    outcomes = [judge.outcome(shape, negotiation, rejections.get(shape, "")) for shape in range(len(shapes))]
-
-    rest = np.flatnonzero(~queue.needs_slot)
-    kinds, first = joint(*(queue.ads.column(name).at(rest) for name in ("JobStatus", "JobUniverse", "HoldReason")))
-    outcome_of[rest] = len(outcomes) + kinds
-    outcomes += [_without_slot(queue, row) for row in rest[first].tolist()]
-
-    fit = Fit.of(shapes, supply, judge.matching)
-    placement = place(fit, supply, outcome_of[queue.needs_slot], np.ones(supply.free_count, bool))
-    return Analysis(queue, supply, outcomes, outcome_of, fit, placement), judge
-
-
-def _without_slot(queue: Queue, row: int) -> Outcome:
-    if queue.held[row]:
-        reason = string_of(without_secrets(queue.ads.text("HoldReason", row)))[:_MAX_HOLD_REASON].strip()
-        reason = reason or "no reason was given"
-        # The part before the particulars, such as a file or a host.
-        gist = reason.partition(":")[0].partition(" from slot")[0][:80]
-        message = f"Held: {reason.rstrip('.')}. Mend the cause, then run `condor_release`."
-        return Outcome("held", "held", f"Held: {gist}", message)
-    universe = SLOTLESS_UNIVERSES[int(queue.ads.numbers("JobUniverse")[row])]
-    message = f"A {universe} universe job needs no slot; its schedd starts it."
-    return Outcome("no_slot_needed", f"{universe}_universe", f"{universe.title()} universe", message)
+def analyse(queue: Queue, supply: Supply, negotiation: Negotiation) -> tuple[Analysis, Matches]:
+    """Runs the stages in order. Each reads only what the earlier ones returned."""
+    matches, shape_of = match_queue(queue, supply)
+    outcomes, outcome_of = judge_queue(queue, matches, shape_of, negotiation)
+    fit = Fit.of(matches)
+    placement = place(fit, supply, shape_of, np.ones(supply.free_count, bool))
+    return Analysis(queue, supply, outcomes, outcome_of, fit, placement), matches

@@ -14,6 +14,9 @@ from pathlib import Path
 
 from jobs.analysis import Analysis, analyse
 from jobs.capacity.figures import Capacity, Cores
+from jobs.matching.queue import Queue
+from jobs.matching.supply import Supply
+from jobs.why_idle.negotiation import Negotiation
 from jobs.why_idle.wording import listed
 from poolpolicy.core.condor.ads.dumps import read_dump
 from poolpolicy.core.condor.ads.table import AdTable
@@ -31,7 +34,7 @@ def explain(*, slots_file: Path, jobs_file: Path, now: int | None, as_json: bool
         print(f"{slots_file} is empty. If the pool does have slots, dump them again.", file=sys.stderr)
     if now is None:
         now = time_of_dump(slots, jobs) or int(time.time())
-    analysis = analyse(Slots(slots), jobs, now)
+    analysis = analyse(Queue(jobs), Supply(Slots(slots), now), Negotiation())[0]
     as_of = datetime.fromtimestamp(now, UTC)
     lines = _json(analysis, as_of) if as_json else (_CONTROL.sub(" ", line) for line in _table(analysis, as_of))
     sys.stdout.writelines(f"{line}\n" for line in lines)

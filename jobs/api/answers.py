@@ -13,8 +13,8 @@ from jobs.api.serializers import FreshnessSerializer
 from jobs.forms.pages import TrialForm
 from jobs.services import results
 from jobs.services.answers import Answer, answer_for, try_job
-from jobs.why_idle.details import RULE_TITLES, SiteAnswer
-from jobs.why_idle.verdicts import VERDICTS
+from jobs.why_idle.outcome import Verdict
+from jobs.why_idle.site_answers import RULE_TITLES, SiteAnswer
 from poolpolicy.core.web.api import StrictSerializer, refuse_unknown, validated
 
 
@@ -36,7 +36,7 @@ class SiteAnswerSerializer(serializers.Serializer):
 
 
 class AnswerSerializer(FreshnessSerializer):
-    verdict = serializers.ChoiceField(VERDICTS, source="outcome.verdict")
+    verdict = serializers.ChoiceField(list(Verdict), source="outcome.verdict")
     reason = serializers.CharField(source="outcome.reason")
     message = serializers.CharField(source="outcome.message")
     free_slots = serializers.IntegerField(source="outcome.free_slots")

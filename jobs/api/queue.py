@@ -13,7 +13,7 @@ from jobs.api import serializers
 from jobs.models import View
 from jobs.services import results
 from jobs.services.samples import samples_over
-from jobs.services.selection import Selection, selection
+from jobs.services.selection import selection
 from poolpolicy.core.publishing.api import DraftViewSet
 from poolpolicy.core.web.api import list_filters, query_schema, validated
 from poolpolicy.core.web.paging import LazyRows
@@ -31,13 +31,13 @@ class JobList(ListAPIView):
 class CapacityView(APIView):
     @extend_schema(parameters=[serializers.CapacityQuery], responses=serializers.CapacitySerializer)
     def get(self, request: Request) -> Response:
-        return _capacity(selection(results.latest(), **validated(serializers.CapacityQuery, request.query_params)))
+        return _capacity(validated(serializers.CapacityQuery, request.query_params))
 
 
 class DemandView(APIView):
     @extend_schema(parameters=[serializers.CapacityQuery], responses=serializers.DemandSerializer)
     def get(self, request: Request) -> Response:
-        return _demand(selection(results.latest(), **validated(serializers.CapacityQuery, request.query_params)))
+        return _demand(validated(serializers.CapacityQuery, request.query_params))
 
 
 class SampleView(APIView):
@@ -51,34 +51,35 @@ class ViewViewSet(DraftViewSet):
     model = View
     serializer_class = serializers.ViewSerializer
 
-    def selection(self) -> Selection:
-        view = self.get_object()
-        return selection(results.latest(), slot_constraint=view.slot_constraint, job_constraint=view.job_constraint)
+    def constraints(self) -> dict[str, str]:
+        return {name: text for name, text in self.get_object().as_data().items() if name != "name"}
 
     @extend_schema(responses=serializers.CapacitySerializer)
     @action(["get"], detail=True)
     def capacity(self, request: Request, pk: str) -> Response:
         """The view's own figures."""
-        return _capacity(self.selection())
+        return _capacity(self.constraints())
 
     @extend_schema(responses=serializers.DemandSerializer)
     @action(["get"], detail=True)
     def demand(self, request: Request, pk: str) -> Response:
         """The view's unplaced jobs, and the pilots that they call for."""
-        return _demand(self.selection())
+        return _demand(self.constraints())
 
 
 def freshness(latest: results.Results) -> dict[str, Any]:
     return {"as_of": latest.pool.taken_at, "complete": latest.is_complete()}
 
 
-def _capacity(chosen: Selection) -> Response:
-    data = vars(chosen.capacity) | freshness(chosen.results) | {"usable_constraint": chosen.usable_constraint}
+def _capacity(filters: dict[str, str]) -> Response:
+    chosen = selection(latest := results.latest(), **filters)
+    data = vars(chosen.capacity) | freshness(latest) | {"usable_constraint": chosen.usable_constraint}
     return Response(serializers.CapacitySerializer(data).data)
 
 
-def _demand(chosen: Selection) -> Response:
-    data = vars(chosen.capacity) | vars(chosen.demand) | freshness(chosen.results)
+def _demand(filters: dict[str, str]) -> Response:
+    chosen = selection(latest := results.latest(), **filters)
+    data = vars(chosen.capacity) | vars(chosen.demand(latest.matches)) | freshness(latest)
     # Thousands of requests may each list fifty sites, which is too slow through a serializer.
-    listed = {"requests": [vars(request) for request in chosen.demand.requests]}
+    listed = {"requests": list(map(vars, data["requests"]))}
     return Response(serializers.DemandSerializer(data | {"requests": []}).data | listed)

@@ -4,14 +4,14 @@ from rest_framework import serializers
 
 from jobs.models import View
 from jobs.services.samples import SPANS
-from jobs.why_idle.verdicts import VERDICTS
+from jobs.why_idle.outcome import Verdict
 from poolpolicy.core.publishing.api import DraftSerializer
 from poolpolicy.core.web.api import ListQuery, StrictSerializer
 
 
 class JobQuery(ListQuery):
     owner = serializers.CharField(required=False, allow_blank=True)
-    verdict = serializers.ChoiceField(VERDICTS, required=False, allow_blank=True)
+    verdict = serializers.ChoiceField(list(Verdict), required=False, allow_blank=True)
     schedd = serializers.CharField(required=False, allow_blank=True)
     site = serializers.CharField(required=False, allow_blank=True, help_text="Jobs that could run there.")
     job_id = serializers.CharField(required=False, allow_blank=True, help_text="12.0, or 12 for a whole cluster.")
@@ -22,7 +22,7 @@ class JobSerializer(serializers.Serializer):
     schedd = serializers.CharField(allow_blank=True)
     owner = serializers.CharField(allow_blank=True)
     free_slots = serializers.IntegerField()
-    verdict = serializers.ChoiceField(VERDICTS)
+    verdict = serializers.ChoiceField(list(Verdict))
     reason = serializers.CharField()
     message = serializers.CharField()
 

@@ -11,8 +11,8 @@ import numpy as np
 from jobs.analysis import Analysis
 from jobs.capacity.placement import rounded
 from jobs.matching.away import like_next_pilots
+from jobs.matching.matches import Matches
 from jobs.matching.supply import STANDARD_RESOURCES
-from jobs.why_idle.verdicts import Judge
 from poolpolicy.core.condor.ads.table import Mask, Rows
 from poolpolicy.core.condor.matching import bitsets
 from sites.policy import stamps
@@ -46,7 +46,7 @@ class Demand:
     jobs_without_site: int
 
 
-def demand_of(analysis: Analysis, judge: Judge, unplaced: Rows, slots: Mask | None) -> Demand:
+def demand_of(analysis: Analysis, matches: Matches, unplaced: Rows, slots: Mask | None) -> Demand:
     """`unplaced` has each unplaced job's shape. `slots` says which of the pool's slots count."""
     supply = analysis.supply
     chosen = like_next_pilots(supply.slots) & (True if slots is None else slots)
@@ -59,7 +59,7 @@ def demand_of(analysis: Analysis, judge: Judge, unplaced: Rows, slots: Mask | No
     alike: Counter[tuple[int, float, tuple[float, ...]]] = Counter()
     for shape, jobs in Counter(unplaced.tolist()).items():
         seconds, asked = analysis.fit.runtimes[shape], analysis.fit.requests[shape, : len(STANDARD_RESOURCES)]
-        alike[judge.matches(shape) & next_pilots & lasts[seconds], seconds, tuple(asked.tolist())] += jobs
+        alike[matches.of(shape) & next_pilots & lasts[seconds], seconds, tuple(asked.tolist())] += jobs
 
     requests: Counter[tuple[float, tuple[float, ...], tuple[str, ...]]] = Counter()
     names, site_of = list(supply.sites), np.zeros(len(supply.rows), np.intp)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jobs.capacity.placement import Placement
-from jobs.matching.causes import CAUSES, NO_DEMAND
+from jobs.matching.causes import CAUSES, Cause
 from jobs.matching.supply import Supply
 from poolpolicy.core.condor.ads.table import Mask, Rows
 from sites.nodes.slots import groups_of
@@ -18,7 +18,7 @@ class Cores:
     idle_cores: int
     fitting_cores: int
     usable_cores: int
-    stranded: dict[str, int]
+    stranded: dict[Cause, int]
 
     @property
     def stranded_cores(self) -> int:
@@ -40,10 +40,10 @@ def capacity_of(placement: Placement, supply: Supply, among: Mask | None = None)
     """`among` says which of the pool's slots took part."""
     sites = [name for name, rows in supply.slots.by_site.items() if among is None or among[rows].any()]
 
-    def figures(slots: Rows) -> tuple[int, int, int, dict[str, int]]:
+    def figures(slots: Rows) -> tuple[int, int, int, dict[Cause, int]]:
         idle, usable = placement.idle[slots], placement.usable[slots]
         stranded = np.bincount(placement.cause[slots], idle - usable, len(CAUSES) + 1)
-        by_cause = {cause: int(cores) for cause, cores in zip((*CAUSES, NO_DEMAND), stranded, strict=True)}
+        by_cause = {cause: int(cores) for cause, cores in zip(Cause, stranded, strict=True)}
         return int(idle.sum()), int(placement.fitting[slots].sum()), int(usable.sum()), by_cause
 
     by_site, nowhere = groups_of(supply.slots.site[supply.free_rows]), np.empty(0, np.intp)

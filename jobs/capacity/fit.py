@@ -1,4 +1,4 @@
-"""How each shape of job fits the free slots: all that capacity needs, small enough to store."""
+"""The third stage of an analysis: how each shape fits the free slots. It is all that capacity needs, and is stored."""
 
 from __future__ import annotations
 
@@ -7,12 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from jobs.matching.causes import CAUSES, RESOURCES, cause_of
-from jobs.matching.shapes import Shapes
-from jobs.matching.supply import Supply
+from jobs.matching.causes import CAUSES, Cause, cause_of
+from jobs.matching.matches import Matches
 from poolpolicy.core.condor.ads.table import Numbers
 from poolpolicy.core.condor.matching import bitsets
-from poolpolicy.core.condor.matching.clauses import Matching
 from poolpolicy.core.condor.matching.evaluation import value_against
 from poolpolicy.core.condor.matching.leftovers import LeftoverClause, leftover_clauses
 
@@ -29,8 +27,9 @@ class Fit:
     leftover_clauses: list[LeftoverClause]
 
     @classmethod
-    def of(cls, shapes: Shapes, supply: Supply, matching: Matching) -> Fit:
-        requests = _requests(shapes, supply, matching)
+    def of(cls, matches: Matches) -> Fit:
+        shapes, supply, matching = matches.shapes, matches.supply, matches.matching
+        requests = _requests(matches)
         time_left = supply.time_left[: supply.free_count]
         too_short = {seconds: bitsets.of(time_left < seconds) for seconds in set(shapes.runtime.tolist())}
         shared: dict[int, int] = {}
@@ -39,16 +38,16 @@ class Fit:
             causes = [supply.retiring, too_short[seconds], *[0] * (len(CAUSES) - 2)]
             for refusal in matching.refusals(shape):
                 cause, slots = cause_of(refusal.clause, refusal.of_job), refusal.slots & supply.free
-                if cause == "lifetime":
+                if cause == Cause.LIFETIME:
                     slots &= ~supply.retiring
-                elif cause == RESOURCES:
+                elif cause is None:
                     for resource, amounts, request in zip(
                         supply.resources[:4], supply.free_amounts, requests[shape], strict=False
                     ):
                         short = bitsets.of(amounts < request) & refusal.slots
-                        causes[_PLACE[resource]] |= short
+                        causes[_PLACE[Cause(resource)]] |= short
                         slots &= ~short
-                    cause = "policy"
+                    cause = Cause.POLICY
                 causes[_PLACE[cause]] |= slots
             against.append(tuple(shared.setdefault(slots, slots) for slots in causes))
         divisible = supply.slots.partitionable[supply.rows] & (supply.side.rows < supply.free_count)
@@ -74,16 +73,14 @@ class Fit:
         )
 
 
-def _requests(shapes: Shapes, supply: Supply, matching: Matching) -> Numbers:
+def _requests(matches: Matches) -> Numbers:
+    shapes, supply = matches.shapes, matches.supply
     requests = np.array([shapes.request(name) for name in supply.resources]).T.copy()
     for place, name in enumerate(supply.resources):
         # A request that depends on the slot, such as all of its cores, is taken as on the first slot that matches.
         for shape in np.flatnonzero(np.isnan(requests[:, place]) & shapes.ads.has(f"request{name}")).tolist():
-            matches = supply.free
-            for refusal in matching.refusals(shape):
-                matches &= ~refusal.slots
-            if matches:
-                value = value_against(shapes.side, shape, f"request{name}", supply.side, bitsets.first(matches))
+            if free := matches.of(shape) & supply.free:
+                value = value_against(shapes.side, shape, f"request{name}", supply.side, bitsets.first(free))
                 requests[shape, place] = value if type(value) in (int, float) else np.nan
     requests = np.clip(np.nan_to_num(requests, posinf=0), 0, None)
     cores = supply.resources.index("cpus")

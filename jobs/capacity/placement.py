@@ -1,4 +1,4 @@
-"""Placing the queue on the free slots, and judging the cores that are left."""
+"""The last stage of an analysis: placing the queue on the free slots, and judging the cores that are left."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from jobs.capacity.fit import Fit
 from jobs.capacity.recheck import Recheck
-from jobs.matching.causes import CAUSES
+from jobs.matching.causes import CAUSES, Cause
 from jobs.matching.supply import STANDARD_RESOURCES, Supply
 from poolpolicy.core.condor.ads.table import Mask, Numbers, Rows
 from poolpolicy.core.condor.matching import bitsets
@@ -19,7 +19,7 @@ from sites.nodes.pairs import pair_rows
 # The startd rounds a request up to these after the match, as far as the slot has any left.
 _QUANTA = {"memory": 128, "disk": 1024}
 _CORES = STANDARD_RESOURCES.index("cpus")
-_POLICY = CAUSES.index("policy")
+_POLICY = CAUSES.index(Cause.POLICY)
 _TRIES_BEFORE_SIFTING = 4
 _NOBODY = 255
 # For each combination of causes: fewer causes first, then the earlier cause.

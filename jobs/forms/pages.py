@@ -7,14 +7,14 @@ from django import forms
 from jobs.analysis import Analysis
 from jobs.models.view import View, validate_constraint
 from jobs.services.trial import parse_attributes
-from jobs.why_idle.verdicts import VERDICTS
+from jobs.why_idle.outcome import Verdict
 from poolpolicy.core.publishing.forms import DraftForm
 from poolpolicy.core.web.fields import MegabytesField, MinutesField, choices_of
 from sites.names import NameCheck
 
 
 class JobFilter(forms.Form):
-    verdict = forms.CharField(required=False, widget=forms.Select(choices=choices_of(VERDICTS)))
+    verdict = forms.CharField(required=False, widget=forms.Select(choices=choices_of(Verdict)))
     owner = forms.CharField(required=False)
     schedd = forms.CharField(required=False, widget=forms.Select)
     site = forms.CharField(required=False, widget=forms.Select, label="Could run at")

@@ -1,5 +1,6 @@
 """Why a slot does not take a job, in the few kinds that people can act on."""
 
+from enum import StrEnum, auto
 from functools import lru_cache
 
 from jobs.matching.renewal import DIE, RETIRE, TIME_TO_LIVE
@@ -9,44 +10,55 @@ from poolpolicy.core.condor.matching.clauses import Clause
 from poolpolicy.core.condor.matching.reads import reads_of
 from sites.policy import stamps
 
-# In the order that decides which one a stranded core is counted under.
-CAUSES = ("retiring", "lifetime", "memory", "disk", "gpus", "cpus", "policy", "requirements")
-NO_DEMAND = "no_demand"
-# A clause about several resources at once, which arithmetic has to take apart.
-RESOURCES = "resources"
 
-CAUSE_TITLES = {
-    "retiring": "Pilot is retiring",
-    "lifetime": "Too little time left",
-    "memory": "Too little memory",
-    "disk": "Too little disk",
-    "gpus": "No fitting GPU",
-    "cpus": "Too few cores",
-    "policy": "Site policy (START)",
-    "requirements": "Jobs' own Requirements",
-    NO_DEMAND: "No job waits",
+class Cause(StrEnum):
+    """In the order that decides which one a stranded core is counted under. Four are the names of resources too."""
+
+    RETIRING = auto()
+    LIFETIME = auto()
+    MEMORY = auto()
+    DISK = auto()
+    GPUS = auto()
+    CPUS = auto()
+    POLICY = auto()
+    REQUIREMENTS = auto()
+    NO_DEMAND = auto()
+
+
+# Those that can stand between a job and a slot.
+CAUSES = tuple(Cause)[:-1]
+CAUSE_TITLES: dict[str, str] = {
+    Cause.RETIRING: "Pilot is retiring",
+    Cause.LIFETIME: "Too little time left",
+    Cause.MEMORY: "Too little memory",
+    Cause.DISK: "Too little disk",
+    Cause.GPUS: "No fitting GPU",
+    Cause.CPUS: "Too few cores",
+    Cause.POLICY: "Site policy (START)",
+    Cause.REQUIREMENTS: "Jobs' own Requirements",
+    Cause.NO_DEMAND: "No job waits",
 }
 
 _TIME = frozenset(name.lower() for name in (RETIRE, DIE, TIME_TO_LIVE))
-_AMOUNTS = {name: name for name in STANDARD_RESOURCES} | {"availablegpus": "gpus"}
+_AMOUNTS = {name: Cause(name) for name in STANDARD_RESOURCES} | {"availablegpus": Cause.GPUS}
 
 
 @lru_cache(maxsize=65536)
-def cause_of(clause: Clause, of_job: bool) -> str:
-    """One of CAUSES but "retiring", which depends on the slot; or RESOURCES."""
-    default = "requirements" if of_job else "policy"
+def cause_of(clause: Clause, of_job: bool) -> Cause | None:
+    """Returns None for a clause about several resources at once, which arithmetic has to take apart."""
+    default = Cause.REQUIREMENTS if of_job else Cause.POLICY
     if clause.trouble or rule_of(clause):
         return default
     names = reads_of(clause.text).names("", "my", "target")
     if names & _TIME:
-        return "lifetime"
+        return Cause.LIFETIME
     resources = {_AMOUNTS[name] for name in names if name in _AMOUNTS}
     limits = not of_job and "start" not in clause.via
     if len(resources) == 1 and (limits or any(f"request{name}" in names for name in resources)):
         plain = all(name in _AMOUNTS or "requ" in name for name in names)
         # START may also speak of a resource to keep it for some jobs, which is no shortage.
         return resources.pop() if plain and (of_job or limits or _is_size_test(clause)) else default
-    return RESOURCES if limits and resources else default
+    return None if limits and resources else default
 
 
 def _is_size_test(clause: Clause) -> bool:

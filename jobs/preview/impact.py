@@ -11,11 +11,11 @@ import numpy as np
 
 from jobs.capacity.fit import Fit
 from jobs.capacity.placement import place
+from jobs.matching.matches import Matches, match_queue
 from jobs.matching.queue import RUNNING, SUSPENDED, TRANSFERRING, Queue
 from jobs.matching.renewal import renewed
 from jobs.matching.shapes import Shapes
 from jobs.matching.supply import Supply
-from jobs.why_idle.verdicts import Judge
 from poolpolicy.core.condor.ads.table import AdTable, Mask, Rows
 from poolpolicy.core.condor.matching import bitsets
 from poolpolicy.core.condor.matching.clauses import match
@@ -80,20 +80,19 @@ class Impact:
 
 
 def impact_of(
-    changes: Sequence[Change], slots: Slots, queue: Queue, all_jobs: AdTable, present: Judge, shape_now: Rows
+    changes: Sequence[Change], slots: Slots, queue: Queue, all_jobs: AdTable, present: Matches, shape_now: Rows
 ) -> Impact:
-    """`present` is the judge of the stored analysis, and `shape_now` each job's shape there."""
+    """`present` has the matches of the stored analysis, and `shape_now` each job's shape there."""
     now = present.supply.now
     emptied = any(needs_restart(c.before, c.after, gains_nodes=bool(c.joining.any())) for c in changes)
     supply = Supply(_both_ways(changes, slots, now, emptied), now)
     rows = np.flatnonzero(queue.needs_slot)
-    shapes, shape_of = Shapes.of(queue.ads, rows, supply)
-    judge = Judge(shapes, supply, match(shapes.side, supply.side))
-    matches = [judge.matches(shape) for shape in range(len(shapes))]
+    matches, shape_of = match_queue(queue, supply)
+    matched = list(map(matches.of, range(len(matches.shapes))))
 
     def runs(side: str, site: str) -> Mask:
         positions = supply.sites.get(f"{side} {site}", 0)
-        return np.array([bool(found & positions) for found in matches], bool)[shape_of]
+        return np.array([bool(found & positions) for found in matched], bool)[shape_of]
 
     before, after = (
         np.array([runs(side, c.after.name) for c in changes], bool).reshape(len(changes), len(rows))
@@ -103,9 +102,9 @@ def impact_of(
     changed = np.isin(slots.site, [change.after.name for change in changes])
     homeless = rows[lost & ~after.any(axis=0)]
     elsewhere = ~bitsets.of(changed[present.supply.rows])
-    housed = [shape for shape in np.unique(shape_now[homeless]).tolist() if present.matches(shape) & elsewhere]
+    housed = [shape for shape in np.unique(shape_now[homeless]).tolist() if present.of(shape) & elsewhere]
 
-    fit = Fit.of(shapes, supply, judge.matching)
+    fit = Fit.of(matches)
     free_sides = np.array([name.partition(" ")[0] for name in supply.slots.site[supply.free_rows].tolist()], object)
     usable = [int(place(fit, supply, shape_of, free_sides == side).usable.sum()) for side in (_BEFORE, _AFTER)]
     return Impact(

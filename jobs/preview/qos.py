@@ -9,15 +9,15 @@ import numpy as np
 
 from jobs.matching.queue import HELD, IDLE, RUNNING, SUSPENDED, TRANSFERRING, Queue
 from jobs.preview.impact import Jobs
+from poolpolicy.core.condor.ads.pool_tables import PoolAds
 from poolpolicy.core.condor.ads.table import Mask, Numbers, Rows
 from poolpolicy.core.condor.matching.bindings import UNDEFINED
 from poolpolicy.core.condor.matching.evaluation import numbers_of, values_of
 from poolpolicy.core.condor.matching.side import Side, joint
 from poolpolicy.core.memo import kept_with_first_argument
-from poolpolicy.core.pool.snapshots import PoolAds
 from sites.policy.pool import PoolPolicy
 from sites.policy.submit_names import GPU_REQUESTS, QOS, RUNTIMES
-from sites.qos.verdict import Verdict, judge
+from sites.qos.verdict import QosVerdict, judge
 
 _SCHEDULER_UNIVERSE = 7
 _STARTED = (RUNNING, TRANSFERRING, SUSPENDED)
@@ -28,13 +28,13 @@ class Classified:
     """As if each job were submitted now. A schedd does not classify again the jobs that it has."""
 
     queue: Queue
-    verdicts: list[Verdict]
+    verdicts: list[QosVerdict]
     verdict_of: Rows
     # DAGMan and its like have no class.
     concerned: Mask
     overrun: Mask
 
-    def verdict(self, row: int) -> Verdict:
+    def verdict(self, row: int) -> QosVerdict:
         return self.verdicts[self.verdict_of[row]]
 
     def select(self, *, qos: str = "", show: str = "") -> Rows:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from jobs.analysis import Analysis, analyse_queue
+from jobs.analysis import Analysis, analyse
 from jobs.matching.queue import Queue
-from jobs.services.results import Results, negotiation_of
+from jobs.services.results import Results
 from jobs.services.trial import trial_ad
-from jobs.why_idle.details import SiteAnswer, site_answers, smallest_changes
-from jobs.why_idle.verdicts import Judge, Outcome
+from jobs.why_idle.negotiation import Negotiation
+from jobs.why_idle.outcome import Outcome, Verdict
+from jobs.why_idle.site_answers import SiteAnswer, site_answers, smallest_changes
+from jobs.why_idle.verdicts import Judge
 from poolpolicy.core.condor.ads.table import AdTable
 
 
@@ -23,14 +25,15 @@ class Answer:
 
 def answer_for(analysis: Analysis, judge: Judge, row: int) -> Answer:
     outcome, shape = analysis.outcome(row), int(analysis.outcome_of[row])
-    if not analysis.queue.needs_slot[row] or outcome.verdict == "unknown":
+    if not analysis.queue.needs_slot[row] or outcome.verdict == Verdict.UNKNOWN:
         return Answer(outcome, [], [])
     return Answer(outcome, smallest_changes(judge, shape), site_answers(judge, shape))
 
 
 def try_job(results: Results, **request: Any) -> Answer:
     queue = Queue(AdTable.from_ads([trial_ad(domain=domain_of(results, request["user"]), **request)]))
-    return answer_for(*analyse_queue(queue, results.analysis.supply, negotiation_of(results.pool)), 0)
+    analysis, matches = analyse(queue, results.analysis.supply, Negotiation.of(results.pool))
+    return answer_for(analysis, Judge(matches), 0)
 
 
 def domain_of(results: Results, owner: str) -> str:

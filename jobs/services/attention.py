@@ -7,14 +7,15 @@ from urllib.parse import urlencode
 from django.utils import timezone
 
 from jobs.analysis import Analysis
-from jobs.matching.causes import CAUSE_TITLES, NO_DEMAND
+from jobs.matching.causes import CAUSE_TITLES, Cause
+from jobs.why_idle.outcome import Verdict
 from jobs.why_idle.wording import listed
 from poolpolicy.core.pool.status import current_status
 from poolpolicy.core.publishing.progress import all_targets, progress_of
 from poolpolicy.core.units import count
 from sites.models import Block, Site
 from sites.models.published_policies import all_published
-from sites.nodes.rollout import rollout
+from sites.nodes.rollout import NodeState, rollout
 from sites.policy.places import twins_among
 from sites.services.polls.current_slots import current_slots
 from sites.services.previews.unpublished_changes import pending_drafts
@@ -80,12 +81,12 @@ def _rollouts() -> Iterator[Concern]:
         state, url = rollout(slots, site.name, revision), f"{site.get_absolute_url()}rollout/"
         late = timezone.now().timestamp() - revision.time > STUCK_SECONDS
         # An old pilot is not stuck: it keeps its policy until it retires.
-        behind = sum(node.state == "behind" and not (node.retires and node.revision) for node in state.nodes)
+        behind = sum(node.state == NodeState.BEHIND and not (node.retires and node.revision) for node in state.nodes)
         troubles = (
-            ("bad", state.counts["drifted"], "drifted from", "See how"),
-            ("bad", state.counts["gone"], "gone since", "See which"),
+            ("bad", state.counts[NodeState.DRIFTED], "drifted from", "See how"),
+            ("bad", state.counts[NodeState.GONE], "gone since", "See which"),
             ("warn", behind * late, "still without", "Check the delivery"),
-            ("info", state.counts["needs restart"], "awaiting a restart for", "Restart peacefully"),
+            ("info", state.counts[NodeState.NEEDS_RESTART], "awaiting a restart for", "Restart peacefully"),
         )
         for tone, nodes, words, remedy in troubles:
             if nodes:
@@ -93,15 +94,15 @@ def _rollouts() -> Iterator[Concern]:
 
 
 def _hopeless_jobs(analysis: Analysis) -> Iterator[Concern]:
-    for group in analysis.groups(analysis.select(verdict="never"))[:_SHOWN_OF_A_KIND]:
+    for group in analysis.groups(analysis.select(verdict=Verdict.NEVER))[:_SHOWN_OF_A_KIND]:
         owners, cause = listed([owner for owner, _ in group.users]), group.outcome.headline
         text = f"{count(group.jobs, 'job')} of {owners} can never run. {cause}."
         yield Concern("warn", text, "See what to change", f"/jobs/?{urlencode({'verdict': 'never', 'cause': cause})}")
 
 
 def _stranding(analysis: Analysis) -> Iterator[Concern]:
-    def wasted(stranded: dict[str, int]) -> dict[str, int]:
-        return {cause: cores for cause, cores in stranded.items() if cause != NO_DEMAND}
+    def wasted(stranded: dict[Cause, int]) -> dict[Cause, int]:
+        return {cause: cores for cause, cores in stranded.items() if cause != Cause.NO_DEMAND}
 
     sites = sorted(analysis.capacity().sites, key=lambda site: -sum(wasted(site.stranded).values()))
     for site in sites[:_SHOWN_OF_A_KIND]:

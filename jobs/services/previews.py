@@ -35,7 +35,7 @@ def impact_on_queue(affected: Affected) -> Impact | None:
         for site, policy in affected
     ]
     analysis = latest.analysis
-    return impact_of(changes, slots, analysis.queue, latest.pool.jobs, latest.judge, analysis.outcome_of)
+    return impact_of(changes, slots, analysis.queue, latest.pool.jobs, latest.matches, analysis.outcome_of)
 
 
 def _changed(known: Directory, names: Mapping[int, str], hosts: Mapping[int, Sequence[str]]) -> Directory:

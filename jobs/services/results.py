@@ -13,8 +13,9 @@ from uuid import UUID
 import numpy as np
 from django.conf import settings
 
-from jobs.analysis import Analysis, analyse_queue
+from jobs.analysis import Analysis, analyse
 from jobs.matching.away import away, remember
+from jobs.matching.matches import Matches
 from jobs.matching.queue import Queue
 from jobs.matching.shapes import Shapes
 from jobs.matching.supply import Supply
@@ -27,7 +28,6 @@ from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.matching.clauses import Matching
 from poolpolicy.core.pool import polling, snapshots
 from poolpolicy.core.pool.models import Snapshot
-from poolpolicy.core.pool.snapshots import PoolAds
 from poolpolicy.core.pool.status import current_status
 from sites.models.published_policies import all_published
 from sites.nodes.membership import Directory, KnownSite
@@ -40,16 +40,17 @@ _opening = threading.Lock()
 
 
 def analyse_snapshot(token: UUID) -> Analysis:
+    """Places the slots in sites, adds absent pilots and blocks, runs the analysis, and stores the result."""
     pool, known = snapshots.open_snapshot(token), directory()
     slots = placed_slots(pool, known)
     absent = _absent_pilots(slots, known, pool.now)
     supply = Supply(with_blocks(slots.with_more(Slots(absent, known)), pool), pool.now)
-    analysis, judge = analyse_queue(Queue(pool.jobs), supply, negotiation_of(pool))
+    analysis, matches = analyse(Queue(pool.jobs), supply, Negotiation.of(pool))
     Result.objects.create(
         snapshot_id=Snapshot.objects.values_list("id", flat=True).get(token=token),
         summary=_packed({"analysis": analysis.as_data(), "directory": astuple(known)}),
         away=absent.to_bytes(),
-        detail=_packed({"matching": judge.matching.as_data(), "shapes": judge.shapes.rows.tolist()}),
+        detail=_packed({"matching": matches.matching.as_data(), "shapes": matches.shapes.rows.tolist()}),
         supply=supply.ads.to_bytes(),
     )
     polling.note_analysed(pool.taken_at)
@@ -68,10 +69,6 @@ def _absent_pilots(slots: Slots, known: Directory, now: int) -> AdTable:
     return away(Slots(AdTable.from_bytes(data), known), published, now)
 
 
-def negotiation_of(pool: PoolAds) -> Negotiation:
-    return Negotiation.of(pool.schedds, pool.accounting)
-
-
 class Results:
     """A snapshot and its analysis. Before the first poll, those of an empty pool."""
 
@@ -79,7 +76,7 @@ class Results:
         if token is None:
             self.pool, self.whole, self.away = snapshots.UNREAD, False, snapshots.UNREAD.slots
             supply = Supply(placed_slots(self.pool, Directory()), 0)
-            self.analysis, self.judge = analyse_queue(Queue(self.pool.jobs), supply, Negotiation())
+            self.analysis, self.matches = analyse(Queue(self.pool.jobs), supply, Negotiation())
             return
         self.pool = snapshots.open_snapshot(token)
         fields = ("summary", "detail", "supply", "away", "snapshot__problems")
@@ -93,9 +90,13 @@ class Results:
 
     @cached_property
     def judge(self) -> Judge:
+        return Judge(self.matches)
+
+    @cached_property
+    def matches(self) -> Matches:
         data = _unpacked(self._detail)
         shapes = Shapes(self.analysis.queue.ads, np.array(data["shapes"], np.intp), self.pool.now)
-        return Judge(shapes, self.analysis.supply, Matching.from_data(data["matching"]))
+        return Matches(shapes, self.analysis.supply, Matching.from_data(data["matching"]))
 
     def slots(self, known: Directory) -> Slots:
         """Those of the analysis, remembered pilots included, placed in these sites."""

@@ -8,9 +8,11 @@ from functools import cached_property
 import numpy as np
 from django.core.exceptions import ValidationError
 
+from jobs.analysis import Analysis
 from jobs.capacity.demand import Demand, demand_of
 from jobs.capacity.figures import Capacity, capacity_of
 from jobs.capacity.placement import Placement
+from jobs.matching.matches import Matches
 from jobs.matching.renewal import DIE, RETIRE, TIME_TO_LIVE
 from jobs.services.results import Results
 from poolpolicy.core.condor.ads.table import AdTable, Mask
@@ -24,33 +26,32 @@ from poolpolicy.core.memo import kept_with_first_argument
 class Selection:
     """The jobs are placed as if no others existed, on these slots alone. None is all."""
 
-    results: Results
+    analysis: Analysis
     jobs: Mask | None
     slots: Mask | None
     slot_constraint: str
 
     @cached_property
     def placement(self) -> Placement:
-        return self.results.analysis.placement_of(self.jobs, self.slots)
+        return self.analysis.placement_of(self.jobs, self.slots)
 
     @cached_property
     def shapes(self) -> np.ndarray:
         """The shape of each job that takes part, oldest first."""
-        analysis = self.results.analysis
-        return analysis.outcome_of[analysis.queue.needs_slot & (True if self.jobs is None else self.jobs)]
+        return self.analysis.outcome_of[self.analysis.queue.needs_slot & (True if self.jobs is None else self.jobs)]
 
     @cached_property
     def capacity(self) -> Capacity:
-        return capacity_of(self.placement, self.results.analysis.supply, self.slots)
+        return capacity_of(self.placement, self.analysis.supply, self.slots)
 
-    @cached_property
-    def demand(self) -> Demand:
-        return demand_of(self.results.analysis, self.results.judge, self.shapes[~self.placement.placed], self.slots)
+    @kept_with_first_argument(1)
+    def demand(self, matches: Matches) -> Demand:
+        return demand_of(self.analysis, matches, self.shapes[~self.placement.placed], self.slots)
 
     @cached_property
     def usable_constraint(self) -> str:
         """For `condor_status -constraint`: free glideins with room and time for the smallest and shortest job."""
-        analysis = self.results.analysis
+        analysis = self.analysis
         memory, seconds = 0.0, 0.0
         if len(self.shapes):
             memory = analysis.fit.requests[self.shapes, analysis.supply.resources.index("memory")].min()
@@ -73,7 +74,7 @@ def selection(results: Results, *, site: str = "", slot_constraint: str = "", jo
         site = analysis.supply.slots.site_called(site)
         slots = (analysis.supply.slots.site == site) & (True if slots is None else slots)
     return Selection(
-        results, _selected(analysis.queue.ads, now, job_constraint, "job_constraint"), slots, slot_constraint
+        analysis, _selected(analysis.queue.ads, now, job_constraint, "job_constraint"), slots, slot_constraint
     )
 
 

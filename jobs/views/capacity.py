@@ -33,7 +33,7 @@ def demand_fragment(request: HttpRequest) -> HttpResponse:
     latest = results.latest()
     form = CapacityFilter(request.GET, latest.analysis)
     try:
-        demand = selection(latest, **form.cleaned_data).demand if form.is_valid() else None
+        demand = selection(latest, **form.cleaned_data).demand(latest.matches) if form.is_valid() else None
     except ValidationError:
         demand = None
     return render(request, "jobs/demand.html", {"demand": demand})

@@ -9,11 +9,12 @@ from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
 from jobs.analysis import Analysis
+from jobs.capacity.slot_answer import slot_answer
 from jobs.forms.pages import JobFilter, TrialForm
 from jobs.services import results
 from jobs.services.answers import answer_for, try_job
-from jobs.why_idle.details import RULE_TITLES, slot_answer
-from jobs.why_idle.verdicts import Job
+from jobs.why_idle.outcome import Job
+from jobs.why_idle.site_answers import RULE_TITLES
 from poolpolicy.core.web.paging import LazyRows, page_of
 from poolpolicy.core.web.tables import export, sorted_rows, wants_csv
 

@@ -5,21 +5,25 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from jobs.matching.causes import RESOURCES, cause_of, rule_of
+from jobs.matching.causes import Cause, cause_of, rule_of
 from jobs.matching.shapes import Shapes
 from jobs.matching.supply import STANDARD_RESOURCES, Supply
 from poolpolicy.core.condor.matching import bitsets
 from poolpolicy.core.condor.matching.clauses import Clause, Refusal
 
 # What a user can most easily act on comes first. A job's own clause is mostly a choice, so it comes last.
-_ORDER = {name: place for place, name in enumerate([*STANDARD_RESOURCES, "lifetime", "rule", "policy", "requirements"])}
+_ORDER = {
+    name: place
+    for place, name in enumerate([*STANDARD_RESOURCES, Cause.LIFETIME, None, Cause.POLICY, Cause.REQUIREMENTS])
+}
 
 
 @dataclass(slots=True)
 class Blocker:
     """One cause or clause, and the positions that it holds on."""
 
-    kind: str
+    # None for a rule of ours.
+    kind: Cause | None
     clause: Clause
     of_job: bool
     slots: int
@@ -37,7 +41,7 @@ def blockers_of(refusals: Iterable[Refusal], shape: int, shapes: Shapes, supply:
     """Both sides test memory, disk and so on, which is one blocker and not two."""
     found: dict[object, Blocker] = {}
 
-    def add(key: object, kind: str, refusal: Refusal, slots: int) -> None:
+    def add(key: object, kind: Cause | None, refusal: Refusal, slots: int) -> None:
         if key in found:
             found[key].slots |= slots
         elif slots:
@@ -47,16 +51,16 @@ def blockers_of(refusals: Iterable[Refusal], shape: int, shapes: Shapes, supply:
         if not (slots := refusal.slots & among):
             continue
         cause = cause_of(refusal.clause, refusal.of_job)
-        if cause == RESOURCES:
+        if cause is None:
             for resource in STANDARD_RESOURCES:
                 short = bitsets.of(supply.amount(resource) < shapes.request(resource)[shape]) & refusal.slots & among
-                add(resource, resource, refusal, short)
+                add(resource, Cause(resource), refusal, short)
                 slots &= ~short
-            cause = "policy"
-        if cause not in ("policy", "requirements"):
+            cause = Cause.POLICY
+        if cause not in (Cause.POLICY, Cause.REQUIREMENTS):
             add(cause, cause, refusal, slots)
         elif not refusal.of_job and (rule := rule_of(refusal.clause)):
-            add(rule, "rule", refusal, slots)
+            add(rule, None, refusal, slots)
         else:
             add((refusal.clause.text, refusal.of_job), cause, refusal, slots)
     return sorted(found.values(), key=lambda blocker: (_ORDER[blocker.kind], blocker.slots.bit_count()))

@@ -6,13 +6,19 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from jobs.why_idle.outcome import Reason
 from jobs.why_idle.wording import job_string
+from poolpolicy.core.condor.ads.pool_tables import PoolTables
 from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.daemons.client import SCHEDD_COLUMN
 
 # The negotiator leaves its reason on one job of a kind, and never clears it.
 REJECTION_LASTS_SECONDS = 1200
-_LIMITS = {"concurrency limit": "concurrency_limit", "submitter limit": "fair_share", "quota": "group_quota"}
+_LIMITS = {
+    "concurrency limit": Reason.CONCURRENCY_LIMIT,
+    "submitter limit": Reason.FAIR_SHARE,
+    "quota": Reason.GROUP_QUOTA,
+}
 
 
 @dataclass(frozen=True)
@@ -22,7 +28,8 @@ class Negotiation:
     priorities: dict[str, tuple[int, float]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, schedds: AdTable, accounting: AdTable) -> Negotiation:
+    def of(cls, pool: PoolTables) -> Negotiation:
+        schedds, accounting = pool.schedds, pool.accounting
         limit = schedds.numbers("MaxJobsRunning")
         full = schedds.numbers("TotalRunningJobs") >= limit
         priority = accounting.numbers("Priority")
@@ -33,12 +40,16 @@ class Negotiation:
             {accounting.strings("Name")[row]: (place, priority[row]) for place, row in enumerate(ranked, 1)},
         )
 
-    def holdup(self, shapes: AdTable, shape: int, rejection: str) -> tuple[str, str, str]:
+    def holdup(self, shapes: AdTable, shape: int, rejection: str) -> tuple[Reason, str, str]:
         """A reason, a headline and a sentence."""
         schedd, user = job_string(shapes, SCHEDD_COLUMN, shape), job_string(shapes, "User", shape)
         if schedd in self.full_schedds:
             limit = f"MAX_JOBS_RUNNING is {self.full_schedds[schedd]:,}"
-            return "schedd_limit", f"Schedd {schedd} is full", f"Its schedd runs all the jobs that it may ({limit})."
+            return (
+                Reason.SCHEDD_LIMIT,
+                f"Schedd {schedd} is full",
+                f"Its schedd runs all the jobs that it may ({limit}).",
+            )
         for phrase, reason in _LIMITS.items():
             if phrase in rejection.lower():
                 return reason, f"Held up by the negotiator: {rejection}", f"The negotiator last said: {rejection}."
@@ -50,7 +61,7 @@ class Negotiation:
             sentence += f"; {user} is number {place} of {len(self.priorities)} (priority {priority:,.1f})"
         if limits := job_string(shapes, "ConcurrencyLimits", shape):
             sentence += f"; its concurrency limits ({limits}) also apply"
-        return "negotiator", "Waits for the negotiator", f"{sentence}."
+        return Reason.NEGOTIATOR, "Waits for the negotiator", f"{sentence}."
 
 
 def recent_rejections(jobs: AdTable, shape_of: np.ndarray, now: int) -> dict[int, str]:

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jobs.matching.causes import rule_of
+from jobs.matching.causes import Cause, rule_of
 from jobs.matching.shapes import Shapes, near_miss
 from jobs.matching.supply import Supply
 from jobs.why_idle.blame import Blocker
+from jobs.why_idle.outcome import Reason
 from poolpolicy.core.condor.ads.table import AdTable, Numbers
 from poolpolicy.core.condor.classads import syntax
 from poolpolicy.core.condor.classads.literals import string_of
@@ -32,7 +33,7 @@ _RULE_REMEDIES = {
 
 @dataclass(frozen=True)
 class Words:
-    reason: str
+    reason: Reason
     # The same for jobs that differ only in their figures.
     headline: str
     cause: str
@@ -60,21 +61,23 @@ class Wording:
 
     def words(self, blocker: Blocker, shape: int, slots: int, subject: str = "slot that accepts it") -> Words:
         """`slots` are the positions that are being explained."""
+        if blocker.kind is None:
+            return self._rule(blocker, shape, slots)
         if blocker.kind in _NOUNS:
             return self._resource(blocker.kind, shape, slots, subject)
-        if blocker.kind == "lifetime":
+        if blocker.kind == Cause.LIFETIME:
             return self._lifetime(blocker, shape, slots)
-        if blocker.kind == "rule":
-            return self._rule(blocker, shape, slots)
         clause, notes = _shortened(blocker.clause.text), self._undefined(blocker, shape, slots)
         if blocker.of_job:
             if not self.shapes.ads.text("Requirements", shape):
-                return Words("requirements", "Has no Requirements", "It has no Requirements", "give it some")
+                return Words(Reason.REQUIREMENTS, "Has no Requirements", "It has no Requirements", "give it some")
             cause = f"Its requirement `{clause}` is not met{notes}"
-            return Words("requirements", f"Requirement not met: {clause}", cause, "correct or drop that requirement")
+            return Words(
+                Reason.REQUIREMENTS, f"Requirement not met: {clause}", cause, "correct or drop that requirement"
+            )
         place = self.place(slots)
         cause = f"START at {place} refuses it, by `{clause}`{notes}"
-        return Words("policy", f"Refused by START: {clause}", cause, f"make the job meet START at {place}")
+        return Words(Reason.POLICY, f"Refused by START: {clause}", cause, f"make the job meet START at {place}")
 
     def place(self, slots: int) -> str:
         if slots not in self._places:
@@ -98,19 +101,19 @@ class Wording:
         most, place = self.supply.amount(resource)[position], self.place(1 << position)
         if np.isnan(request):
             cause = f"Its `{command}` is missing, or is not a number"
-            return Words(resource, f"No usable {command}", cause, f"set `{command}`")
+            return Words(Reason(resource), f"No usable {command}", cause, f"set `{command}`")
         if request <= most:
             if resource == "gpus" and (wanted := _shortened(self.shapes.ads.text("RequireGPUs", shape))):
                 cause = f"Asks for {amount_of(resource, request)} with `{wanted}`; no {subject} has such"
-                return Words(resource, "Asks for a kind of GPU that no slot has", cause, "relax `require_gpus`")
+                return Words(Reason(resource), "Asks for a kind of GPU that no slot has", cause, "relax `require_gpus`")
             cause = f"Asks for {amount_of(resource, request)}, which the {noun} test at {place} refuses"
-            return Words(resource, f"Fails a test of {noun}", cause, f"change `{command}`")
+            return Words(Reason(resource), f"Fails a test of {noun}", cause, f"change `{command}`")
         asked = amount_of(resource, request) + (f" of {noun}" if resource in ("memory", "disk") else "")
         headline = f"Asks for more {noun} than any slot that accepts it has"
         if not most:
-            return Words(resource, headline, f"Asks for {asked}; no {subject} has any", f"drop `{command}`")
+            return Words(Reason(resource), headline, f"Asks for {asked}; no {subject} has any", f"drop `{command}`")
         cause = f"Asks for {asked}; the largest {subject} has {amount_of(resource, most)} ({place})"
-        return Words(resource, headline, cause, f"lower `{command}` to {amount_of(resource, most)}")
+        return Words(Reason(resource), headline, cause, f"lower `{command}` to {amount_of(resource, most)}")
 
     def _lifetime(self, blocker: Blocker, shape: int, slots: int) -> Words:
         position = self.largest("time", self.supply.time_left, slots)
@@ -119,9 +122,11 @@ class Wording:
         has = f"has {duration(longest)} ({place})" if np.isfinite(longest) else f"is at {place}"
         if needed >= longest:
             cause = f"Needs {duration(needed)}; the longest-lived pilot that accepts it {has}"
-            return Words("lifetime", headline, cause, f"shorten the job to under {duration(longest)}")
+            return Words(Reason.LIFETIME, headline, cause, f"shorten the job to under {duration(longest)}")
         cause = f"It fails the time test `{_shortened(blocker.clause.text)}`{self._undefined(blocker, shape, slots)}"
-        return Words("lifetime", headline, f"{cause}; the longest-lived such pilot {has}", "state a shorter run time")
+        return Words(
+            Reason.LIFETIME, headline, f"{cause}; the longest-lived such pilot {has}", "state a shorter run time"
+        )
 
     def _rule(self, blocker: Blocker, shape: int, slots: int) -> Words:
         rule, position = rule_of(blocker.clause), bitsets.first(slots)
@@ -131,11 +136,15 @@ class Wording:
         place = self.place(slots)
         cause = f"{place} refuses it: {sentence}"
         if rule == BLOCK_RULE.attribute.lower():
-            return Words("blocked", f"{place} is {sentence}", f"{place} is {sentence}", "wait for the block to end")
+            return Words(
+                Reason.BLOCKED, f"{place} is {sentence}", f"{place} is {sentence}", "wait for the block to end"
+            )
         remedy = f"{_RULE_REMEDIES.get(rule, 'ask for access to')} {place}"
         memory = self.supply.amount("memory")
         figures = f"{size(memory[self.largest('memory', memory, slots)])}, " if memory[position] else ""
-        return Words("policy", cause, cause + self._undefined(blocker, shape, slots), f"{remedy} ({figures}{sentence})")
+        return Words(
+            Reason.POLICY, cause, cause + self._undefined(blocker, shape, slots), f"{remedy} ({figures}{sentence})"
+        )
 
     def _undefined(self, blocker: Blocker, shape: int, slots: int) -> str:
         """The attributes that the clause reads of the other ad, and that it lacks."""

@@ -12,7 +12,7 @@ from sites.models.fields import NamesApiField, NamesField
 from sites.models.group import all_groups
 from sites.models.published_policies import published_pool_policy
 from sites.nodes.cautions import site_cautions, tier_cautions
-from sites.nodes.rollout import STATES, Rollout
+from sites.nodes.rollout import NodeState, Rollout
 
 
 class PolicySerializer(DraftSerializer):
@@ -68,7 +68,7 @@ class PoolSerializer(PolicySerializer):
 class NodeSerializer(serializers.Serializer):
     name = serializers.CharField()
     machine = serializers.CharField()
-    state = serializers.ChoiceField(STATES)
+    state = serializers.ChoiceField(list(NodeState))
     revision = serializers.IntegerField(allow_null=True)
     detail = serializers.CharField(allow_blank=True)
 

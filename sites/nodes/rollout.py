@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from enum import StrEnum
 from functools import lru_cache
 
 import numpy as np
@@ -20,17 +21,26 @@ from sites.policy.published import Published
 from sites.policy.site import SitePolicy
 from sites.rules.kinds import access_rules, site_rules
 
-STATES = ("drifted", "gone", "behind", "needs restart", "current")
 # Two missed updates at HTCondor's default interval. The collector shows a dead node for longer.
 SILENT_SECONDS = 660
 _OVERWRITTEN = "A config file that sorts after ours may overwrite it."
 
 
+class NodeState(StrEnum):
+    """In the order in which nodes are listed."""
+
+    DRIFTED = "drifted"
+    GONE = "gone"
+    BEHIND = "behind"
+    NEEDS_RESTART = "needs restart"
+    CURRENT = "current"
+
+
 @dataclass(frozen=True)
-class NodeState:
+class RolloutNode:
     name: str
     machine: str
-    state: str
+    state: NodeState
     revision: int | None
     detail: str = ""
     # When a pilot stops taking jobs. None for any other node.
@@ -38,31 +48,31 @@ class NodeState:
 
     @property
     def tone(self) -> str:
-        return {"current": "good", "drifted": "bad", "gone": "bad"}.get(self.state, "warn")
+        return {NodeState.CURRENT: "good", NodeState.DRIFTED: "bad", NodeState.GONE: "bad"}.get(self.state, "warn")
 
     @property
     def is_unsettled(self) -> bool:
-        return self.state not in ("current", "gone")
+        return self.state not in (NodeState.CURRENT, NodeState.GONE)
 
 
 @dataclass(frozen=True)
 class Rollout:
     revision: int | None
-    nodes: tuple[NodeState, ...]
+    nodes: tuple[RolloutNode, ...]
 
     @property
-    def counts(self) -> dict[str, int]:
-        return dict.fromkeys(STATES, 0) | Counter(node.state for node in self.nodes)
+    def counts(self) -> dict[NodeState, int]:
+        return dict.fromkeys(NodeState, 0) | Counter(node.state for node in self.nodes)
 
     @property
     def pilots(self) -> dict[int | None, int]:
         """How many run each revision, the newest first. None is no file of ours."""
-        counts = Counter(node.revision for node in self.nodes if node.retires and node.state != "gone")
+        counts = Counter(node.revision for node in self.nodes if node.retires and node.state != NodeState.GONE)
         return dict(sorted(counts.items(), key=lambda item: -(item[0] or 0)))
 
     @property
     def last_old_pilot_retires(self) -> datetime | None:
-        old = [node.retires for node in self.nodes if node.retires and node.state == "behind"]
+        old = [node.retires for node in self.nodes if node.retires and node.state == NodeState.BEHIND]
         return max(old) if old and self.revision else None
 
     @property
@@ -71,11 +81,11 @@ class Rollout:
 
     @property
     def nodes_current(self) -> int:
-        return sum(node.state == "current" for node in self.nodes)
+        return sum(node.state == NodeState.CURRENT for node in self.nodes)
 
     @property
     def nodes_need_restart(self) -> int:
-        return sum(node.state == "needs restart" for node in self.nodes)
+        return sum(node.state == NodeState.NEEDS_RESTART for node in self.nodes)
 
 
 @kept_with_first_argument(4096)
@@ -93,31 +103,34 @@ def rollout(slots: Slots, site: str, published: Published | None) -> Rollout:
     for name, members in slots.nodes_of(rows[~slots.dynamic[rows]]).items():
         runs = int(stamped[members].min()) or None
         if (silence := newest - heard[members].max()) > SILENT_SECONDS:
-            state, detail = "gone", f"It has been silent for {duration(silence)}."
+            state, detail = NodeState.GONE, f"It has been silent for {duration(silence)}."
         elif published is None or not _has_revision(published, runs, is_pilot=slots.pilot[members[0]]):
-            state, detail = "behind", "" if runs else "It has no file of this site's."
+            state, detail = NodeState.BEHIND, "" if runs else "It has no file of this site's."
         elif not all(_has_content(slots, row, published, policy_digest) for row in members.tolist()):
-            state, detail = "behind", f"It has another file under the number {runs}, such as one from before a restore."
+            state, detail = (
+                NodeState.BEHIND,
+                f"It has another file under the number {runs}, such as one from before a restore.",
+            )
         elif slots.pilot[members[0]] and not any(slots.ads.has(rule.attribute)[members[0]] for rule in rules):
             # In those forms the rules are not attributes, so only the stamp can be checked.
-            state, detail = "current", ""
+            state, detail = NodeState.CURRENT, ""
         elif causes := [cause for cause, mask in drift if mask[members].any()]:
-            state, detail = "drifted", f"{causes[0]} {_OVERWRITTEN}"
+            state, detail = NodeState.DRIFTED, f"{causes[0]} {_OVERWRITTEN}"
         else:
             state, detail = _layout_state(slots, members, published)
         nodes.append(
-            NodeState(
+            RolloutNode(
                 name, slots.ads.strings("Machine")[members[0]], state, runs, detail, _retirement(slots, members[0])
             )
         )
     present = {node.name for node in nodes}
     left = "It was in the pool when this revision was published."
     nodes += [
-        NodeState(name, name.rpartition("@")[2], "gone", None, left)
+        RolloutNode(name, name.rpartition("@")[2], NodeState.GONE, None, left)
         for name in (published.nodes if published else ())
         if name not in present
     ]
-    nodes.sort(key=lambda node: STATES.index(node.state))
+    nodes.sort(key=lambda node: list(NodeState).index(node.state))
     return Rollout(published.number if published else None, tuple(nodes))
 
 
@@ -135,21 +148,24 @@ def _has_content(slots: Slots, row: int, published: Published, policy_digest: st
     return published.rendered_after is None or not slots.ads.has(stamps.SITE_KEY)[row]
 
 
-def _layout_state(slots: Slots, rows: Rows, published: Published) -> tuple[str, str]:
+def _layout_state(slots: Slots, rows: Rows, published: Published) -> tuple[NodeState, str]:
     """A stamp is new at reconfig, while slots change only at a restart."""
     layout, started = published.policy.layout, slots.amount("DaemonStartTime")[rows[0]]
     if slots.pilot[rows[0]]:
-        return "current", ""
+        return NodeState.CURRENT, ""
     if not has_layout(layout, slots, rows):
         if (
             started >= slots.amount("DaemonLastReconfigTime")[rows[0]] - 1
             and started >= int(published.time) + published.clock_gap
         ):
-            return "drifted", f"It started with this revision, and has other slots. It may be too small. {_OVERWRITTEN}"
-        return "needs restart", "It still has its old slots."
+            return (
+                NodeState.DRIFTED,
+                f"It started with this revision, and has other slots. It may be too small. {_OVERWRITTEN}",
+            )
+        return NodeState.NEEDS_RESTART, "It still has its old slots."
     if shows_all_gpus(layout) and started < int(published.gpus_shown_at):
-        return "needs restart", "It may have GPUs that are still hidden."
-    return "current", ""
+        return NodeState.NEEDS_RESTART, "It may have GPUs that are still hidden."
+    return NodeState.CURRENT, ""
 
 
 def _retirement(slots: Slots, row: int) -> datetime | None:

@@ -10,7 +10,7 @@ REASONS = ("no_qos", "no_user", "unknown_qos", "not_authorized", "wrong_kind", "
 
 
 @dataclass(frozen=True)
-class Verdict:
+class QosVerdict:
     qos: str | None
     reason: str | None
     message: str
@@ -20,21 +20,23 @@ class Verdict:
         return self.reason is None
 
 
-def judge(pool: PoolPolicy, *, user: str | None, gpu: bool | None, minutes: float | None, qos: str | None) -> Verdict:
+def judge(
+    pool: PoolPolicy, *, user: str | None, gpu: bool | None, minutes: float | None, qos: str | None
+) -> QosVerdict:
     if not pool.classes:
-        return Verdict(None, None, "No class is defined, so every job is accepted.")
+        return QosVerdict(None, None, "No class is defined, so every job is accepted.")
     gpu, minutes = bool(gpu), pool.default_minutes if minutes is None else minutes
     length = "whose time is not a number" if math.isnan(minutes) else f"of {span(minutes)}"
     job = f"{'GPU' if gpu else 'CPU'} job {length}"
     name = qos or automatic_class(pool, gpu, minutes)
 
-    def refusal(reason: str, cause: str) -> Verdict:
-        return Verdict(name, reason, f"{cause} {_way_out(pool, user, gpu, minutes)}")
+    def refusal(reason: str, cause: str) -> QosVerdict:
+        return QosVerdict(name, reason, f"{cause} {_way_out(pool, user, gpu, minutes)}")
 
     if name is None:
         return refusal("no_qos", f"No automatic class takes a {job}.")
     if not user:
-        return Verdict(name, "no_user", "The job has no user. Give one.")
+        return QosVerdict(name, "no_user", "The job has no user. Give one.")
     if (chosen := next((each for each in pool.classes if each.name == name), None)) is None:
         return refusal("unknown_qos", f"There is no class {name}.")
     if reason := objection(chosen, user, gpu, minutes):
@@ -44,7 +46,7 @@ def judge(pool: PoolPolicy, *, user: str | None, gpu: bool | None, minutes: floa
             "time_out_of_range": f"Class {name} takes {time_range(chosen)}, and this is a {job}.",
         }
         return refusal(reason, causes[reason])
-    return Verdict(name, None, f"Class {name} accepts this {job}.")
+    return QosVerdict(name, None, f"Class {name} accepts this {job}.")
 
 
 def automatic_classes(pool: PoolPolicy, gpu: bool) -> list[QosPolicy]:

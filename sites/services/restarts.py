@@ -20,6 +20,7 @@ from poolpolicy.core.web.background import start_on_commit
 from poolpolicy.core.web.errors import ConflictError
 from poolpolicy.core.web.leases import lease
 from sites.models import Restart, Site
+from sites.nodes.rollout import NodeState
 from sites.nodes.slots import Slots
 from sites.services.polls.current_slots import current_slots
 from sites.services.polls.site_list import rollout_of
@@ -76,7 +77,11 @@ def why_unavailable() -> str:
 
 def needing_restart(site: Site, slots: Slots) -> list[str]:
     fixed = slots.fixed_nodes(site.name)
-    return [node.name for node in rollout_of(site, slots).nodes if node.state == "needs restart" and node.name in fixed]
+    return [
+        node.name
+        for node in rollout_of(site, slots).nodes
+        if node.state == NodeState.NEEDS_RESTART and node.name in fixed
+    ]
 
 
 def due() -> QuerySet[Restart]:

@@ -12,7 +12,7 @@ from poolpolicy.core.publishing.progress import all_targets, progress_of
 from poolpolicy.core.web.paging import page_of
 from poolpolicy.core.web.tables import export, sorted_rows, wants_csv
 from sites.models import Site
-from sites.nodes.rollout import NodeState
+from sites.nodes.rollout import RolloutNode
 from sites.services.polls.current_slots import current_slots
 from sites.services.polls.site_list import rollout_of
 from sites.services.publishing.retire_site import why_not_archived
@@ -32,5 +32,5 @@ def site_rollout(request: HttpRequest, pk: int) -> HttpResponseBase:
     return render(request, "sites/rollout.html", context | {"page": page_of(request, nodes)})
 
 
-def _column(nodes: list[NodeState], name: str) -> np.ndarray:
+def _column(nodes: list[RolloutNode], name: str) -> np.ndarray:
     return np.array([getattr(node, name) or 0 for node in nodes])

@@ -1,8 +1,8 @@
 """Small ads, written as the daemons advertise them."""
 
-from jobs.analysis import analyse
 from poolpolicy.core.condor.ads.table import AdTable
 from sites.nodes.slots import Slots
+from tests.jobs.analysed import analyse
 
 NOW = 1_800_000_000
 GIB = 1024 * 1024

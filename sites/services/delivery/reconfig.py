@@ -3,9 +3,9 @@
 import numpy as np
 from django.conf import settings
 
+from poolpolicy.core.condor.ads.pool_tables import PoolAds
 from poolpolicy.core.condor.ads.table import AdTable, Mask
 from poolpolicy.core.condor.daemons import client as daemons
-from poolpolicy.core.pool.snapshots import PoolAds
 from poolpolicy.core.publishing import delivery, revisions
 from poolpolicy.core.publishing.delivery import Told
 from poolpolicy.core.publishing.models import Delivery, Revision, Target

@@ -4,9 +4,9 @@ from django.conf import settings
 from django.db.models import OuterRef, Subquery
 from django.db.models.fields.json import KT
 
+from poolpolicy.core.condor.ads.pool_tables import PoolAds
 from poolpolicy.core.memo import kept_with_first_argument
 from poolpolicy.core.pool import snapshots
-from poolpolicy.core.pool.snapshots import PoolAds
 from poolpolicy.core.publishing.models import Revision
 from poolpolicy.core.web.paging import LazyRows
 from sites.models import Site

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from poolpolicy.core.condor.ads.pool_tables import PoolAds
 from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.classads.literals import quote
-from poolpolicy.core.pool.snapshots import PoolAds
 from poolpolicy.core.publishing.header import POOL
 from poolpolicy.core.publishing.models import Revision
 from sites.nodes.membership import Directory, KnownSite

@@ -4,8 +4,8 @@ from collections import defaultdict
 
 import numpy as np
 
+from poolpolicy.core.condor.ads.pool_tables import PoolAds
 from poolpolicy.core.condor.ads.table import AdTable, Mask
-from poolpolicy.core.pool.snapshots import PoolAds
 from poolpolicy.core.publishing import numbers
 from poolpolicy.core.publishing.header import POOL
 from poolpolicy.core.publishing.models import Revision

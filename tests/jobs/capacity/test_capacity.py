@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from jobs.analysis import analyse
 from poolpolicy.core.condor.ads.long_format import read_long
 from poolpolicy.core.condor.ads.table import AdTable
 from sites.nodes.slots import Slots
 from tests.jobs.ads import NOW, analysed, jobs, pilot, slot, stranded
+from tests.jobs.analysed import analyse
 from tests.jobs.oracle import whole_ad
 
 OSPOOL = Path(__file__).parents[4] / "shared/data/ospool-slots.ads.gz"

@@ -1,13 +1,14 @@
 import pytest
 
-from jobs.analysis import analyse
 from jobs.why_idle.negotiation import Negotiation
+from poolpolicy.core.condor.ads.pool_tables import PoolTables
 from poolpolicy.core.condor.ads.table import AdTable
 from sites.nodes.projection import under_policy
 from sites.nodes.slots import Slots
 from sites.policy.site import SitePolicy, TierPolicy
 from sites.policy.who import Who
 from tests.jobs.ads import NOW, analysed, jobs, pilot, slot
+from tests.jobs.analysed import analyse
 
 
 def restricted(ad, name, **tier):
@@ -80,7 +81,7 @@ def test_a_matching_job_is_told_what_holds_it_up():
     queue = jobs(2, ConcurrencyLimits='"db"') + jobs(cluster=2, owner="bob", **limit | {"LastRejMatchTime": 1})
     queue[1] |= limit
     accounting = AdTable.from_ads([{"Name": '"bob@lab"', "Priority": "900"}, {"Name": '"al@lab"', "Priority": "500"}])
-    negotiation = Negotiation.of(AdTable.from_ads([]), accounting)
+    negotiation = Negotiation.of(PoolTables(accounting=accounting))
     analysis = analyse(Slots(AdTable.from_ads([slot("a")])), AdTable.from_ads(queue), NOW, negotiation)
     assert [analysis.job(row).reason for row in range(3)] == ["concurrency_limit", "concurrency_limit", "negotiator"]
     assert "bob@lab is number 2 of 2" in analysis.job(2).message

@@ -7,13 +7,15 @@ import math
 import os
 import tempfile
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 
+from poolpolicy.core.condor.ads.pool_tables import NO_ADS, PoolTables
 from poolpolicy.core.condor.ads.table import ABSENT, AdTable, Column
 from poolpolicy.core.condor.classads.literals import quote
 from poolpolicy.core.condor.isolation import run_module
@@ -24,9 +26,9 @@ PARALLEL_RECONFIGS = 64
 _STARTUP_SECONDS = 30
 # The queues of a poll get this many timeouts in all: enough for 128 schedds that all hang.
 _QUEUE_ROUNDS = 8
-_NO_ADS = AdTable(0, {})
 _CLAIM_STATES = ("Matched", "Claimed", "Preempting")
 
+T = TypeVar("T")
 Role = Literal["schedd", "negotiator"]
 # The name of a function in daemon_calls, then its arguments.
 _Call = tuple[str, ...]
@@ -42,14 +44,9 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class PoolReading:
+class PoolReading(PoolTables):
     """When no collector answered, `collector` is "" and the tables are empty: that is not an empty pool."""
 
-    slots: AdTable = _NO_ADS
-    jobs: AdTable = _NO_ADS
-    schedds: AdTable = _NO_ADS
-    negotiators: AdTable = _NO_ADS
-    accounting: AdTable = _NO_ADS
     collector: str = ""
     collector_started: int | None = None
     # Seconds by which the collector's clock is ahead of ours. None if it could not be asked.
@@ -73,13 +70,10 @@ class Startd:
 
 def read_pool(collectors: Sequence[str], *, timeout: float) -> PoolReading:
     """Reads from the first collector that answers. No collectors means those of this machine's HTCondor config."""
-    collectors, failures = _resolve(collectors, timeout)
-    for collector in collectors:
-        try:
-            return _read_from(collector, timeout, failures)
-        except _Unanswered as cause:
-            failures.append(_collector_failure(collector, cause))
-    return PoolReading(failures=tuple(failures))
+    reading, failures = _from_first(collectors, timeout, partial(_read_from, timeout=timeout))
+    return (
+        replace(reading, failures=(*failures, *reading.failures)) if reading else PoolReading(failures=tuple(failures))
+    )
 
 
 def read_slots(
@@ -105,13 +99,8 @@ def read_daemons(collectors: Sequence[str], role: Role, *, timeout: float) -> tu
 
 
 def _ask_first(collectors: Sequence[str], call: _Call, timeout: float) -> tuple[AdTable, list[Failure]]:
-    collectors, failures = _resolve(collectors, timeout)
-    for collector in collectors:
-        try:
-            return _ask_all([(call[0], collector, *call[1:])], timeout)[0], []
-        except _Unanswered as cause:
-            failures.append(_collector_failure(collector, cause))
-    return _NO_ADS, failures
+    tables, failures = _from_first(collectors, timeout, lambda one: _ask_all([(call[0], one, *call[1:])], timeout))
+    return (tables[0], []) if tables else (NO_ADS, failures)
 
 
 def reconfigure(collectors: Sequence[str], *, machines: Sequence[str], timeout: float) -> list[Failure]:
@@ -126,33 +115,34 @@ def find_startds(
     collectors: Sequence[str], names: Sequence[str], *, timeout: float
 ) -> tuple[dict[str, Startd], list[Failure]]:
     """Those of the named startds that the pool lists. Failures are returned only when no collector answered."""
-    collectors, failures = _resolve(collectors, timeout)
-    for collector in collectors:
-        calls: list[_Call] = [("startds", collector), ("locations", collector, "master"), ("ads", collector, "schedd")]
-        try:
-            slots, masters, schedds = _ask_all(calls, timeout)
-        except _Unanswered as cause:
-            failures.append(_collector_failure(collector, cause))
-            continue
-        obstacles = _restart_obstacles(slots, schedds, timeout)
-        claimed = set(map(_startd_of, slots.strings("Name")[np.isin(slots.strings("State"), _CLAIM_STATES)]))
-        with_master = {machine.lower() for machine in masters.strings("Machine")}
-        started = np.nan_to_num(slots.numbers("DaemonStartTime"), posinf=0, neginf=0)
-        # A startd's newest ad comes last, and wins over any that an earlier run of it left behind.
-        rows = {_startd_of(slots.strings("Name")[row]): row for row in np.argsort(started).tolist()}
-        return {
-            name: Startd(
-                address=slots.strings("MyAddress")[row],
-                started=int(started[row]),
-                has_master=slots.strings("Machine")[row].lower() in with_master,
-                has_claims=name in claimed,
-                obstacle=obstacles.get(name, ""),
-                threat=obstacles.get("", ""),
-            )
-            for name in names
-            if (row := rows.get(name)) is not None
-        }, []
-    return {}, failures
+
+    def read(collector: str) -> list[AdTable]:
+        return _ask_all(
+            [("startds", collector), ("locations", collector, "master"), ("ads", collector, "schedd")], timeout
+        )
+
+    tables, failures = _from_first(collectors, timeout, read)
+    if not tables:
+        return {}, failures
+    slots, masters, schedds = tables
+    obstacles = _restart_obstacles(slots, schedds, timeout)
+    claimed = set(map(_startd_of, slots.strings("Name")[np.isin(slots.strings("State"), _CLAIM_STATES)]))
+    with_master = {machine.lower() for machine in masters.strings("Machine")}
+    started = np.nan_to_num(slots.numbers("DaemonStartTime"), posinf=0, neginf=0)
+    # A startd's newest ad comes last, and wins over any that an earlier run of it left behind.
+    rows = {_startd_of(slots.strings("Name")[row]): row for row in np.argsort(started).tolist()}
+    return {
+        name: Startd(
+            address=slots.strings("MyAddress")[row],
+            started=int(started[row]),
+            has_master=slots.strings("Machine")[row].lower() in with_master,
+            has_claims=name in claimed,
+            obstacle=obstacles.get(name, ""),
+            threat=obstacles.get("", ""),
+        )
+        for name in names
+        if (row := rows.get(name)) is not None
+    }, []
 
 
 def restart_peacefully(addresses: Mapping[str, str], *, timeout: float) -> list[Failure]:
@@ -174,26 +164,27 @@ class _Unanswered(Exception):
     """Why a call gave no table, as the end of a sentence about the daemon."""
 
 
-def _resolve(collectors: Sequence[str], timeout: float) -> tuple[list[str], list[Failure]]:
-    if named := [collector.strip() for collector in collectors if collector.strip()]:
-        return named, []
+def _from_first(collectors: Sequence[str], timeout: float, read: Callable[[str], T]) -> tuple[T | None, list[Failure]]:
+    """Returns what the first collector that answers gives, and the failures of those before it."""
+    failures, named = [], [collector.strip() for collector in collectors if collector.strip()]
     try:
-        [configured] = _ask_all([("configured_collectors",)], timeout)
+        named = named or _ask_all([("configured_collectors",)], timeout)[0].strings("Name").tolist()
     except _Unanswered as cause:
-        return [], [Failure("collector", "", f"No collector is named, and this machine's HTCondor config {cause}")]
-    return configured.strings("Name").tolist(), []
+        failures.append(Failure("collector", "", f"No collector is named, and this machine's HTCondor config {cause}"))
+    for collector in named:
+        try:
+            return read(collector), failures
+        except _Unanswered as cause:
+            failures.append(Failure("collector", collector, f"Collector {collector} {cause}"))
+    return None, failures
 
 
-def _collector_failure(collector: str, cause: _Unanswered) -> Failure:
-    return Failure("collector", collector, f"Collector {collector} {cause}")
-
-
-def _read_from(collector: str, timeout: float, earlier: Sequence[Failure]) -> PoolReading:
+def _read_from(collector: str, timeout: float) -> PoolReading:
     directory: list[_Call] = [("ads", collector, kind) for kind in ("schedd", "negotiator", "accounting")]
     calls = [*directory, ("own_ad", collector), ("clock", collector), ("slots", collector)]
     answers = _ask(calls, timeout, PARALLEL_READS, queues=True)
     schedds, negotiators, accounting, itself, clock, slots = _tables(answers[: len(calls)])
-    failures, jobs = list(earlier), []
+    failures, jobs = [], []
     for name, queue in zip(schedd_addresses(schedds), answers[len(calls) :], strict=True):
         if isinstance(queue, _Unanswered):
             failures.append(Failure("schedd", name, f"Schedd {name} {queue}"))

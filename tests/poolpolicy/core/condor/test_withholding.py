@@ -7,7 +7,6 @@ import htcondor2
 import pytest
 from django.utils import timezone
 
-from jobs.analysis import analyse
 from jobs.services.results import analyse_snapshot
 from poolpolicy.core.condor.ads.live_ads import table_of
 from poolpolicy.core.condor.ads.table import AdTable
@@ -20,6 +19,7 @@ from sites.nodes.slots import Slots
 from tests.bench.pool import HELD
 from tests.bench.waiting import wait_for
 from tests.jobs.ads import slot
+from tests.jobs.analysed import analyse
 from tests.stored import read
 
 HUGE = f'+Huge = "{"x" * 12_000_000}"'

@@ -1,0 +1,55 @@
+"""What is said of an idle or held job: its verdict, the reason, and the sentence."""
+
+from dataclasses import dataclass
+from enum import StrEnum, auto
+
+
+class Verdict(StrEnum):
+    """The worst comes first."""
+
+    NEVER = auto()
+    UNKNOWN = auto()
+    HELD = auto()
+    WAITING = auto()
+    MATCHES = auto()
+    NO_SLOT_NEEDED = auto()
+
+
+# Each one's value is its name in lower case. The first line has the causes.
+Reason = StrEnum(
+    "Reason",
+    """
+    RETIRING LIFETIME MEMORY DISK GPUS CPUS POLICY REQUIREMENTS
+    NEGOTIATOR FAIR_SHARE GROUP_QUOTA CONCURRENCY_LIMIT SCHEDD_LIMIT
+    BUSY UNAVAILABLE PARTNER_BUSY BLOCKED NO_PILOTS NO_SLOTS
+    HELD SCHEDULER_UNIVERSE GRID_UNIVERSE LOCAL_UNIVERSE NOT_ANALYSED
+    """,
+)
+_TONES = {Verdict.NEVER: "bad", Verdict.WAITING: "info", Verdict.MATCHES: "good", Verdict.NO_SLOT_NEEDED: "plain"}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What is true of every job of one shape. `sites` are those where it could ever run."""
+
+    verdict: Verdict
+    reason: Reason
+    headline: str
+    message: str
+    free_slots: int = 0
+    sites: tuple[str, ...] = ()
+
+    @property
+    def tone(self) -> str:
+        return _TONES.get(self.verdict, "warn")
+
+
+@dataclass(frozen=True)
+class Job:
+    job_id: str
+    schedd: str
+    owner: str
+    free_slots: int
+    verdict: Verdict
+    reason: Reason
+    message: str
