@@ -40,7 +40,7 @@ def poll() -> dict[str, float]:
     tasks.poll()
     cost = {"wall": time.perf_counter() - started, "cpu": sum(os.times()[:4]) - cpu}
     stored = snapshots.latest()
-    if stored.token == earlier:
+    if stored.taken_at == earlier:
         raise SystemExit("The poll stored nothing.")
     return cost | {"slots": len(stored.slots), "jobs": len(stored.jobs)}
 

@@ -47,12 +47,12 @@ def build_parser() -> argparse.ArgumentParser:
     up.add_argument("--read-only", action="store_true", help="deliver nothing, and send the pool no command")
     up.set_defaults(run=run_up)
 
-    for name, run, secret in [("token", run_token, "API token"), ("password", run_password, "random password")]:
+    for name, secret in [("token", "API token"), ("password", "random password")]:
         command = commands.add_parser(name, help=f"print a new {secret}, creating the user if need be")
         command.add_argument("user", metavar="USER")
         command.add_argument("--role", choices=ROLES, help="needed for a new account; it never changes a role")
         command.add_argument("--demo", action="store_true", help="for the demo's server")
-        command.set_defaults(run=run)
+        command.set_defaults(run=run_credentials, secret=name)
 
     backup = commands.add_parser("backup", help="copy the database to a new file; the server may be running")
     backup.set_defaults(run=run_backup)
@@ -94,7 +94,7 @@ def build_parser() -> argparse.ArgumentParser:
     explain.add_argument("--json", action="store_true", help="print every job and the capacity as JSON")
     explain.set_defaults(run=run_explain)
 
-    commands.add_parser("test", help="run the tests; arguments go to pytest")
+    commands.add_parser("test", help="run the tests; --fast needs no daemon, and other arguments go to pytest")
     commands.add_parser("django", help="run one of Django's own commands, such as check")
     return parser
 
@@ -135,29 +135,15 @@ def run_up(options: argparse.Namespace) -> None:
     up(port=options.port, demo=options.demo)
 
 
-def run_token(options: argparse.Namespace) -> None:
+def run_credentials(options: argparse.Namespace) -> None:
     from poolpolicy.management.startup import prepare
 
-    prepare(demo=options.demo, create=is_first_account(options))
-    from poolpolicy.management.credentials import new_token
+    # Only the first account may start a new database, and a real one starts with an admin.
+    is_first = options.role == "admin" or options.demo if options.role else options.user == "admin"
+    prepare(demo=options.demo, create=is_first)
+    from poolpolicy.management.credentials import new_password, new_token
 
-    print(new_token(username=options.user, role=options.role))
-
-
-def run_password(options: argparse.Namespace) -> None:
-    from poolpolicy.management.startup import prepare
-
-    prepare(demo=options.demo, create=is_first_account(options))
-    from poolpolicy.management.credentials import new_password
-
-    print(new_password(username=options.user, role=options.role))
-
-
-def is_first_account(options: argparse.Namespace) -> bool:
-    """Whether `token` or `password` may start a new database. A real one starts with an admin."""
-    if options.role is None:
-        return options.user == "admin"
-    return options.role == "admin" or options.demo
+    print((new_token if options.secret == "token" else new_password)(username=options.user, role=options.role))
 
 
 def run_backup(options: argparse.Namespace) -> None:
@@ -243,7 +229,9 @@ def run_tests(arguments: list[str]) -> None:
     checkout = Path(__file__).resolve().parent.parent
     if not (checkout / "tests" / "settings.py").is_file():
         raise CommandFailed("The tests are not installed with the package. In a checkout, run: python3 manage.py test")
-    arguments = arguments or ["-n", "4", "--dist", "loadfile"]
+    # Tests of daemons mostly wait, so more of them run at once than a small machine has cores.
+    if arguments in ([], ["--fast"]):
+        arguments = [*arguments, "-n", "auto" if arguments else "4", "--dist", "loadfile"]
     # Outside the checkout, pytest would look for tests in the working directory.
     if Path.cwd() != checkout and not any(os.path.lexists(argument.partition("::")[0]) for argument in arguments):
         arguments = [*arguments, str(checkout / "tests")]

@@ -10,11 +10,9 @@ from poolpolicy.core.audit import urls as audit
 from poolpolicy.core.web import views
 from poolpolicy.metrics import MetricsView
 from poolpolicy.policy_file import api as policy_file
-from sites import delivery_urls as delivery
-from sites import restart_urls as restarts
 from sites import urls as sites
 
-APPS = (accounts, audit, sites, delivery, restarts, jobs, policy_file)
+APPS = (accounts, audit, sites, jobs, policy_file)
 
 urlpatterns = [
     path("healthz", views.health),
@@ -22,6 +20,10 @@ urlpatterns = [
     *(route for app in APPS for route in app.urlpatterns),
     path("api/v1/", include([route for app in APPS for route in app.api_urlpatterns])),
     path("api/v1/schema/", SpectacularAPIView.as_view(), name="schema"),
-    path("api/v1/docs/", login_required(SpectacularSwaggerSplitView.as_view(template_name="api_docs.html"))),
+    path(
+        "api/v1/docs/",
+        login_required(SpectacularSwaggerSplitView.as_view(template_name="api_docs.html")),
+        name="api-docs",
+    ),
     re_path(r"^api/", views.NoSuchRoute.as_view()),
 ]

@@ -3,13 +3,31 @@
 from django.urls import path
 from rest_framework.routers import SimpleRouter
 
+from poolpolicy.core.publishing import pull_routes
 from sites.api import changes as changes_api
+from sites.api import held as held_api
 from sites.api import history as history_api
 from sites.api import policy as policy_api
 from sites.api import qos as qos_api
 from sites.api import remits as remits_api
+from sites.api import restarts as restarts_api
 from sites.api import slots as slots_api
-from sites.views import changes, history, pilots, policy, qos, remits, rollout, sites, slots
+from sites.api import targets as targets_api
+from sites.views import (
+    changes,
+    held,
+    history,
+    pilots,
+    policy,
+    pulling,
+    qos,
+    remits,
+    restarts,
+    rollout,
+    sites,
+    slots,
+    targets,
+)
 
 urlpatterns = [
     path("sites/", sites.site_index, name="sites"),
@@ -20,13 +38,13 @@ urlpatterns = [
     path("sites/<int:pk>/slots/", slots.slot_index, name="site-slots"),
     path("sites/<int:pk>/rollout/", rollout.site_rollout, name="site-rollout"),
     path("sites/<int:pk>/history/", history.site_history, name="site-history"),
-    path("sites/<int:pk>/discard/", changes.discard),
+    path("sites/<int:pk>/discard/", changes.discard, name="site-discard"),
     path("sites/<int:pk>/release/", changes.release, name="site-release"),
     path("sites/<int:pk>/remove/", changes.remove, name="site-remove"),
     path("sites/pending/", changes.pending_page, name="pending"),
     path("sites/blocks/", changes.block_page, name="blocks"),
     path("sites/blocks/<int:pk>/lift/", changes.lift, name="lift"),
-    path("policy/pool/discard/", changes.discard),
+    path("policy/pool/discard/", changes.discard, name="pool-discard"),
     path("policy/pool/history/", history.pool_history, name="pool-history"),
     path("slots/", slots.slot_index, name="slots"),
     path("slots/pairs/", slots.pair_index, name="pairs"),
@@ -38,16 +56,30 @@ urlpatterns = [
     path("policy/groups/<int:pk>/", policy.group_page, name="group"),
     path("policy/qos/", qos.qos_index, name="qos"),
     path("policy/qos/new/", qos.qos_page, name="new-qos"),
-    path("policy/qos/<int:pk>/", qos.qos_page),
+    path("policy/qos/<int:pk>/", qos.qos_page, name="qos-class"),
     path("policy/pilots/", pilots.pilots_page, name="pilots"),
     path("policy/pilots/tokens/<int:pk>/revoke/", pilots.revoke, name="revoke-pilot-token"),
     path("policy/remits/", remits.remit_index, name="remits"),
     path("policy/remits/new/", remits.remit_page, name="new-remit"),
-    path("policy/remits/<int:pk>/", remits.remit_page),
+    path("policy/remits/<int:pk>/", remits.remit_page, name="remit"),
     path("policy/pool/", policy.pool_page, name="pool"),
+    path("sites/<int:pk>/restarts/", restarts.site_restarts, name="site-restarts"),
+    path("policy/targets/", targets.target_index, name="targets"),
+    path("policy/targets/new/", targets.target_page, name="new-target"),
+    path("policy/targets/<int:pk>/", targets.target_page, name="target"),
+    path("policy/held/", held.held_page, name="held"),
+    path("sites/<int:pk>/pulling/", pulling.pulling_page, name="site-pulling"),
+    path("sites/<int:pk>/pulling/tokens/", pulling.token_list, name="site-pull-tokens"),
+    path("sites/<int:pk>/pulling/tokens/<int:token>/revoke/", pulling.revoke, name="revoke-pull-token"),
+    path("pull/poolpolicy-pull", pull_routes.script, name="pull-script"),
+    path("pull/<slug:channel>/<slug:file>", pull_routes.pull, name="pull"),
 ]
 
 router = SimpleRouter()
+router.register("targets", targets_api.TargetViewSet, basename="api-target")
+router.register("pull-tokens", targets_api.PullTokenViewSet, basename="api-pull-token")
+router.register("pool", policy_api.PoolActions, basename="api-pool")
+router.register("held", held_api.Decisions, basename="api-held")
 router.register("groups", policy_api.GroupViewSet, basename="api-group")
 router.register("tiers", policy_api.TierViewSet, basename="api-tier")
 router.register("sites", policy_api.SiteViewSet, basename="api-site")
@@ -58,15 +90,13 @@ router.register("blocks", changes_api.BlockViewSet, basename="api-block")
 api_urlpatterns = [
     *router.urls,
     path("pool/", policy_api.PoolView.as_view()),
-    path("pool/publish/", policy_api.PoolPublishView.as_view()),
-    path("pool/rollback/", policy_api.PoolRollbackView.as_view()),
-    path("pool/discard/", policy_api.PoolDiscardView.as_view()),
-    path("pool/revisions/", policy_api.PoolRevisionList.as_view()),
+    path("held/", held_api.HeldView.as_view()),
     path("pool/compare/", history_api.ComparisonView.as_view()),
     path("sites/<int:pk>/compare/", history_api.ComparisonView.as_view()),
-    path("pilots/config/", policy_api.PilotsConfigView.as_view()),
+    path("pilots/config/", policy_api.PilotsConfigView.as_view(), name="api-pilots-config"),
     path("pending/", changes_api.PendingList.as_view()),
-    path("pool/config/", policy_api.PoolConfigView.as_view()),
+    path("sites/<int:pk>/restart/", restarts_api.RestartView.as_view()),
+    path("sites/<int:pk>/restarts/", restarts_api.RestartListView.as_view()),
     path("pairs/", slots_api.PairList.as_view()),
     path("slots/", slots_api.SlotList.as_view()),
 ]

@@ -16,17 +16,29 @@ from tests.bench.pool import Pool  # noqa: E402
 from tests.bench.server import Server  # noqa: E402
 from tests.bench.stores import Postgres, Redis  # noqa: E402
 
+# A test that uses one of these fixtures starts a daemon, a browser or a server.
+STARTS_PROGRAMS = {
+    *("pool", "make_pool", "make_module_pool", "make_server", "make_module_server", "live_server", "page"),
+    *("database_url", "redis_url", "sshd", "manage"),
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fast", action="store_true", help="only the tests that need no daemon, browser or server")
+
 
 def pytest_collection_modifyitems(config, items):
-    """On PostgreSQL, run only the tests that use the database in this process, and no browser."""
+    def is_fast(item):
+        return not STARTS_PROGRAMS.intersection(item.fixturenames) and not item.get_closest_marker("slow")
 
     def uses_only_the_database(item):
         stores = {"db", "transactional_db"} & set(item.fixturenames) or item.get_closest_marker("django_db")
-        return stores and "page" not in item.fixturenames
+        return stores and not STARTS_PROGRAMS.intersection(item.fixturenames)
 
-    if os.environ.get("POOLPOLICY_TEST_DATABASE_URL"):
-        config.hook.pytest_deselected(items=[item for item in items if not uses_only_the_database(item)])
-        items[:] = filter(uses_only_the_database, items)
+    on_postgresql = os.environ.get("POOLPOLICY_TEST_DATABASE_URL")
+    if is_wanted := uses_only_the_database if on_postgresql else is_fast if config.getoption("fast") else None:
+        config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+        items[:] = filter(is_wanted, items)
 
 
 def restore_built_ins(app_config, **_):

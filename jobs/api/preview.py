@@ -11,20 +11,18 @@ from rest_framework.views import APIView
 
 from jobs.api.queue import freshness
 from jobs.api.serializers import FreshnessSerializer
+from jobs.preview.impact import JobName
 from jobs.preview.qos import classify
 from jobs.services import results
 from jobs.services.previews import impact_on_queue
+from poolpolicy.core.web.api import serializer_of
 from sites.models import Pool, Site
 from sites.services.polls.inventory import impossibilities
 from sites.services.previews.affected_sites import affected_by
 from sites.services.previews.unpublished_changes import pending_pool, pending_site, pending_together
 from sites.services.previews.warnings import cautions_of
 
-
-class JobNameSerializer(serializers.Serializer):
-    job_id = serializers.CharField()
-    schedd = serializers.CharField(allow_blank=True)
-    owner = serializers.CharField(allow_blank=True)
+JobNameSerializer = serializer_of(JobName)
 
 
 def _count(source: str) -> serializers.Field:

@@ -14,14 +14,15 @@ from jobs.models import View
 from jobs.services import results
 from jobs.services.samples import samples_over
 from jobs.services.selection import selection
+from jobs.why_idle.outcome import Job
 from poolpolicy.core.publishing.api import DraftViewSet
-from poolpolicy.core.web.api import list_filters, query_schema, validated
+from poolpolicy.core.web.api import list_filters, query_schema, serializer_of, validated
 from poolpolicy.core.web.paging import LazyRows
 
 
 @query_schema(serializers.JobQuery)
 class JobList(ListAPIView):
-    serializer_class = serializers.JobSerializer
+    serializer_class = serializer_of(Job)
 
     def get_queryset(self) -> LazyRows:  # type: ignore[override]
         analysis = results.latest().analysis

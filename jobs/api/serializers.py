@@ -2,11 +2,13 @@
 
 from rest_framework import serializers
 
+from jobs.capacity.demand import Demand
+from jobs.capacity.figures import Capacity
 from jobs.models import View
 from jobs.services.samples import SPANS
 from jobs.why_idle.outcome import Verdict
 from poolpolicy.core.publishing.api import DraftSerializer
-from poolpolicy.core.web.api import ListQuery, StrictSerializer
+from poolpolicy.core.web.api import ListQuery, StrictSerializer, serializer_of
 
 
 class JobQuery(ListQuery):
@@ -17,31 +19,10 @@ class JobQuery(ListQuery):
     job_id = serializers.CharField(required=False, allow_blank=True, help_text="12.0, or 12 for a whole cluster.")
 
 
-class JobSerializer(serializers.Serializer):
-    job_id = serializers.CharField()
-    schedd = serializers.CharField(allow_blank=True)
-    owner = serializers.CharField(allow_blank=True)
-    free_slots = serializers.IntegerField()
-    verdict = serializers.ChoiceField(list(Verdict))
-    reason = serializers.CharField()
-    message = serializers.CharField()
-
-
 class CapacityQuery(StrictSerializer):
     site = serializers.CharField(required=False, allow_blank=True)
     slot_constraint = serializers.CharField(required=False, allow_blank=True)
     job_constraint = serializers.CharField(required=False, allow_blank=True)
-
-
-class CoresSerializer(serializers.Serializer):
-    idle_cores = serializers.IntegerField()
-    fitting_cores = serializers.IntegerField()
-    usable_cores = serializers.IntegerField()
-    stranded = serializers.DictField(child=serializers.IntegerField())
-
-
-class SiteCapacitySerializer(CoresSerializer):
-    name = serializers.CharField()
 
 
 class FreshnessSerializer(serializers.Serializer):
@@ -49,41 +30,21 @@ class FreshnessSerializer(serializers.Serializer):
     complete = serializers.BooleanField(help_text="False when a daemon did not answer, or nothing has been polled.")
 
 
-class CapacitySerializer(CoresSerializer, FreshnessSerializer):
-    unplaced_jobs = serializers.IntegerField()
-    sites = SiteCapacitySerializer(many=True)
+class CapacitySerializer(serializer_of(Capacity), FreshnessSerializer):  # type: ignore[misc]
     usable_constraint = serializers.CharField(help_text="For condor_status -constraint.")
 
 
-class ViewSerializer(DraftSerializer):
-    class Meta:
-        model = View
-        fields = ("id", *View.data_fields)
+ViewSerializer = DraftSerializer.of(View)
 
 
-class RequestSerializer(serializers.Serializer):
-    cpus = serializers.IntegerField()
-    memory_mb = serializers.IntegerField()
-    disk_mb = serializers.IntegerField()
-    gpus = serializers.IntegerField()
-    runtime_seconds = serializers.IntegerField(help_text="0 where the jobs do not say.")
-    sites = serializers.ListField(child=serializers.CharField(), help_text="Those where a new pilot would run them.")
-    jobs = serializers.IntegerField()
+class DemandSerializer(serializer_of(Demand), FreshnessSerializer):  # type: ignore[misc]
+    """A site's `jobs` would run on a new pilot there, and its `pilots` are for its even share of them.
 
+    A request's `sites` are those where a new pilot would run it. Its `runtime_seconds` is 0 where the jobs do not say.
+    """
 
-class SiteDemandSerializer(serializers.Serializer):
-    site = serializers.CharField()
-    jobs = serializers.IntegerField(help_text="Unplaced jobs that a new pilot here would run.")
-    pilots = serializers.IntegerField(help_text="For this site's even share of those jobs.")
-
-
-class DemandSerializer(FreshnessSerializer):
     usable_cores = serializers.IntegerField()
     unplaced_jobs = serializers.IntegerField()
-    jobs_without_site = serializers.IntegerField()
-    pilots = serializers.IntegerField()
-    sites = SiteDemandSerializer(many=True)
-    requests = RequestSerializer(many=True)
 
 
 class SampleQuery(StrictSerializer):

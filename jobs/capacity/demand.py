@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,7 +26,7 @@ class Request:
     disk_mb: int
     gpus: int
     runtime_seconds: int
-    sites: tuple[str, ...]
+    sites: Sequence[str]
     jobs: int
 
 

@@ -8,7 +8,7 @@ from jobs.analysis import Analysis
 from jobs.models.view import View, validate_constraint
 from jobs.services.trial import parse_attributes
 from jobs.why_idle.outcome import Verdict
-from poolpolicy.core.publishing.forms import DraftForm
+from poolpolicy.core.publishing.forms import form_of
 from poolpolicy.core.web.fields import MegabytesField, MinutesField, choices_of
 from sites.names import NameCheck
 
@@ -40,10 +40,7 @@ class CapacityFilter(forms.Form):
         self.fields["slot_constraint"].widget.attrs["placeholder"] = "HasSingularity"
 
 
-class ViewForm(DraftForm):
-    class Meta:
-        model = View
-        fields = View.data_fields
+ViewForm = form_of(View)
 
 
 class TrialForm(forms.Form):

@@ -7,6 +7,3 @@ class PilotMemory(models.Model):
     """One row, holding a table with an ad for each shape of pilot."""
 
     ads = models.BinaryField()
-
-    def __str__(self) -> str:
-        return "remembered pilots"

@@ -20,6 +20,3 @@ class Result(models.Model):
 
     class Meta:
         ordering = ["-snapshot_id"]
-
-    def __str__(self) -> str:
-        return f"analysis of snapshot {self.snapshot_id}"

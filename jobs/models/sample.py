@@ -11,6 +11,3 @@ class Sample(models.Model):
 
     class Meta:
         ordering = ["time"]
-
-    def __str__(self) -> str:
-        return f"sample of {self.time}"

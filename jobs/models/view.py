@@ -39,11 +39,5 @@ class View(Draft):
     class Meta:
         ordering = ["name"]
 
-    def __str__(self) -> str:
-        return self.name
-
-    def get_absolute_url(self) -> str:
-        return f"/capacity/views/{self.pk}/"
-
     def authorize(self, actor: User) -> None:
         require_whole_pool(actor)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from urllib.parse import urlencode
 
+from django.urls import reverse
 from django.utils import timezone
 
 from jobs.analysis import Analysis
@@ -53,13 +53,13 @@ def concerns(analysis: Analysis) -> list[Concern]:
 
 def _silent_daemons() -> Iterator[Concern]:
     for problem in current_status().problems[:_SHOWN_OF_A_KIND]:
-        yield Concern("bad", problem, "See which jobs are known", "/jobs/")
+        yield Concern("bad", problem, "See which jobs are known", reverse("jobs"))
 
 
 def _deliveries() -> Iterator[Concern]:
     failing = [str(target) for target in all_targets() if progress_of(target).state == "failing"]
     if failing:
-        yield Concern("bad", f"Delivery fails to {listed(failing)}.", "See the errors", "/policy/targets/")
+        yield Concern("bad", f"Delivery fails to {listed(failing)}.", "See the errors", reverse("targets"))
 
 
 def _twins() -> Iterator[Concern]:
@@ -78,7 +78,7 @@ def _rollouts() -> Iterator[Concern]:
     for site in sites:
         if (revision := published.get(site.key)) is None:
             continue
-        state, url = rollout(slots, site.name, revision), f"{site.get_absolute_url()}rollout/"
+        state, url = rollout(slots, site.name, revision), site.url_of_page("rollout")
         late = timezone.now().timestamp() - revision.time > STUCK_SECONDS
         # An old pilot is not stuck: it keeps its policy until it retires.
         behind = sum(node.state == NodeState.BEHIND and not (node.retires and node.revision) for node in state.nodes)
@@ -97,7 +97,7 @@ def _hopeless_jobs(analysis: Analysis) -> Iterator[Concern]:
     for group in analysis.groups(analysis.select(verdict=Verdict.NEVER))[:_SHOWN_OF_A_KIND]:
         owners, cause = listed([owner for owner, _ in group.users]), group.outcome.headline
         text = f"{count(group.jobs, 'job')} of {owners} can never run. {cause}."
-        yield Concern("warn", text, "See what to change", f"/jobs/?{urlencode({'verdict': 'never', 'cause': cause})}")
+        yield Concern("warn", text, "See what to change", reverse("jobs", query={"verdict": "never", "cause": cause}))
 
 
 def _stranding(analysis: Analysis) -> Iterator[Concern]:
@@ -110,11 +110,11 @@ def _stranding(analysis: Analysis) -> Iterator[Concern]:
         cores, most = sum(causes.values()), max(causes, key=causes.__getitem__)
         if cores >= 8 and cores * 2 > site.idle_cores:
             text = f"{site.name} strands {count(cores, 'core')} while jobs wait. Mostly: {CAUSE_TITLES[most].lower()}."
-            yield Concern("warn", text, "See where", f"/slots/map/?{urlencode({'site': site.name})}")
+            yield Concern("warn", text, "See where", reverse("map", query={"site": site.name}))
 
 
 def _drafts() -> Iterator[Concern]:
     if names := [str(draft) if isinstance(draft, Site) else "the pool" for draft, _ in pending_drafts()]:
-        yield Concern("info", f"Unpublished changes to {listed(names)}.", "Review them", "/sites/pending/")
+        yield Concern("info", f"Unpublished changes to {listed(names)}.", "Review them", reverse("pending"))
     if blocks := Block.active().count():
-        yield Concern("info", f"{count(blocks, 'block')} in force.", "See or lift", "/sites/blocks/")
+        yield Concern("info", f"{count(blocks, 'block')} in force.", "See or lift", reverse("blocks"))

@@ -1,7 +1,8 @@
 """Finding a site, machine, user or job id from one search box."""
 
 from dataclasses import dataclass
-from urllib.parse import urlencode
+
+from django.urls import reverse
 
 from jobs.services.results import Results
 from poolpolicy.core.condor.ads.table import AdTable
@@ -23,7 +24,7 @@ def search(results: Results, text: str) -> list[Found]:
     """Exact matches alone, if there are any."""
     analysis, wanted = results.analysis, text.strip().casefold()
     slots, jobs = results.pool.slots, results.pool.jobs
-    sites = {name: _url("/slots/", site=name) for name in analysis.supply.slots.by_site}
+    sites = {name: _url("slots", site=name) for name in analysis.supply.slots.by_site}
     sites |= {site.name: site.get_absolute_url() for site in Site.objects.all()}
     users = _values(jobs, "Owner") | {user.partition("@")[0] for user in _values(slots, "RemoteUser")}
     users.update(*Group.objects.values_list("members", flat=True))
@@ -34,15 +35,15 @@ def search(results: Results, text: str) -> list[Found]:
         ]
 
     found = [Found("site", name, sites[name]) for name in some(set(sites))]
-    found += [Found("machine", name, _url("/slots/", machine=name)) for name in some(_values(slots, "Machine"))]
-    found += [Found("user", name, _url("/users/", name=name)) for name in some(users)]
+    found += [Found("machine", name, _url("slots", machine=name)) for name in some(_values(slots, "Machine"))]
+    found += [Found("user", name, _url("user", name=name)) for name in some(users)]
     if len(rows := analysis.select(job_id=wanted)) == 1:
         job = analysis.job(rows[0])
-        found.append(Found("job", job.job_id, _url("/jobs/one/", schedd=job.schedd, job_id=job.job_id)))
+        found.append(Found("job", job.job_id, _url("job", schedd=job.schedd, job_id=job.job_id)))
     elif len(rows):
-        found.append(Found("idle or held jobs", wanted, _url("/jobs/", job_id=wanted)))
+        found.append(Found("idle or held jobs", wanted, _url("jobs", job_id=wanted)))
     if wanted in _values(slots, "JobId"):
-        found.append(Found("running job", wanted, _url("/slots/", text=wanted)))
+        found.append(Found("running job", wanted, _url("slots", text=wanted)))
     return [each for each in found if each.name.casefold() == wanted] or found
 
 
@@ -54,5 +55,5 @@ def _values(ads: AdTable, attribute: str) -> set[str]:
     return set(map(string_of, ads.column(attribute).texts)) - {""}
 
 
-def _url(path: str, **query: str) -> str:
-    return f"{path}?{urlencode(query)}"
+def _url(page: str, /, **query: str) -> str:
+    return reverse(page, query=query)

@@ -6,14 +6,15 @@ from urllib.parse import urlencode
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
 
 from jobs.capacity.bars import segments
 from jobs.forms.pages import CapacityFilter, ViewForm
 from jobs.models import View
 from jobs.services import results
 from jobs.services.selection import Selection, selection
-from poolpolicy.core.publishing.forms import add_errors
 from poolpolicy.core.publishing.pages import edit_page
+from poolpolicy.core.web.refusals import errors_on
 
 
 def capacity_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
@@ -22,10 +23,8 @@ def capacity_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     form = CapacityFilter(view.as_data() if view else request.GET, latest.analysis)
     context: dict[str, Any] = {"form": form, "view": view, "views": View.objects.all()}
     if form.is_valid():
-        try:
+        with errors_on(form):
             context |= _figures(selection(latest, **form.cleaned_data)) | {"query": urlencode(form.cleaned_data)}
-        except ValidationError as error:
-            add_errors(form, error)
     return render(request, "jobs/capacity.html", context)
 
 
@@ -41,7 +40,9 @@ def demand_fragment(request: HttpRequest) -> HttpResponse:
 
 def edit_view(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     view = get_object_or_404(View, pk=pk) if pk else View()
-    return edit_page(request, ViewForm, view, back="/capacity/", then=View.get_absolute_url, initial=request.GET.dict())
+    return edit_page(
+        request, ViewForm, view, back=reverse("capacity"), then=View.get_absolute_url, initial=request.GET.dict()
+    )
 
 
 def _figures(chosen: Selection) -> dict[str, Any]:

@@ -8,8 +8,7 @@ from rest_framework import serializers
 from jobs.api.serializers import ViewSerializer
 from jobs.models import View
 from poolpolicy.core.publishing.drafts import Draft
-from sites.api.qos import QosSerializer
-from sites.api.serializers import GroupSerializer, PoolSerializer, SiteSerializer, TierSerializer
+from sites.api.serializers import GroupSerializer, PoolSerializer, QosSerializer, SiteSerializer, TierSerializer
 from sites.models import Group, Pool, Qos, Site, Tier
 
 FORMAT = 1

@@ -1,16 +1,20 @@
 """REST routes for what is held back, and for sending, dropping or resuming it."""
 
+from collections.abc import Callable
+
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
+from rest_framework.viewsets import ViewSet
 
 from poolpolicy.core.accounts.access import require, signed_in_user
 from poolpolicy.core.accounts.models import Role
 from poolpolicy.core.publishing import holds
 from poolpolicy.core.publishing.api import ReasonSerializer, RevisionSerializer
-from poolpolicy.core.web.api import validated
+from poolpolicy.core.web.api import serializer_of, validated
 from sites.services.delivery import held, restored
 
 
@@ -28,19 +32,13 @@ class TrialsSerializer(serializers.Serializer):
     edits = serializers.ListField(child=serializers.CharField(), help_text="Of targets and blocks.")
 
 
-class SightSerializer(serializers.Serializer):
-    where = serializers.CharField()
-    what = serializers.CharField()
-    count = serializers.IntegerField()
-
-
 class RestoredChannelSerializer(serializers.Serializer):
     site = serializers.IntegerField(source="site.pk", allow_null=True)
     name = serializers.CharField()
     revision = serializers.IntegerField(help_text="The newest in this database.")
     highest_seen = serializers.IntegerField(help_text="Above `revision` if a node or target has shown a newer one.")
     differs = serializers.BooleanField()
-    sights = SightSerializer(many=True)
+    sights = serializer_of(restored.Sight)(many=True)
 
 
 class RestoreSerializer(serializers.Serializer):
@@ -67,28 +65,27 @@ class HeldView(APIView):
         return Response(HeldSerializer(shown).data)
 
 
-class SendView(APIView):
+class Decisions(ViewSet):
     @extend_schema(request=DecisionSerializer, responses={204: None})
-    def post(self, request: Request) -> Response:
+    @action(["post"], detail=False)
+    def send(self, request: Request) -> Response:
         """Send all that was changed on a read-only server."""
-        require(request.user, Role.COORDINATOR)
-        held.send(actor=signed_in_user(request), **validated(DecisionSerializer, request.data))
-        return Response(status=204)
+        return _decide(request, Role.COORDINATOR, held.send, DecisionSerializer)
 
-
-class DropView(APIView):
     @extend_schema(request=DecisionSerializer, responses={204: None})
-    def post(self, request: Request) -> Response:
+    @action(["post"], detail=False)
+    def drop(self, request: Request) -> Response:
         """Delete the revisions made on a read-only server, and undo its targets and blocks. Drafts stay."""
-        require(request.user, Role.COORDINATOR)
-        held.drop(actor=signed_in_user(request), **validated(DecisionSerializer, request.data))
-        return Response(status=204)
+        return _decide(request, Role.COORDINATOR, held.drop, DecisionSerializer)
 
-
-class ResumeView(APIView):
     @extend_schema(request=ReasonSerializer, responses={204: None})
-    def post(self, request: Request) -> Response:
+    @action(["post"], detail=False)
+    def resume(self, request: Request) -> Response:
         """Resume deliveries after a restore."""
-        require(request.user, Role.ADMIN)
-        restored.resume(actor=signed_in_user(request), **validated(ReasonSerializer, request.data))
-        return Response(status=204)
+        return _decide(request, Role.ADMIN, restored.resume, ReasonSerializer)
+
+
+def _decide(request: Request, role: str, service: Callable[..., None], fields: type[ReasonSerializer]) -> Response:
+    require(request.user, role)
+    service(actor=signed_in_user(request), **validated(fields, request.data))
+    return Response(status=204)

@@ -6,11 +6,11 @@ from typing import Any
 from django.http import HttpResponse
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.decorators import action
-from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import CharField
 from rest_framework.views import APIView
+from rest_framework.viewsets import GenericViewSet
 
 from poolpolicy.core.accounts.access import signed_in_user
 from poolpolicy.core.publishing.api import (
@@ -140,36 +140,32 @@ class PoolView(APIView):
         return write(request, Pool.load(), self.serializer_class)
 
 
-class PoolPublishView(APIView):
+class PoolActions(GenericViewSet):
     @extend_schema(request=PublishSerializer, responses={201: RevisionSerializer})
-    def post(self, request: Request) -> Response:
+    @action(["post"], detail=False)
+    def publish(self, request: Request) -> Response:
         return revise(request, publish_pool, PublishSerializer)
 
-
-class PoolRollbackView(APIView):
     @extend_schema(request=RollbackSerializer, responses={201: RevisionSerializer})
-    def post(self, request: Request) -> Response:
+    @action(["post"], detail=False)
+    def rollback(self, request: Request) -> Response:
         return revise(request, roll_back_pool, RollbackSerializer)
 
-
-class PoolDiscardView(APIView):
     @extend_schema(request=None, responses=serializers.PoolSerializer)
-    def post(self, request: Request) -> Response:
+    @action(["post"], detail=False)
+    def discard(self, request: Request) -> Response:
         """Set the pool's settings and QoS classes back to what is published."""
         pool = discard_pool_draft(actor=signed_in_user(request), version=if_match(request))
         return draft_response(pool, serializers.PoolSerializer)
 
+    @extend_schema(responses=RevisionSerializer(many=True))
+    @action(["get"], detail=False)
+    def revisions(self, request: Request) -> Response:
+        return self.get_paginated_response(RevisionSerializer(self.paginate_queryset(history_of(POOL)), many=True).data)
 
-class PoolRevisionList(ListAPIView):
-    serializer_class = RevisionSerializer
-
-    def get_queryset(self) -> Any:
-        return history_of(POOL)
-
-
-class PoolConfigView(APIView):
     @file_schema(POOL_FILES)
-    def get(self, request: Request) -> HttpResponse:
+    @action(["get"], detail=False)
+    def config(self, request: Request) -> HttpResponse:
         return file_response(request, latest(POOL), POOL_FILES)
 
 

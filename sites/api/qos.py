@@ -7,16 +7,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from poolpolicy.core.publishing.api import DraftViewSet
-from poolpolicy.core.web.api import StrictSerializer, validated
-from sites.api.serializers import PolicySerializer
+from poolpolicy.core.web.api import StrictSerializer, serializer_of, validated
+from sites.api.serializers import QosSerializer
 from sites.models import Pool, Qos
-from sites.qos.verdict import REASONS, judge
-
-
-class QosSerializer(PolicySerializer):
-    class Meta:
-        model = Qos
-        fields = ("id", *Qos.data_fields)
+from sites.qos.verdict import QosVerdict, judge
 
 
 class QosCheckSerializer(StrictSerializer):
@@ -26,11 +20,8 @@ class QosCheckSerializer(StrictSerializer):
     qos = serializers.CharField(allow_null=True, allow_blank=True, default=None, max_length=400)
 
 
-class QosVerdictSerializer(serializers.Serializer):
+class QosVerdictSerializer(serializer_of(QosVerdict)):  # type: ignore[misc]
     accepted = serializers.BooleanField()
-    qos = serializers.CharField(allow_null=True)
-    reason = serializers.ChoiceField(REASONS, allow_null=True)
-    message = serializers.CharField()
 
 
 class QosViewSet(DraftViewSet):

@@ -6,13 +6,27 @@ from typing import Any
 from rest_framework import serializers
 
 from poolpolicy.core.publishing.api import DraftSerializer
-from poolpolicy.core.web.api import ListQuery
-from sites.models import Group, Pool, Site, Tier
-from sites.models.fields import NamesApiField, NamesField
+from poolpolicy.core.web.api import ListQuery, serializer_of
+from sites.models import Group, Pool, Qos, Site, Tier
+from sites.models.fields import NamesField
 from sites.models.group import all_groups
 from sites.models.published_policies import published_pool_policy
 from sites.nodes.cautions import site_cautions, tier_cautions
-from sites.nodes.rollout import NodeState, Rollout
+from sites.nodes.rollout import Rollout, RolloutNode
+from sites.policy.names import split_names
+
+
+class NamesApiField(serializers.ListField):
+    """A list, or one string as a person would paste it."""
+
+    child = serializers.CharField()
+
+    def __init__(self, *, model_field: NamesField) -> None:
+        self.model_field = model_field
+        super().__init__(required=False, allow_null=model_field.null, help_text=model_field.help_text or None)
+
+    def to_internal_value(self, data: Any) -> list[str]:
+        return self.model_field.clean(split_names(data, self.model_field.kind) if isinstance(data, str) else data, None)
 
 
 class PolicySerializer(DraftSerializer):
@@ -27,10 +41,7 @@ class PolicySerializer(DraftSerializer):
         return all_groups(), published_pool_policy()
 
 
-class GroupSerializer(PolicySerializer):
-    class Meta:
-        model = Group
-        fields = ("id", *Group.data_fields)
+GroupSerializer, PoolSerializer, QosSerializer = map(PolicySerializer.of, (Group, Pool, Qos))
 
 
 class TierSerializer(PolicySerializer):
@@ -59,27 +70,13 @@ class SiteSerializer(PolicySerializer):
         return site_cautions(site.policy(groups), pool)
 
 
-class PoolSerializer(PolicySerializer):
-    class Meta:
-        model = Pool
-        fields = ("id", *Pool.data_fields)
-
-
-class NodeSerializer(serializers.Serializer):
-    name = serializers.CharField()
-    machine = serializers.CharField()
-    state = serializers.ChoiceField(list(NodeState))
-    revision = serializers.IntegerField(allow_null=True)
-    detail = serializers.CharField(allow_blank=True)
-
-
 class RolloutSerializer(serializers.Serializer):
     revision = serializers.IntegerField(allow_null=True)
     nodes_total = serializers.IntegerField()
     nodes_current = serializers.IntegerField()
     nodes_need_restart = serializers.IntegerField()
     counts = serializers.DictField(child=serializers.IntegerField(), help_text="Nodes in each state.")
-    nodes = NodeSerializer(many=True)
+    nodes = serializer_of(RolloutNode, "retires")(many=True)
     pilots = serializers.SerializerMethodField(help_text="How many run each revision; 0 is no file of ours.")
     last_old_pilot_retires = serializers.DateTimeField(allow_null=True)
 
@@ -94,27 +91,5 @@ class SlotQuery(ListQuery):
     user = serializers.CharField(required=False, allow_blank=True)
 
 
-class SlotSerializer(serializers.Serializer):
-    name = serializers.CharField()
-    machine = serializers.CharField()
-    site = serializers.CharField()
-    kind = serializers.CharField()
-    state = serializers.CharField()
-    activity = serializers.CharField()
-    cpus = serializers.IntegerField()
-    memory_mb = serializers.IntegerField()
-    gpus = serializers.IntegerField()
-    user = serializers.CharField(allow_null=True)
-    schedd = serializers.CharField(allow_null=True)
-    job_id = serializers.CharField(allow_null=True)
-
-
 class PairQuery(ListQuery):
     site = serializers.CharField(required=False, allow_blank=True)
-
-
-class PairSerializer(serializers.Serializer):
-    machine = serializers.CharField()
-    low = SlotSerializer()
-    high = SlotSerializer()
-    suspended_seconds = serializers.IntegerField(allow_null=True)

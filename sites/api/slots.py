@@ -2,15 +2,17 @@
 
 from rest_framework.generics import ListAPIView
 
-from poolpolicy.core.web.api import list_filters, query_schema
+from poolpolicy.core.web.api import list_filters, query_schema, serializer_of
 from poolpolicy.core.web.paging import LazyRows
-from sites.api.serializers import PairQuery, PairSerializer, SlotQuery, SlotSerializer
+from sites.api.serializers import PairQuery, SlotQuery
+from sites.nodes.pairs import Pair
+from sites.nodes.slots import Slot
 from sites.services.polls.current_slots import current_pairs, current_slots
 
 
 @query_schema(SlotQuery)
 class SlotList(ListAPIView):
-    serializer_class = SlotSerializer
+    serializer_class = serializer_of(Slot)
 
     def get_queryset(self) -> LazyRows:  # type: ignore[override]
         slots = current_slots()
@@ -19,7 +21,7 @@ class SlotList(ListAPIView):
 
 @query_schema(PairQuery)
 class PairList(ListAPIView):
-    serializer_class = PairSerializer
+    serializer_class = serializer_of(Pair)
 
     def get_queryset(self) -> LazyRows:  # type: ignore[override]
         return current_pairs(**list_filters(PairQuery, self.request))

@@ -4,45 +4,30 @@ from typing import Any
 
 from django import forms
 
-from poolpolicy.core.publishing.forms import DraftForm
+from poolpolicy.core.publishing.forms import form_of
 from poolpolicy.core.web.fields import MegabytesField, MinutesField, choices_of
 from sites.forms.resource_rows import ResourceRowsField
-from sites.models import Group, Pool, Site, Tier
+from sites.models import Group, Pool, Qos, Site, Tier
 from sites.nodes.slots import Slots
 from sites.rules.kinds import KINDS
 
 STATES = ("Unclaimed", "Claimed", "Owner", "Matched", "Preempting", "Drained", "Busy", "Suspended", "Retiring")
 
 
-class GroupForm(DraftForm):
-    class Meta:
-        model = Group
-        fields = Group.data_fields
+GroupForm = form_of(Group)
+NewSiteForm = form_of(Site, "name", "hosts")
+SiteTierForm = form_of(Site, "tier")
+QosForm = form_of(Qos, min_minutes=MinutesField, max_minutes=MinutesField)
 
 
-class TierForm(DraftForm):
-    class Meta:
-        model = Tier
-        fields = Tier.data_fields
-
+class TierForm(form_of(Tier)):  # type: ignore[misc]
     def clean_job_attribute(self) -> str:
         # As it stands in a submit file.
         return self.cleaned_data["job_attribute"].removeprefix("+").removeprefix("MY.")
 
 
-class NewSiteForm(DraftForm):
-    class Meta:
-        model = Site
-        fields = ("name", "hosts")
-
-
-class SiteForm(DraftForm):
+class SiteForm(form_of(Site, memory_mb=MegabytesField, disk_mb=MegabytesField)):  # type: ignore[misc]
     resource_slots = ResourceRowsField(required=False, help_text=Site._meta.get_field("resource_slots").help_text)
-
-    class Meta:
-        model = Site
-        fields = Site.data_fields
-        field_classes = {"memory_mb": MegabytesField, "disk_mb": MegabytesField}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -56,23 +41,12 @@ class SiteForm(DraftForm):
         return [self[name] for name in ("cpus", "memory_mb", "disk_mb", "reserved_cpus")]
 
 
-class SiteTierForm(DraftForm):
-    class Meta:
-        model = Site
-        fields = ("tier",)
-
-
 class BulkTierForm(forms.Form):
     sites = forms.ModelMultipleChoiceField(Site.objects.all())
     tier = forms.ModelChoiceField(Tier.objects.all())
 
 
-class PoolForm(DraftForm):
-    class Meta:
-        model = Pool
-        fields = Pool.data_fields
-        field_classes = {"reservation_minutes": MinutesField, "default_minutes": MinutesField}
-
+class PoolForm(form_of(Pool, reservation_minutes=MinutesField, default_minutes=MinutesField)):  # type: ignore[misc]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.fields["home_domains"].widget.everyone_label = "Any domain"

@@ -12,6 +12,3 @@ class Checkpoint(models.Model):
     applied = models.JSONField(default=dict)
     # The first and last id of the entries that each apply made. Kept under the empty mark.
     runs = models.JSONField(default=list)
-
-    def __str__(self) -> str:
-        return f"checkpoint {self.mark}"

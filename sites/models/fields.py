@@ -1,4 +1,4 @@
-"""Lists of names, as a model field, a form field and an API field."""
+"""Lists of names, as a model field with its form field."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,7 +6,6 @@ from typing import Any
 from django import forms
 from django.core.exceptions import ValidationError
 from django.db import models
-from rest_framework import serializers
 
 from sites.names import NameCheck
 from sites.policy.names import split_names
@@ -90,16 +89,3 @@ class NamesFormField(forms.Field):
         if value is None and isinstance(self.widget, UsersWidget):
             return None
         return split_names(value or "", self.kind)
-
-
-class NamesApiField(serializers.ListField):
-    """A list, or one string as a person would paste it."""
-
-    child = serializers.CharField()
-
-    def __init__(self, *, model_field: NamesField) -> None:
-        self.model_field = model_field
-        super().__init__(required=False, allow_null=model_field.null, help_text=model_field.help_text or None)
-
-    def to_internal_value(self, data: Any) -> list[str]:
-        return self.model_field.clean(split_names(data, self.model_field.kind) if isinstance(data, str) else data, None)

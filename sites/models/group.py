@@ -55,12 +55,6 @@ class Group(Draft):
     class Meta:
         ordering = ["name"]
 
-    def __str__(self) -> str:
-        return self.name
-
-    def get_absolute_url(self) -> str:
-        return f"/policy/groups/{self.pk}/"
-
     def authorize(self, actor: User) -> None:
         super().authorize(actor)
         if self.pk and remit_of(actor) is not None:

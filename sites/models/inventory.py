@@ -9,6 +9,3 @@ class Inventory(models.Model):
     site = models.OneToOneField(Site, models.CASCADE, primary_key=True)
     # By node. Kept since a node stops advertising the GPUs that a layout hides.
     gpus = models.JSONField(default=dict)
-
-    def __str__(self) -> str:
-        return f"inventory of {self.site}"

@@ -55,9 +55,6 @@ class Pool(Draft):
     def __str__(self) -> str:
         return "settings"
 
-    def get_absolute_url(self) -> str:
-        return "/policy/pool/"
-
     def authorize(self, actor: User) -> None:
         require_whole_pool(actor)
 

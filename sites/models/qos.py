@@ -40,12 +40,6 @@ class Qos(WithUserLists):
     class Meta:
         ordering = ["name"]
 
-    def __str__(self) -> str:
-        return self.name
-
-    def get_absolute_url(self) -> str:
-        return f"/policy/qos/{self.pk}/"
-
     def authorize(self, actor: User) -> None:
         require_whole_pool(actor)
 

@@ -29,9 +29,6 @@ class Remit(Draft):
     def __str__(self) -> str:
         return f"of {self.user}"
 
-    def get_absolute_url(self) -> str:
-        return f"/policy/remits/{self.pk}/"
-
     @property
     def sites(self) -> list[Any]:
         return list(apps.get_model("supply", "Site").objects.filter(key__in=self.site_keys))

@@ -31,9 +31,6 @@ class Restart(models.Model):
     class Meta:
         ordering = ["-time", "node"]
 
-    def __str__(self) -> str:
-        return f"restart of {self.node}"
-
     @property
     def tone(self) -> str:
         return {"restarted": "good", "failed": "bad"}.get(self.state, "info")

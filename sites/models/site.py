@@ -108,12 +108,6 @@ class Site(WithUserLists):
             models.UniqueConstraint(fields=["name"], condition=models.Q(archived=False), name="site_names_are_distinct")
         ]
 
-    def __str__(self) -> str:
-        return self.name
-
-    def get_absolute_url(self) -> str:
-        return f"/sites/{self.pk}/"
-
     def authorize(self, actor: User) -> None:
         if self._state.adding:
             require_whole_pool(actor)

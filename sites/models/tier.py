@@ -47,12 +47,6 @@ class Tier(WithUserLists):
     class Meta:
         ordering = ["name"]
 
-    def __str__(self) -> str:
-        return self.name
-
-    def get_absolute_url(self) -> str:
-        return f"/policy/tiers/{self.pk}/"
-
     def authorize(self, actor: User) -> None:
         if self.name == DEFAULT_TIER:
             require_whole_pool(actor)

@@ -2,17 +2,18 @@
 
 import math
 from dataclasses import dataclass
+from enum import StrEnum
 
 from poolpolicy.core.units import duration
 from sites.policy.pool import PoolPolicy, QosPolicy
 
-REASONS = ("no_qos", "no_user", "unknown_qos", "not_authorized", "wrong_kind", "time_out_of_range")
+QosReason = StrEnum("QosReason", "NO_QOS NO_USER UNKNOWN_QOS NOT_AUTHORIZED WRONG_KIND TIME_OUT_OF_RANGE")
 
 
 @dataclass(frozen=True)
 class QosVerdict:
     qos: str | None
-    reason: str | None
+    reason: QosReason | None
     message: str
 
     @property
@@ -30,20 +31,20 @@ def judge(
     job = f"{'GPU' if gpu else 'CPU'} job {length}"
     name = qos or automatic_class(pool, gpu, minutes)
 
-    def refusal(reason: str, cause: str) -> QosVerdict:
+    def refusal(reason: QosReason, cause: str) -> QosVerdict:
         return QosVerdict(name, reason, f"{cause} {_way_out(pool, user, gpu, minutes)}")
 
     if name is None:
-        return refusal("no_qos", f"No automatic class takes a {job}.")
+        return refusal(QosReason.NO_QOS, f"No automatic class takes a {job}.")
     if not user:
-        return QosVerdict(name, "no_user", "The job has no user. Give one.")
+        return QosVerdict(name, QosReason.NO_USER, "The job has no user. Give one.")
     if (chosen := next((each for each in pool.classes if each.name == name), None)) is None:
-        return refusal("unknown_qos", f"There is no class {name}.")
+        return refusal(QosReason.UNKNOWN_QOS, f"There is no class {name}.")
     if reason := objection(chosen, user, gpu, minutes):
         causes = {
-            "not_authorized": f"{user} is not on the list of class {name}.",
-            "wrong_kind": f"Class {name} takes only {chosen.kind.upper()} jobs, and this is a {job}.",
-            "time_out_of_range": f"Class {name} takes {time_range(chosen)}, and this is a {job}.",
+            QosReason.NOT_AUTHORIZED: f"{user} is not on the list of class {name}.",
+            QosReason.WRONG_KIND: f"Class {name} takes only {chosen.kind.upper()} jobs, and this is a {job}.",
+            QosReason.TIME_OUT_OF_RANGE: f"Class {name} takes {time_range(chosen)}, and this is a {job}.",
         }
         return refusal(reason, causes[reason])
     return QosVerdict(name, None, f"Class {name} accepts this {job}.")
@@ -59,14 +60,14 @@ def automatic_class(pool: PoolPolicy, gpu: bool, minutes: float) -> str | None:
     return next((each.name for each in automatic_classes(pool, gpu) if minutes <= each.max_minutes), None)
 
 
-def objection(qos: QosPolicy, user: str, gpu: bool, minutes: float) -> str | None:
+def objection(qos: QosPolicy, user: str, gpu: bool, minutes: float) -> QosReason | None:
     if not qos.users.holds(user):
-        return "not_authorized"
+        return QosReason.NOT_AUTHORIZED
     if qos.unlimited:
         return None
     if not qos.takes_kind(gpu):
-        return "wrong_kind"
-    return None if qos.min_minutes < minutes <= qos.max_minutes else "time_out_of_range"
+        return QosReason.WRONG_KIND
+    return None if qos.min_minutes < minutes <= qos.max_minutes else QosReason.TIME_OUT_OF_RANGE
 
 
 def span(minutes: float) -> str:

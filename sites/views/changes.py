@@ -4,7 +4,6 @@ from functools import partial
 
 from django import forms
 from django.contrib import messages
-from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -12,9 +11,9 @@ from django.views.decorators.http import require_POST
 from poolpolicy.core.accounts.access import require, signed_in_user
 from poolpolicy.core.accounts.models import Role
 from poolpolicy.core.pool import snapshots
-from poolpolicy.core.publishing.forms import add_errors
 from poolpolicy.core.publishing.pages import attempt
 from poolpolicy.core.web.fields import MinutesField
+from poolpolicy.core.web.refusals import errors_on
 from sites.models import Block, Site
 from sites.services.blocks import add_block, lift_block
 from sites.services.polls.shown_blocks import negotiators_revision
@@ -48,11 +47,8 @@ def block_page(request: HttpRequest) -> HttpResponse:
     if form.is_bound:
         require(signed_in_user(request), Role.COORDINATOR)
     if form.is_valid():
-        try:
+        with errors_on(form):
             block = add_block(actor=signed_in_user(request), **form.cleaned_data)
-        except ValidationError as error:
-            add_errors(form, error)
-        else:
             messages.success(request, f"Published the block {block}. Claims that exist continue.")
             return redirect("blocks")
     negotiated = negotiators_revision(snapshots.latest().negotiators)

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 from django.contrib import messages
-from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
@@ -13,7 +12,7 @@ from poolpolicy.core.accounts.models import User
 from poolpolicy.core.publishing import drafts
 from poolpolicy.core.publishing.forms import DraftForm, PublishForm
 from poolpolicy.core.publishing.revisions import check_digest
-from poolpolicy.core.web.errors import RefusalError
+from poolpolicy.core.web.refusals import errors_on
 
 # Takes the actor, the saved draft, the reason and the previewed digest; returns what to tell the user.
 Publish = Callable[[User, Any, str, str], str]
@@ -47,25 +46,21 @@ def editor_page(
     typed = form_class(form.data, instance=draft)
     candidate = draft if posted is None else typed.candidate()
     shown: dict[str, Any] = {"form": form, "typed": typed, "publishing": publishing, "draft": draft}
-    shown["may_edit"] = drafts.may_edit(actor, draft)
+    shown |= {"may_edit": drafts.may_edit(actor, draft), "impact_url": draft.url_of_page("impact")}
     return render(request, template, shown | (preview(candidate) if candidate else {}) | (context or {}))
 
 
 def _is_as_previewed(typed: DraftForm, publishing: PublishForm, preview: Callable[[Any], dict[str, Any]]) -> bool:
     """A form with errors counts as previewed, so that saving it shows them."""
     if publishing.is_valid() and (candidate := typed.candidate()):
-        try:
+        with errors_on(publishing):
             check_digest(preview(candidate)["pending"].digest, publishing.cleaned_data["digest"], "the policy")
-        except RefusalError as error:
-            publishing.add_error(None, str(error))
     return not publishing.errors
 
 
 def _publish(actor: User, saved: drafts.Draft, publishing: PublishForm, publish: Publish) -> str:
     """Returns what to tell the user, or "" with the errors on the form."""
-    try:
+    with errors_on(publishing):
         return publish(actor, saved, publishing.cleaned_data["reason"], publishing.cleaned_data["digest"])
-    except (ValidationError, RefusalError) as error:
-        causes = error.messages if isinstance(error, ValidationError) else [str(error)]
-        publishing.add_error(None, " ".join([*causes, "Your edit is saved as a draft."]))
+    publishing.add_error(None, "Your edit is saved as a draft.")
     return ""

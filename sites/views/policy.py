@@ -5,6 +5,7 @@ from typing import Any
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
 
 from poolpolicy.core.accounts.models import User
 from poolpolicy.core.publishing.forms import DraftForm
@@ -40,7 +41,7 @@ def new_tier(request: HttpRequest) -> HttpResponse:
         TierForm,
         tier,
         template="policy/new_tier.html",
-        back="/policy/",
+        back=reverse("tiers"),
         then=Tier.get_absolute_url,
         context=context,
     )
@@ -48,7 +49,7 @@ def new_tier(request: HttpRequest) -> HttpResponse:
 
 def tier_page(request: HttpRequest, pk: int) -> HttpResponse:
     context = {"aside": "policy/tier_aside.html", "own_ranks": _own_ranks_ahead()}
-    return _shared_page(request, TierForm, get_object_or_404(Tier, pk=pk), "/policy/", context)
+    return _shared_page(request, TierForm, get_object_or_404(Tier, pk=pk), reverse("tiers"), context)
 
 
 def group_index(request: HttpRequest) -> HttpResponse:
@@ -56,11 +57,11 @@ def group_index(request: HttpRequest) -> HttpResponse:
 
 
 def new_group(request: HttpRequest) -> HttpResponse:
-    return edit_page(request, GroupForm, Group(), back="/policy/groups/")
+    return edit_page(request, GroupForm, Group(), back=reverse("groups"))
 
 
 def group_page(request: HttpRequest, pk: int) -> HttpResponse:
-    return _shared_page(request, GroupForm, get_object_or_404(Group, pk=pk), "/policy/groups/", {})
+    return _shared_page(request, GroupForm, get_object_or_404(Group, pk=pk), reverse("groups"), {})
 
 
 def pool_page(request: HttpRequest) -> HttpResponse:

@@ -3,21 +3,15 @@
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
 
-from poolpolicy.core.publishing.forms import DraftForm
 from poolpolicy.core.publishing.pages import edit_page
 from poolpolicy.core.web.fields import MinutesField
+from sites.forms.drafts import QosForm
 from sites.models import Pool, Qos
 from sites.models.published_policies import published_pool_policy
 from sites.qos.table import axis_of, qos_cautions
 from sites.qos.verdict import judge, time_range
-
-
-class QosForm(DraftForm):
-    class Meta:
-        model = Qos
-        fields = Qos.data_fields
-        field_classes = {"min_minutes": MinutesField, "max_minutes": MinutesField}
 
 
 class CheckForm(forms.Form):
@@ -45,4 +39,4 @@ def qos_index(request: HttpRequest) -> HttpResponse:
 
 
 def qos_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
-    return edit_page(request, QosForm, get_object_or_404(Qos, pk=pk) if pk else Qos(kind="cpu"), back="/policy/qos/")
+    return edit_page(request, QosForm, get_object_or_404(Qos, pk=pk) if pk else Qos(kind="cpu"), back=reverse("qos"))

@@ -5,6 +5,7 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
 
 from poolpolicy.core.accounts.access import require, signed_in_user
 from poolpolicy.core.accounts.models import Role, User
@@ -38,4 +39,4 @@ def remit_index(request: HttpRequest) -> HttpResponse:
 
 def remit_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     require(signed_in_user(request), Role.ADMIN)
-    return edit_page(request, RemitForm, get_object_or_404(Remit, pk=pk) if pk else Remit(), back="/policy/remits/")
+    return edit_page(request, RemitForm, get_object_or_404(Remit, pk=pk) if pk else Remit(), back=reverse("remits"))

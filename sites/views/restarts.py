@@ -1,17 +1,14 @@
 """The part of a site's Rollout tab that asks for restarts, and shows them."""
 
 from django import forms
-from django.core.exceptions import ValidationError
 from django.db.models import Case, When
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from poolpolicy.core.accounts.access import signed_in_user
-from poolpolicy.core.accounts.models import User
 from poolpolicy.core.publishing.drafts import may_edit
-from poolpolicy.core.publishing.forms import add_errors
 from poolpolicy.core.publishing.revisions import MAX_REASON
-from poolpolicy.core.web.errors import RefusalError
+from poolpolicy.core.web.refusals import errors_on
 from sites.models import Restart, Site
 from sites.services import restarts
 from sites.services.polls.current_slots import current_slots
@@ -30,23 +27,16 @@ class RestartForm(forms.Form):
     def clean_nodes(self) -> list[str] | None:
         return self.cleaned_data["nodes"].replace(",", " ").split() or None
 
-    def submit(self, actor: User, site: Site) -> bool:
-        site.authorize(actor)
-        if self.is_valid():
-            try:
-                restarts.request_restart(actor=actor, site=site, **self.cleaned_data)
-            except ValidationError as error:
-                add_errors(self, error)
-            except RefusalError as error:
-                self.add_error(None, str(error))
-        return not self.errors
-
 
 def site_restarts(request: HttpRequest, pk: int) -> HttpResponse:
     actor, site = signed_in_user(request), get_object_or_404(Site, pk=pk)
-    form = RestartForm(prefix="restart")
-    if request.method == "POST" and not (posted := RestartForm(request.POST, prefix="restart")).submit(actor, site):
-        form = posted
+    form = RestartForm(request.POST if request.method == "POST" else None, prefix="restart")
+    if form.is_bound:
+        site.authorize(actor)
+    if form.is_valid():
+        with errors_on(form):
+            restarts.request_restart(actor=actor, site=site, **form.cleaned_data)
+            form = RestartForm(prefix="restart")
     # Of one request for many nodes, those that need attention must be among the rows shown.
     urgency = Case(When(state=Restart.State.FAILED, then=0), When(state=Restart.State.RESTARTED, then=2), default=1)
     context = {

@@ -5,6 +5,7 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from poolpolicy.core.accounts.access import require, signed_in_user
@@ -69,7 +70,7 @@ def new_site(request: HttpRequest) -> HttpResponse:
         NewSiteForm,
         Site(),
         template="sites/new.html",
-        back="/sites/",
+        back=reverse("sites"),
         then=Site.get_absolute_url,
         initial={"name": "" if adopted == NO_SITE else adopted},
         context=context,

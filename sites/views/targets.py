@@ -5,6 +5,7 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
 
 from poolpolicy.core.publishing.files import FILE_NAMES, PILOT_FILES, POOL_FILES, SITE_FILES
 from poolpolicy.core.publishing.forms import DraftForm
@@ -64,7 +65,7 @@ def target_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         TargetForm,
         target,
         template="policy/target.html",
-        back="/policy/targets/",
+        back=reverse("targets"),
         then=_page_showing_delivery,
         initial=initial,
         context={"target": target, "progress": progress_of(target) if pk else None},
@@ -73,4 +74,4 @@ def target_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 
 def _page_showing_delivery(target: Target) -> str:
     site = Site.objects.filter(key=target.channel_id).first()
-    return f"{site.get_absolute_url()}rollout/" if site else "/policy/targets/"
+    return site.url_of_page("rollout") if site else reverse("targets")

@@ -1,16 +1,12 @@
 """Pages for signing in, for one's own account, and for admins."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import RedirectURLMixin
-from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import get_object_or_404, redirect, render
@@ -26,22 +22,7 @@ from poolpolicy.core.accounts.models import SIGN_ON_TOKEN_DAYS, Role, Token, Use
 from poolpolicy.core.accounts.provider import Provider
 from poolpolicy.core.accounts.sign_in import sign_in
 from poolpolicy.core.accounts.sign_on import sign_on
-
-
-@contextmanager
-def _errors_shown_on(form: forms.Form) -> Iterator[None]:
-    try:
-        yield
-    except ValidationError as error:
-        form.add_error(None, error)
-
-
-@contextmanager
-def _errors_as_messages(request: HttpRequest) -> Iterator[None]:
-    try:
-        yield
-    except ValidationError as error:
-        messages.error(request, " ".join(error.messages))
+from poolpolicy.core.web.refusals import errors_as_messages, errors_on
 
 
 @method_decorator([login_not_required, never_cache], name="dispatch")
@@ -54,7 +35,7 @@ class SignIn(RedirectURLMixin, FormView):
         return super().get_context_data(**context, offers_sign_on=bool(settings.OIDC_PROVIDER))
 
     def form_valid(self, form: SignInForm) -> HttpResponse:
-        with _errors_shown_on(form):
+        with errors_on(form):
             user = sign_in(request=self.request, **form.cleaned_data)
             response = super().form_valid(form)
             throttle.remember_browser(response, user)
@@ -71,7 +52,7 @@ class StartSignOn(RedirectURLMixin, View):
     def get(self, request: HttpRequest) -> HttpResponse:
         provider = _provider()
         request.session["after_sign_on"] = self.get_success_url()
-        with _errors_as_messages(request):
+        with errors_as_messages(request):
             return oidc.redirect_to(provider, request)
         return redirect("sign-in")
 
@@ -81,7 +62,7 @@ class StartSignOn(RedirectURLMixin, View):
 @require_GET
 def finish_sign_on(request: HttpRequest) -> HttpResponse:
     provider, destination = _provider(), request.session.pop("after_sign_on", "/")
-    with _errors_as_messages(request):
+    with errors_as_messages(request):
         sign_on(request=request, provider=provider, claims=oidc.verified_claims(provider, request))
         return HttpResponseRedirect(destination)
     return redirect("sign-in")
@@ -100,7 +81,7 @@ def account(request: HttpRequest) -> HttpResponse:
     token_form = TokenForm(request.POST if "name" in request.POST else None)
     secret = None
     if password_form.is_valid():
-        with _errors_shown_on(password_form):
+        with errors_on(password_form):
             typed = password_form.cleaned_data
             users.change_password(user=user, old_password=typed["old_password"], new_password=typed["new_password"])
             update_session_auth_hash(request, user)
@@ -108,7 +89,7 @@ def account(request: HttpRequest) -> HttpResponse:
             return redirect("account")
     if token_form.is_valid():
         # Shown in this response, since a redirect would have to store the secret on the way.
-        with _errors_shown_on(token_form):
+        with errors_on(token_form):
             secret = tokens.issue_token(actor=user, user=user, **token_form.cleaned_data)
             token_form = TokenForm()
     context = {"password_form": password_form, "token_form": token_form, "secret": secret, "tokens": user.tokens.all()}
@@ -130,7 +111,7 @@ def accounts(request: HttpRequest) -> HttpResponse:
     require(actor, Role.ADMIN)
     form = NewUserForm(request.POST or None)
     if form.is_valid():
-        with _errors_shown_on(form), transaction.atomic():
+        with errors_on(form), transaction.atomic():
             user = users.create_user(actor=actor, **form.cleaned_data)
             return _accounts_page(request, owner=user, password=users.reset_password(actor=actor, user=user))
     return _accounts_page(request, form=form)
@@ -141,12 +122,11 @@ def update_account(request: HttpRequest, pk: int) -> HttpResponse:
     actor = signed_in_user(request)
     active = {"yes": True, "no": False}.get(request.POST.get("active", ""))
     user = get_object_or_404(User, pk=pk)
-    try:
+    with errors_as_messages(request):
         user = users.update_user(actor=actor, user=user, role=request.POST.get("role"), active=active)
-    except ValidationError as error:
-        messages.error(request, " ".join(error.messages))
-        return redirect("accounts")
-    messages.success(request, f"{user.username} has the {user.role} role{'' if user.is_active else ', deactivated'}.")
+        messages.success(
+            request, f"{user.username} has the {user.role} role{'' if user.is_active else ', deactivated'}."
+        )
     return redirect("account" if user == actor and not user.is_admin else "accounts")
 
 
@@ -155,7 +135,7 @@ def update_account(request: HttpRequest, pk: int) -> HttpResponse:
 def reset_password(request: HttpRequest, pk: int) -> HttpResponse:
     actor = signed_in_user(request)
     user = get_object_or_404(User, pk=pk)
-    with _errors_as_messages(request):
+    with errors_as_messages(request):
         return _accounts_page(request, owner=user, password=users.reset_password(actor=actor, user=user))
     return redirect("accounts")
 

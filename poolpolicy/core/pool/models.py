@@ -24,9 +24,6 @@ class Snapshot(models.Model):
     class Meta:
         ordering = ["-id"]
 
-    def __str__(self) -> str:
-        return f"snapshot of {self.taken_at}"
-
 
 class PollState(models.Model):
     """The one row that says how the last poll went, even when it stored nothing."""
@@ -43,6 +40,3 @@ class PollState(models.Model):
     whole_collector_started = models.BigIntegerField(null=True)
     whole_slots = models.PositiveIntegerField(default=0)
     whole_schedds = models.PositiveIntegerField(default=0)
-
-    def __str__(self) -> str:
-        return f"poll of {self.tried_at}"

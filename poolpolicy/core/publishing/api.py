@@ -19,7 +19,11 @@ from poolpolicy.core.web.errors import NotPublishedError
 
 
 class DraftSerializer(StrictSerializer, serializers.ModelSerializer):
-    pass
+    @classmethod
+    def of(cls, model: type[Draft]) -> Any:
+        """Returns the serializer of a draft's id and data fields."""
+        meta = type("Meta", (), {"model": model, "fields": ("id", *model.data_fields)})
+        return type(f"{model.__name__}Serializer", (cls,), {"Meta": meta})
 
 
 class ReasonSerializer(StrictSerializer):

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, TypeVar
 
 from django.core.exceptions import ObjectDoesNotExist, PermissionDenied, ValidationError
 from django.db import models
+from django.urls import reverse
 
 from poolpolicy.core.accounts.access import require
 from poolpolicy.core.accounts.models import Role, User
@@ -23,8 +24,15 @@ class Draft(models.Model):
     class Meta:
         abstract = True
 
+    def __str__(self) -> str:
+        return str(self.name)  # type: ignore[attr-defined]
+
     def get_absolute_url(self) -> str:
-        raise NotImplementedError
+        return self.url_of_page()
+
+    def url_of_page(self, tab: str = "") -> str:
+        """Returns the address of the object's page, or of one of its tabs, such as "history"."""
+        return reverse("-".join([*self.noun.lower().split(), *tab.split()]), args=[self.pk] * (self.noun != "pool"))
 
     def as_data(self) -> dict[str, Any]:
         values = {name: getattr(self, name, None) for name in self.data_fields}

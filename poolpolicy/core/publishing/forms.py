@@ -5,13 +5,13 @@ import json
 from typing import Any, ClassVar
 
 from django import forms
-from django.core.exceptions import ValidationError
 
 from poolpolicy.core.accounts.models import User
 from poolpolicy.core.audit.models import Entry
 from poolpolicy.core.publishing import drafts, revisions
 from poolpolicy.core.publishing.drafts import Draft
-from poolpolicy.core.web.errors import RefusalError, StaleError
+from poolpolicy.core.web.errors import StaleError
+from poolpolicy.core.web.refusals import errors_on
 
 
 class DraftForm(forms.ModelForm):
@@ -41,27 +41,20 @@ class DraftForm(forms.ModelForm):
             return None
         base = self.cleaned_data["base"]
         version = drafts.digest_of(base) if isinstance(base, dict) else None
-        try:
-            return drafts.save(actor=actor, draft=copy.copy(self.instance), values=self.values(), version=version)
-        except ValidationError as error:
-            add_errors(self, error)
-        except StaleError:
-            self._show_conflict(base)
-        except RefusalError as error:
-            self.add_error(None, str(error))
+        with errors_on(self):
+            try:
+                return drafts.save(actor=actor, draft=copy.copy(self.instance), values=self.values(), version=version)
+            except StaleError:
+                self._show_conflict(base)
         return None
 
     def candidate(self) -> Any:
         """What saving would store, or None with the errors on the form."""
-        if not self.is_valid():
-            return None
-        draft = copy.copy(self.instance)
-        try:
-            drafts.apply(draft, self.values())
-        except ValidationError as error:
-            add_errors(self, error)
-            return None
-        return draft
+        if self.is_valid():
+            with errors_on(self):
+                drafts.apply(draft := copy.copy(self.instance), self.values())
+                return draft
+        return None
 
     def _show_conflict(self, base: dict[str, Any]) -> None:
         """Keep what this user typed, and take the other's value for each field that this user left alone."""
@@ -85,15 +78,14 @@ class DraftForm(forms.ModelForm):
         }
 
 
+def form_of(model: type[Draft], *fields: str, **field_classes: type[forms.Field]) -> Any:
+    """Returns the form of these fields of a draft, or of all its data fields."""
+    return forms.modelform_factory(model, DraftForm, fields or model.data_fields, field_classes=field_classes)
+
+
 class PublishForm(forms.Form):
     reason = forms.CharField(max_length=revisions.MAX_REASON, help_text="The history and the audit log keep it.")
     digest = forms.CharField(required=False)
-
-
-def add_errors(form: forms.BaseForm, error: ValidationError) -> None:
-    messages = error.message_dict if hasattr(error, "error_dict") else {"": error.messages}
-    for name, texts in messages.items():
-        form.add_error(name if name in form.fields else None, ValidationError(texts))
 
 
 def _as_typed(field: forms.BoundField) -> dict[str, Any]:

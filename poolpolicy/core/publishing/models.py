@@ -59,15 +59,9 @@ class Hold(models.Model):
         ordering = ["id"]
         constraints = [models.UniqueConstraint(fields=["channel", "cause"], name="one_hold_for_each_cause")]
 
-    def __str__(self) -> str:
-        return f"{self.cause} hold on {self.channel_id}"
-
 
 class ReadOnlyServer(models.Model):
     """A row exists while the server last started read-only. Commands beside it do not have its settings."""
-
-    def __str__(self) -> str:
-        return "read-only server"
 
     @classmethod
     def applies(cls) -> bool:
@@ -85,9 +79,6 @@ class HeldEdit(models.Model):
     class Meta:
         ordering = ["id"]
         constraints = [models.UniqueConstraint(fields=["model", "object_id"], name="one_held_edit_for_each_object")]
-
-    def __str__(self) -> str:
-        return f"held edit of {self.model} {self.object_id}"
 
     @classmethod
     def note(cls, changed: models.Model, before: models.Model | None) -> None:
@@ -199,9 +190,6 @@ class Target(Draft):
         HeldEdit.objects.filter(model=self._meta.label_lower, object_id=self.pk).delete()
         return super().delete(*args, **kwargs)
 
-    def get_absolute_url(self) -> str:
-        return f"/policy/targets/{self.pk}/"
-
     @property
     def file_name(self) -> str:
         return FILE_NAMES[self.file]
@@ -291,9 +279,6 @@ class Delivery(models.Model):
     failures = models.PositiveIntegerField(default=0)
     error = models.TextField(blank=True)
     retry_at = models.DateTimeField(null=True)
-
-    def __str__(self) -> str:
-        return f"delivery to {self.target}"
 
 
 class PullToken(models.Model):

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 from django.contrib import messages
-from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
@@ -12,7 +11,7 @@ from poolpolicy.core.accounts.access import signed_in_user
 from poolpolicy.core.publishing import drafts
 from poolpolicy.core.publishing.drafts import Draft
 from poolpolicy.core.publishing.forms import DraftForm
-from poolpolicy.core.web.errors import RefusalError
+from poolpolicy.core.web.refusals import errors_as_messages
 
 
 def edit_page(
@@ -47,13 +46,8 @@ def delete_and_leave(request: HttpRequest, draft: Draft, back: str) -> HttpRespo
 
 def attempt(request: HttpRequest, action: Callable[[], object], success: str) -> bool:
     """Call a service for a button, and tell the user how it went."""
-    try:
+    with errors_as_messages(request):
         action()
-    except ValidationError as error:
-        messages.error(request, " ".join(error.messages))
-    except RefusalError as error:
-        messages.error(request, str(error))
-    else:
         messages.success(request, success)
         return True
     return False

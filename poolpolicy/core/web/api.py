@@ -10,6 +10,7 @@ from rest_framework.pagination import LimitOffsetPagination
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
+from rest_framework_dataclasses.serializers import DataclassSerializer
 
 from poolpolicy.core.web.errors import RefusalError
 
@@ -42,6 +43,12 @@ class ListQuery(StrictSerializer):
 
     limit = serializers.IntegerField(required=False, min_value=1, help_text=f"At most {MAX_LIMIT} rows are returned.")
     offset = serializers.IntegerField(required=False, min_value=0, max_value=10**9)
+
+
+def serializer_of(kind: type, *leave_out: str) -> Any:
+    """Returns the serializer of a reply that has the fields of a dataclass."""
+    meta = type("Meta", (), {"dataclass": kind, "exclude": leave_out, "ref_name": kind.__name__})
+    return type(f"{kind.__name__}Serializer", (DataclassSerializer,), {"Meta": meta})
 
 
 def validated(serializer: type[serializers.Serializer], data: Any) -> dict[str, Any]:

@@ -4,16 +4,11 @@ from typing import Any
 
 from django.conf import settings
 from django.http import HttpRequest
+from django.urls import reverse
 
-NAVIGATION = (
-    ("Overview", "/"),
-    ("Sites", "/sites/"),
-    ("Slots", "/slots/"),
-    ("Jobs", "/jobs/"),
-    ("Capacity", "/capacity/"),
-    ("Policy", "/policy/"),
-    ("Audit", "/audit/"),
-)
+# The name of each section's first page, by its title.
+NAVIGATION = {title: title.lower() for title in ("Overview", "Sites", "Slots", "Jobs", "Capacity")}
+NAVIGATION |= {"Policy": "tiers", "Audit": "audit"}
 
 
 def product(request: HttpRequest) -> dict[str, Any]:
@@ -22,6 +17,6 @@ def product(request: HttpRequest) -> dict[str, Any]:
         "read_only": settings.READ_ONLY,
         "navigation": [
             (title, path, request.path == path if path == "/" else request.path.startswith(path))
-            for title, path in NAVIGATION
+            for title, path in zip(NAVIGATION, map(reverse, NAVIGATION.values()), strict=True)
         ],
     }

@@ -7,6 +7,3 @@ class Lease(models.Model):
     name = models.CharField(max_length=64, primary_key=True)
     holder = models.CharField(max_length=32, blank=True)
     until = models.DateTimeField(null=True)
-
-    def __str__(self) -> str:
-        return self.name

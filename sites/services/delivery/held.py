@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
+from django.urls import reverse
 
 from poolpolicy.core.accounts.access import require
 from poolpolicy.core.accounts.models import Role, User
@@ -18,8 +19,6 @@ from poolpolicy.core.web.background import start_on_commit
 from poolpolicy.core.web.errors import ConflictError
 from sites.models import Block, Pool, Site
 from sites.services.previews.unpublished_changes import compare
-
-PAGE = "/policy/held/"
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class HeldRevisions:
 
     @property
     def history_url(self) -> str:
-        page = f"{self.site.get_absolute_url()}history/" if self.site else "/policy/pool/history/"
+        page = (self.site or Pool()).url_of_page("history")
         return page + (f"?since={self.cleared.number}" if self.cleared else "")
 
 
@@ -123,7 +122,16 @@ def _audit(actor: User, action: str, waiting: Trials, reason: str) -> None:
     reason = revisions.clean_reason(reason)
     before, after = (None, waiting.summary) if action == "send" else (waiting.summary, None)
     name = "changes made while read-only"
-    record(actor=actor, action=action, kind="hold", name=name, before=before, after=after, reason=reason, link=PAGE)
+    record(
+        actor=actor,
+        action=action,
+        kind="hold",
+        name=name,
+        before=before,
+        after=after,
+        reason=reason,
+        link=reverse("held"),
+    )
 
 
 def _in_words(edit: HeldEdit) -> str:

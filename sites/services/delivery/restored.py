@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
+from django.urls import reverse
 
 from poolpolicy.core.accounts.access import require
 from poolpolicy.core.accounts.models import Role, User
@@ -19,7 +20,6 @@ from poolpolicy.core.web.background import start_on_commit
 from poolpolicy.core.web.errors import ConflictError
 from sites.models import Site
 from sites.policy import stamps
-from sites.services.delivery.held import PAGE
 from sites.services.polls.current_slots import current_slots
 from sites.services.polls.sightings import DAEMON_STAMPS, daemon_ads, shows_revision, whole_numbers
 
@@ -86,7 +86,7 @@ def resume(*, actor: User, reason: str) -> None:
             name="deliveries after a restore",
             after={"differing": [line.name for line in comparisons() if line.differs]},
             reason=revisions.clean_reason(reason),
-            link=PAGE,
+            link=reverse("held"),
         )
         Hold.objects.filter(cause=Hold.Cause.RESTORE).delete()
         # What the backup says of each target may be long out of date.

@@ -21,7 +21,7 @@ def audit_revision(
         before=_fields(previous.policy) | {"revision": previous.number} if previous else _fields(to_data(neutral)),
         after=_fields(revision.policy) | {"revision": revision.number},
         reason=revision.reason,
-        link=f"{draft.get_absolute_url()}history/?to={revision.number}",
+        link=f"{draft.url_of_page('history')}?to={revision.number}",
     )
 
 

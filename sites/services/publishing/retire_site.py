@@ -51,7 +51,7 @@ def remove_site(*, actor: User, site: Site, version: str | None = None, reason: 
             name=site.name,
             before=site.as_data(),
             reason=reason,
-            link=f"{site.get_absolute_url()}history/",
+            link=site.url_of_page("history"),
         )
         site.blocks.all().delete()
         # It lets go of its tier and groups, so that they can be deleted.

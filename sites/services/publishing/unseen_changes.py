@@ -106,7 +106,7 @@ def _published(draft: Site | Pool) -> Policy:
 
 
 def _revised(draft: Site | Pool) -> QuerySet[Entry]:
-    return Entry.objects.filter(kind=draft.noun, link__startswith=f"{draft.get_absolute_url()}history/")
+    return Entry.objects.filter(kind=draft.noun, link__startswith=draft.url_of_page("history"))
 
 
 def _numbers(revised: Entry) -> list[int]:
