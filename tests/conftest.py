@@ -2,12 +2,15 @@
 
 import contextlib
 import os
+import re
 from importlib import import_module
 
 import pytest
 from django.apps import apps
 from django.contrib.auth import get_user_model
 from django.db.models.signals import post_migrate
+
+from poolpolicy.core.condor.config.check import check_configs
 
 pytest.register_assert_rewrite("tests.bench")
 
@@ -19,8 +22,10 @@ from tests.bench.stores import Postgres, Redis  # noqa: E402
 # A test that uses one of these fixtures starts a daemon, a browser or a server.
 STARTS_PROGRAMS = {
     *("pool", "make_pool", "make_module_pool", "make_server", "make_module_server", "live_server", "page"),
-    *("database_url", "redis_url", "sshd", "manage"),
+    *("database_url", "redis_url", "sshd", "running_cluster", "pilots", "dashboard", "manage"),
 }
+# These folders run the product's commands as programs of their own, and start servers in other ways.
+SLOW_FOLDERS = ("tests/promises/", "tests/poolpolicy/management/running/")
 
 
 def pytest_addoption(parser):
@@ -29,7 +34,8 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     def is_fast(item):
-        return not STARTS_PROGRAMS.intersection(item.fixturenames) and not item.get_closest_marker("slow")
+        is_slow = item.get_closest_marker("slow") or item.nodeid.startswith(SLOW_FOLDERS)
+        return not is_slow and not STARTS_PROGRAMS.intersection(item.fixturenames)
 
     def uses_only_the_database(item):
         stores = {"db", "transactional_db"} & set(item.fixturenames) or item.get_closest_marker("django_db")
@@ -48,6 +54,25 @@ def restore_built_ins(app_config, **_):
 
 # A transactional test empties every table as it ends, and then sends this signal.
 post_migrate.connect(restore_built_ins)
+
+
+_checked = set()
+
+
+@pytest.fixture(autouse=True)
+def check_each_file_once(monkeypatch):
+    """Most tests publish the same few files under other keys and numbers, and each check starts a process."""
+
+    def gist(file):
+        return re.sub(
+            r"s?[0-9a-f]{12,16}|(?<=[Rr]evision )[0-9]+|(?<=Revision = )[0-9]+", "", file.text
+        ), file.expressions
+
+    def check_new_ones(files):
+        check_configs([file for file in files if gist(file) not in _checked])
+        _checked.update(map(gist, files))
+
+    monkeypatch.setattr("sites.services.publishing.plan.check_configs", check_new_ones)
 
 
 @contextlib.contextmanager

@@ -11,6 +11,8 @@ from tests.bench.server import Server
 from tests.bench.stores import Postgres, Redis
 from tests.faults.watched import WatchedSite
 
+pytestmark = pytest.mark.slow
+
 WRITERS = 20
 
 

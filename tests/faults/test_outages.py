@@ -14,6 +14,8 @@ from tests.bench.stores import Postgres, Redis
 from tests.bench.waiting import wait_for
 from tests.faults.watched import Reader, WatchedSite
 
+pytestmark = pytest.mark.slow
+
 POLL_SECONDS = 3
 # Longer, so that while a daemon hangs each poll is due before the last has ended.
 TIMEOUT_SECONDS = 4

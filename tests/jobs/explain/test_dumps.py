@@ -8,7 +8,6 @@ import pytest
 
 from poolpolicy.core.condor.ads import dumps
 from poolpolicy.core.condor.ads.dumps import DumpError, read_dump
-from tests.bench.pool import Pool
 
 SMALL_POOL = Path(__file__).parent / "small_pool"
 SLOTS = (SMALL_POOL / "condor_status.long").read_text()
@@ -120,7 +119,7 @@ def test_a_file_cut_off_anywhere_in_its_last_ad_is_refused(read):
             read(JOBS[:cut])
 
 
-def test_the_three_formats_of_the_real_tools_give_the_same_ads(read):
+def test_the_three_formats_of_the_real_tools_give_the_same_ads(read, make_pool):
     odd = r"""
         request_memory = 100000
         +Text = "a\b \"q\" <é> & 'x'"
@@ -129,15 +128,15 @@ def test_the_three_formats_of_the_real_tools_give_the_same_ads(read):
         +Numbers = {-3, 1e300, 2.0, real("INF"), true}
     """
     names = ["Text", "List", "Test", "Numbers", "Requirements", "PoolPolicySchedd"]
-    with Pool() as pool:
-        pool.add_node("n1", gpus=1)
-        pool.add_schedd("second")
-        for schedd in ("cm", "second"):
-            pool.submit("alice", odd, schedd=schedd)
-        pool.wait_for_negotiation()
-        forms = ["-long", "-json", "-xml"]
-        queues = [read(pool.run("condor_q", "-allusers", "-global", form).stdout) for form in forms]
-        slots = [read(pool.run("condor_status", "-any", form).stdout, "slots") for form in forms]
+    pool = make_pool()
+    pool.add_node("n1", gpus=1)
+    pool.add_schedd("second")
+    for schedd in ("cm", "second"):
+        pool.submit("alice", odd, schedd=schedd)
+    pool.wait_for_negotiation()
+    forms = ["-long", "-json", "-xml"]
+    queues = [read(pool.run("condor_q", "-allusers", "-global", form).stdout) for form in forms]
+    slots = [read(pool.run("condor_status", "-any", form).stdout, "slots") for form in forms]
 
     def meaning(ads, names):
         return sorted([repr(classad2.ExprTree(ad[name])) for name in names] for ad in ads)

@@ -12,6 +12,8 @@ import pytest
 
 from tests.bench.server import MANAGE
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def checkout(tmp_path):

@@ -21,6 +21,7 @@ def sample(api):
     }
 
 
+@pytest.mark.slow
 def test_the_check_gives_every_verdict_of_the_real_filter(api, sample):
     change(api, "pool", default_minutes=1)
     rows = truth_rows()

@@ -71,6 +71,7 @@ def test_a_group_of_many_sites_is_checked_in_one_process_and_outside_any_transac
         return run_module(*arguments, **options)
 
     monkeypatch.setattr(check, "run_module", counted)
+    monkeypatch.setattr(plan, "check_configs", check.check_configs)
 
     assert len(add(api, f"{group}/publish", reason="Bob", digest=read(api, f"{group}/preview")["digest"])) == 3
     assert runs == [False]

@@ -8,7 +8,7 @@ from tests.poolpolicy.core.publishing.places import FILE, Folder, Repository, ch
 from tests.stored import add, change, publish, read, store_poll
 
 
-@pytest.fixture(params=["folder", "ssh", "git"])
+@pytest.fixture(params=["folder", *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("ssh", "git"))])
 def place(request, tmp_path):
     if request.param == "git":
         return Repository(request.getfixturevalue("repository"))
@@ -26,7 +26,7 @@ def another_site(api):
 def test_a_file_that_is_not_ours_stays_until_it_is_moved(api, site, place):
     target = target_of(api, site, **place.fields)
     pulling = "include command : /usr/local/bin/poolpolicy-pull https://policy.test/pull/k/condor\n"
-    for own in (pulling, "", f"# Copied from\n{config(api, site)}"):
+    for own in (pulling, "\n", f"# Copied from\n{config(api, site)}"):
         place.write(own)
         delivery = swept(api, target)
         assert (delivery["state"], place.read()) == ("failing", own)

@@ -62,6 +62,7 @@ def is_refusal(response):
     return response.status_code in (401, 403) or response.get("Location", "").startswith("/sign-in/")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("who", ["nobody", "read-only token", "viewer", "coordinator", "admin"])
 def test_each_role_reads_and_changes_only_what_it_may(who, ids, admin):
     client, faults, changed = client_of(who, admin), [], set()

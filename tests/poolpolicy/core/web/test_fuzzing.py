@@ -15,6 +15,8 @@ from hypothesis.errors import Unsatisfiable
 
 from tests.poolpolicy.core.web.routes import address, all_routes, undone
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = 5
 ODD_VALUES = [None, "", "\x00", "\ud800", -1, 2**63 - 1, 1e18, True, [[]], {"a": {}}, "0001-01-01T00:00+14:00", "²"]
 
