@@ -37,7 +37,7 @@ def slot_map(request: HttpRequest) -> HttpResponse:
     names = [name for name in states.slots.by_site if wanted in ("", name)]
     sites = [(name, _key(states.totals(states.slots.of_site(name)))) for name in names]
     data = {"states": list(STATE_TITLES.items()), "sites": {name: states.machines(name) for name in names}}
-    return render(request, "jobs/map.html", {"tab": "map", "form": form, "sites": sites, "data": data})
+    return render(request, "jobs/map.html", {"form": form, "sites": sites, "data": data})
 
 
 def user_page(request: HttpRequest) -> HttpResponse:

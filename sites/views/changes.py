@@ -30,7 +30,7 @@ class BlockForm(forms.Form):
 
 
 def pending_page(request: HttpRequest) -> HttpResponse:
-    return render(request, "sites/pending.html", {"tab": "pending", "drafts": pending_drafts()})
+    return render(request, "sites/pending.html", {"drafts": pending_drafts()})
 
 
 @require_POST
@@ -53,7 +53,7 @@ def block_page(request: HttpRequest) -> HttpResponse:
             return redirect("blocks")
     negotiated = negotiators_revision(snapshots.latest().negotiators)
     blocks = [(block, negotiated >= block.pool_revision) for block in Block.active()]
-    return render(request, "sites/blocks.html", {"tab": "blocks", "form": form, "blocks": blocks})
+    return render(request, "sites/blocks.html", {"form": form, "blocks": blocks})
 
 
 @require_POST

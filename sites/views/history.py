@@ -27,12 +27,12 @@ class Numbers(forms.Form):
 
 def site_history(request: HttpRequest, pk: int) -> HttpResponse:
     site = get_object_or_404(Site.with_archived, pk=pk)
-    context = {"site": site, "frame": "sites/frame.html", "tab": "history"}
+    context = {"site": site, "frame": "sites/frame.html"}
     return _history(request, site, site.key, partial(roll_back_site, site=site), context)
 
 
 def pool_history(request: HttpRequest) -> HttpResponse:
-    return _history(request, Pool.load(), POOL, roll_back_pool, {"frame": "policy/frame.html", "tab": "history"})
+    return _history(request, Pool.load(), POOL, roll_back_pool, {"frame": "policy/frame.html"})
 
 
 def _history(

@@ -30,7 +30,7 @@ class PilotTokenForm(PullTokenForm):
 @never_cache
 def pilots_page(request: HttpRequest) -> HttpResponse:
     form = PilotTokenForm(request.POST if request.method == "POST" else None)
-    context: dict[str, Any] = {"tab": "pilots", "form": form, "revision": revisions.history_of(PILOTS).first()}
+    context: dict[str, Any] = {"form": form, "revision": revisions.history_of(PILOTS).first()}
     if form.is_valid():
         _, context["secret"] = issue_pull_token(actor=signed_in_user(request), site=None, **form.cleaned_data)
         context["form"] = PilotTokenForm()

@@ -30,7 +30,7 @@ def tier_index(request: HttpRequest) -> HttpResponse:
     groups, pool = all_groups(), published_pool_policy()
     tiers = [(tier, tier.policy(groups)) for tier in Tier.objects.annotate(site_count=Count("sites")).order_by("name")]
     lines = [(tier, policy, tier_cautions(policy, pool)) for tier, policy in tiers]
-    return render(request, "policy/tiers.html", {"tab": "tiers", "lines": lines})
+    return render(request, "policy/tiers.html", {"lines": lines})
 
 
 def new_tier(request: HttpRequest) -> HttpResponse:
@@ -53,7 +53,7 @@ def tier_page(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def group_index(request: HttpRequest) -> HttpResponse:
-    return render(request, "policy/groups.html", {"tab": "groups", "groups": Group.objects.all()})
+    return render(request, "policy/groups.html", {"groups": Group.objects.all()})
 
 
 def new_group(request: HttpRequest) -> HttpResponse:
@@ -72,7 +72,6 @@ def pool_page(request: HttpRequest) -> HttpResponse:
         template="policy/pool.html",
         preview=_preview_pool,
         publish=_publish_pool,
-        context={"tab": "pool"},
     )
 
 

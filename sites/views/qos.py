@@ -26,7 +26,6 @@ def qos_index(request: HttpRequest) -> HttpResponse:
     form, axis, ids = CheckForm(request.GET or None), axis_of(draft), dict(Qos.objects.values_list("name", "id"))
     classes = sorted(draft.classes, key=lambda qos: (qos.kind == "any", qos.kind, not qos.automatic, qos.max_minutes))
     context = {
-        "tab": "qos",
         "lines": [(qos, ids.get(qos.name), time_range(qos), axis.bar(qos)) for qos in classes],
         "axis": axis,
         "cautions": qos_cautions(draft),

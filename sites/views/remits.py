@@ -34,7 +34,7 @@ class RemitForm(DraftForm):
 
 def remit_index(request: HttpRequest) -> HttpResponse:
     require(signed_in_user(request), Role.ADMIN)
-    return render(request, "policy/remits.html", {"tab": "remits", "remits": Remit.objects.select_related("user")})
+    return render(request, "policy/remits.html", {"remits": Remit.objects.select_related("user")})
 
 
 def remit_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:

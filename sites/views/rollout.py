@@ -22,7 +22,7 @@ def site_rollout(request: HttpRequest, pk: int) -> HttpResponseBase:
     site = get_object_or_404(Site, pk=pk)
     rollout = rollout_of(site, current_slots())
     targets = [(target, progress_of(target)) for target in all_targets().filter(channel=site.key)]
-    context = {"site": site, "tab": "rollout", "rollout": rollout, "targets": targets}
+    context = {"site": site, "rollout": rollout, "targets": targets}
     context |= {"obstacle": why_not_archived(site), "may_edit": may_edit(signed_in_user(request), site)}
     nodes = [node for node in rollout.nodes if request.GET.get("state", "") in ("", node.state)]
     columns = {name: partial(_column, nodes, name) for name in ("name", "state", "revision")}

@@ -32,7 +32,6 @@ def site_index(request: HttpRequest) -> HttpResponse:
     context = {
         "managed": site_list.managed_lines(shown, slots),
         "unmanaged": site_list.unmanaged_lines(sites, slots),
-        "tab": "sites",
         "tiers": list(Tier.objects.all()),
     }
     return render(request, "sites/index.html", context)
@@ -82,7 +81,7 @@ def site_policy(request: HttpRequest, pk: int) -> HttpResponse:
     # The audit log still links here.
     if site.archived:
         return redirect("site-history", pk)
-    context = {"site": site, "tab": "policy", "present": site_list.present_expressions(current_slots(), site.name)}
+    context = {"site": site, "present": site_list.present_expressions(current_slots(), site.name)}
     return editor_page(
         request, SiteForm, site, template="sites/policy.html", preview=_preview, publish=_publish, context=context
     )

@@ -28,7 +28,7 @@ def slot_index(request: HttpRequest, pk: int | None = None) -> HttpResponseBase:
     rows = sorted_rows(request, rows, _sort_columns(slots))
     if wants_csv(request):
         return export("slots", map(slots.slot, rows), _FIELDS)
-    context = {"site": site, "tab": "slots", "form": form, "page": page_of(request, LazyRows(rows, slots.slot))}
+    context = {"site": site, "form": form, "page": page_of(request, LazyRows(rows, slots.slot))}
     return render(
         request, "sites/slots.html", context | {"frame": "sites/frame.html" if site else "sites/slots_frame.html"}
     )
@@ -41,7 +41,7 @@ def pair_index(request: HttpRequest) -> HttpResponseBase:
         return export(
             "pairs", pairs, ["suspended_seconds", *(f"{half}.{f}" for half in ("low", "high") for f in _FIELDS)]
         )
-    return render(request, "sites/pairs.html", {"tab": "pairs", "form": form, "page": page_of(request, pairs)})
+    return render(request, "sites/pairs.html", {"form": form, "page": page_of(request, pairs)})
 
 
 def _sort_columns(slots: Slots) -> dict[str, Callable[[], Any]]:

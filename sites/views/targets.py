@@ -54,7 +54,7 @@ def target_index(request: HttpRequest) -> HttpResponse:
     sites = {site.key: site for site in Site.objects.all()}
     lines = [(target, progress, sites.get(target.channel_id)) for target, progress in targets]
     archived = Site.with_archived.filter(archived=True, key__in=PullToken.objects.values("channel"))
-    return render(request, "policy/targets.html", {"tab": "targets", "lines": lines, "archived": archived})
+    return render(request, "policy/targets.html", {"lines": lines, "archived": archived})
 
 
 def target_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
