@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from django.db.models import QuerySet
-from django.db.models.fields.json import KT
+from django.db.models.fields.json import KT, KeyTransform
 
 from poolpolicy.core.publishing.header import PILOTS, POOL
 from poolpolicy.core.publishing.models import Revision
@@ -24,7 +24,8 @@ def _former_names(newest_revision: object, later: tuple[tuple[str, str, bool], .
     """The first argument only keys the cache, since every page asks and the answer changes only with a publish."""
     present: dict[str, tuple[str, bool]] = {}
     given_up: dict[str, tuple[str, str]] = {}
-    stored = _of_sites().order_by("pk").values_list("channel", KT("policy__name"), "policy__released")
+    # For "policy__released", Django keeps an exception whose frames would keep the caller's snapshot alive.
+    stored = _of_sites().order_by("pk").values_list("channel", KT("policy__name"), KeyTransform("released", "policy"))
     for key, name, is_released in ((key, str(name), flag) for key, name, flag in (*stored, *later)):
         if (old := present.get(key, ("",))[0]) != name:
             given_up |= {old.lower(): (key, old)} if old else {}

@@ -1,6 +1,7 @@
 """Which blocks the pool shows to be in force."""
 
 import numpy as np
+from django.db.models.fields.json import KT
 
 from poolpolicy.core.condor.ads.pool_tables import PoolAds
 from poolpolicy.core.condor.ads.table import AdTable
@@ -20,7 +21,9 @@ from sites.services.publishing.basis import Basis
 def negotiators_revision(negotiators: AdTable) -> int:
     """The oldest revision that a negotiator runs, or 0 if one runs a file that is none of our revisions."""
     numbers = np.nan_to_num(negotiators.numbers(NEGOTIATOR_STAMP)).clip(0, 2**31 - 1).astype(int).tolist()
-    texts = dict(Revision.objects.filter(channel=POOL, number__in=numbers).values_list("number", "files__negotiator"))
+    texts = dict(
+        Revision.objects.filter(channel=POOL, number__in=numbers).values_list("number", KT("files__negotiator"))
+    )
     digests = negotiators.strings(stamps.file_digest_of("NEGOTIATOR")).tolist()
     return min(
         (
