@@ -58,7 +58,7 @@ class Analysis:
     def select(
         self, *, owner: str = "", schedd: str = "", verdict: str = "", site: str = "", job_id: str = "", cause: str = ""
     ) -> Rows:
-        """`site` keeps the jobs that could run there; `cause` is a headline."""
+        """Returns the jobs that fit. `site` keeps those that could run there, and `cause` is a headline."""
         site = site and self.supply.slots.site_called(site)
         wanted = self.where(
             lambda found: (
@@ -81,7 +81,7 @@ class Analysis:
         return np.fromiter(map(test, self.outcomes), bool, len(self.outcomes))[self.outcome_of]
 
     def groups(self, rows: Rows | None = None) -> list[Group]:
-        """The worst verdicts first, and the largest group of each."""
+        """Returns jobs grouped by outcome: the worst verdicts first, and within each the largest group first."""
         rows = np.arange(len(self)) if rows is None else rows
         groups = []
         for part in members(self._group_of[rows]):

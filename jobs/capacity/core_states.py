@@ -31,7 +31,6 @@ class CoreStates:
 
     @kept_with_first_argument(1024)
     def machines(self, site: str) -> list[tuple[str, list[int]]]:
-        """Each machine's cores in each state."""
         rows = self.slots.of_site(site)
         groups = groups_of(self.slots.ads.strings("Machine"), rows[self.cores[rows].any(axis=1)])
         return [(machine, self.cores[members].sum(axis=0).tolist()) for machine, members in groups.items()]

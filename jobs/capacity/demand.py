@@ -48,7 +48,7 @@ class Demand:
 
 
 def demand_of(analysis: Analysis, matches: Matches, unplaced: Rows, slots: Mask | None) -> Demand:
-    """`unplaced` has each unplaced job's shape. `slots` says which of the pool's slots count."""
+    """Returns what the unplaced jobs call for. `unplaced` has each one's shape, and `slots` says which slots count."""
     supply = analysis.supply
     chosen = like_next_pilots(supply.slots) & (True if slots is None else slots)
     next_pilots = bitsets.of(chosen[supply.rows]) & supply.potential

@@ -37,7 +37,7 @@ class Capacity(Cores):
 
 
 def capacity_of(placement: Placement, supply: Supply, among: Mask | None = None) -> Capacity:
-    """`among` says which of the pool's slots took part."""
+    """Returns the figures of a placement. `among` says which of the pool's slots took part."""
     sites = [name for name, rows in supply.slots.by_site.items() if among is None or among[rows].any()]
 
     def figures(slots: Rows) -> tuple[int, int, int, dict[Cause, int]]:

@@ -41,7 +41,7 @@ class Placement:
 
 
 def place(fit: Fit, supply: Supply, shapes: Rows, slots: Mask) -> Placement:
-    """`shapes` has each job's shape, oldest job first. `slots` says which free slots take part."""
+    """Puts each job on the first free slot of `slots` that it fits. `shapes` has each job's shape, oldest first."""
     taking_part = bitsets.of(slots)
     present = np.unique(shapes).tolist()
     open_to = {shape: taking_part & ~reduce(or_, fit.against[shape]) for shape in present}

@@ -26,6 +26,6 @@ class Matches:
 
 
 def match_queue(queue: Queue, supply: Supply) -> tuple[Matches, Rows]:
-    """Also returns the shape of each job that needs a slot, oldest first."""
+    """Returns the matches, and the shape of each job that needs a slot, oldest first."""
     shapes, shape_of = Shapes.of(queue.ads, np.flatnonzero(queue.needs_slot), supply)
     return Matches(shapes, supply, match(shapes.side, supply.side)), shape_of

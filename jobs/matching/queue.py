@@ -59,7 +59,7 @@ class Queue:
         return f"{self._ids[0][row]:.0f}.{self._ids[1][row]:.0f}"
 
     def with_id(self, text: str) -> Mask:
-        """`12.0` is one job, and `12` a cluster."""
+        """Returns the jobs with that id: `12.0` is one job, and `12` a cluster."""
         parts = text.strip().removesuffix(".").split(".")
         if len(parts) > 2 or not all(part.isdecimal() and len(part) < 16 for part in parts):
             return np.zeros(len(self), bool)

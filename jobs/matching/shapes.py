@@ -48,7 +48,7 @@ class Shapes:
         return len(self.ads)
 
     def request(self, resource: str) -> Numbers:
-        """NaN where the request is absent, or depends on the slot."""
+        """Returns each shape's request for a resource, or NaN where it is absent or depends on the slot."""
         key = ("request", resource)
         if key not in self.side.memo:
             self.side.memo[key] = numbers_of(self.side, f"request{resource}")
@@ -56,7 +56,7 @@ class Shapes:
 
     @cached_property
     def runtime(self) -> Numbers:
-        """Seconds, or 0 for a job that does not say."""
+        """Returns each shape's run time in seconds, or 0 for a job that does not say."""
         seconds = np.full(len(self.ads), np.nan)
         for name, unit in RUNTIMES:
             seconds = np.where(np.isnan(seconds), numbers_of(self.side, name) * unit, seconds)

@@ -57,25 +57,25 @@ class Supply:
 
     @cached_property
     def sites(self) -> dict[str, int]:
-        """The positions at each site."""
+        """Returns the positions of each site's slots."""
         groups = groups_of(self.slots.site[self.rows])
         return {name: bitsets.of(np.bincount(places) > 0) for name, places in groups.items()}
 
     @cached_property
     def resources(self) -> tuple[str, ...]:
-        """In lower case, the standard ones first."""
+        """Returns the names of the slots' resources in lower case, the standard ones first."""
         texts = self.slots.ads.column("MachineResources").texts
         listed = {name for text in texts for name in string_of(text).lower().split() if name.isidentifier()}
         return (*STANDARD_RESOURCES, *sorted(listed - {"swap", *STANDARD_RESOURCES}))[:MAX_RESOURCES]
 
     @cached_property
     def free_amounts(self) -> Numbers:
-        """By resource and free slot."""
+        """Returns what is free, by resource and free slot."""
         return np.array([self.slots.amount(name)[self.free_rows] for name in self.resources])
 
     @cached_property
     def time_left(self) -> Numbers:
-        """Seconds, at each position; infinite for a slot that is no pilot."""
+        """Returns the seconds left at each position, which are infinite for a slot that is no pilot."""
         left = np.fmin(numbers_of(self.side, DIE) - self.now, numbers_of(self.side, TIME_TO_LIVE))
         return np.where(np.isnan(left), np.inf, left)
 
@@ -108,7 +108,7 @@ class Supply:
 
     @cached_property
     def shutting_down(self) -> int:
-        """Such a startd advertises no START."""
+        """Returns the slots whose startd is shutting down, and so advertises no START."""
         ads = self.slots.ads
         return bitsets.of(((ads.numbers("Requirements") == 0) & ~ads.has("Start"))[self.rows])
 
@@ -117,7 +117,6 @@ class Supply:
         return bitsets.of(self.ads.has(stamps.BLOCKED))
 
     def amount(self, resource: str) -> Numbers:
-        """At each position."""
         key = ("amount", resource)
         if key not in self.side.memo:
             self.side.memo[key] = np.nan_to_num(self.ads.numbers(resource))

@@ -38,7 +38,7 @@ class Classified:
         return self.verdicts[self.verdict_of[row]]
 
     def select(self, *, qos: str = "", show: str = "") -> Rows:
-        """`show` is "refused", "held" or "" for those that are accepted."""
+        """Returns the jobs of one outcome. `show` is "refused", "held", or "" for those that are accepted."""
         fits = [qos in ("", found.qos) and found.accepted == (show != "refused") for found in self.verdicts]
         return np.flatnonzero(
             np.array(fits, bool)[self.verdict_of] & self.concerned & (self.overrun | (show != "held"))
@@ -80,7 +80,7 @@ def classify(pool: PoolAds, policy: PoolPolicy) -> Classified:
 
 
 def _run_time(queue: Queue, now: int) -> Numbers:
-    """Of the present run, without the time for which it was suspended."""
+    """Returns the seconds of each job's present run, without the time for which it was suspended."""
     since = queue.numbers("LastSuspensionTime")
     suspended = np.nan_to_num(queue.numbers("CumulativeSuspensionTime")) + np.where(since > 0, now - since, 0)
     return now - queue.numbers("JobCurrentStartDate") - suspended

@@ -99,7 +99,7 @@ class Results:
         return Matches(shapes, self.analysis.supply, Matching.from_data(data["matching"]))
 
     def slots(self, known: Directory) -> Slots:
-        """Those of the analysis, remembered pilots included, placed in these sites."""
+        """Returns the slots of the analysis, remembered pilots included, placed in these sites."""
         return placed_slots(self.pool, known).with_more(Slots(self.away, known))
 
     def is_complete(self) -> bool:

@@ -21,7 +21,7 @@ class Found:
 
 
 def search(results: Results, text: str) -> list[Found]:
-    """Exact matches alone, if there are any."""
+    """Returns what fits the text. If anything fits exactly, it returns only that."""
     analysis, wanted = results.analysis, text.strip().casefold()
     slots, jobs = results.pool.slots, results.pool.jobs
     sites = {name: _url("slots", site=name) for name in analysis.supply.slots.by_site}

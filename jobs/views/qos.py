@@ -14,7 +14,7 @@ from sites.models import Pool
 
 
 def qos_jobs(request: HttpRequest) -> HttpResponseBase:
-    """By the draft. The QoS page shows this page's figures."""
+    """Lists the queue's jobs as the draft classifies them. The QoS page shows the same figures."""
     classified = classify(snapshots.latest(), Pool.load().policy())
     rows = classified.select(qos=request.GET.get("qos", ""), show=request.GET.get("show", ""))
     lines = LazyRows(rows, lambda row: (JobName.at(classified.queue, row), classified.verdict(row)))

@@ -38,7 +38,7 @@ class Gap:
 
 
 def blockers_of(refusals: Iterable[Refusal], shape: int, shapes: Shapes, supply: Supply, among: int) -> list[Blocker]:
-    """Both sides test memory, disk and so on, which is one blocker and not two."""
+    """Returns what blocks a shape. Where both sides test one resource, such as memory, that is one blocker."""
     found: dict[object, Blocker] = {}
 
     def add(key: object, kind: Cause | None, refusal: Refusal, slots: int) -> None:

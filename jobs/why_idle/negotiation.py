@@ -41,7 +41,7 @@ class Negotiation:
         )
 
     def holdup(self, shapes: AdTable, shape: int, rejection: str) -> tuple[Reason, str, str]:
-        """A reason, a headline and a sentence."""
+        """Returns what a matching job waits for, as a reason, a headline and a sentence."""
         schedd, user = job_string(shapes, SCHEDD_COLUMN, shape), job_string(shapes, "User", shape)
         if schedd in self.full_schedds:
             limit = f"MAX_JOBS_RUNNING is {self.full_schedds[schedd]:,}"

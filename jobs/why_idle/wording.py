@@ -60,7 +60,7 @@ class Wording:
         self._slot_names, self._job_names = frozenset(supply.ads.columns), frozenset(shapes.ads.columns)
 
     def words(self, blocker: Blocker, shape: int, slots: int, subject: str = "slot that accepts it") -> Words:
-        """`slots` are the positions that are being explained."""
+        """Returns the words for a blocker, at the positions `slots`."""
         if blocker.kind is None:
             return self._rule(blocker, shape, slots)
         if blocker.kind in _NOUNS:

@@ -25,7 +25,7 @@ def layout_changes(old: LayoutPolicy, new: LayoutPolicy) -> list[str]:
 
 
 def needs_restart(old: SitePolicy | None, new: SitePolicy, *, gains_nodes: bool) -> bool:
-    """`gains_nodes` is for nodes that have had no file of the site's, and so still have their own slots."""
+    """Returns whether slots change. With `gains_nodes`, some nodes have had no file of the site's yet."""
 
     def slots_of(layout: LayoutPolicy) -> tuple[object, ...]:
         if layout.kind == "keep":

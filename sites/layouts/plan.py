@@ -79,7 +79,7 @@ def check_layout(layout: LayoutPolicy) -> None:
 
 
 def plan(layout: LayoutPolicy, node: NodeSize) -> tuple[PlannedSlot, ...]:
-    """In SlotID order. Empty under `keep`, where the slots are the node's own."""
+    """Returns the layout's slots in SlotID order, or none under `keep`, where the slots are the node's own."""
     check_layout(layout)
     if layout.kind == "keep":
         return ()

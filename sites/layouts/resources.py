@@ -57,7 +57,7 @@ class ResourceSlot:
 
     @property
     def count(self) -> int:
-        """The number with its default, which does not hold for detected GPUs."""
+        """Returns the stated number or its default. For GPUs without a number, the node's own count applies."""
         return 1 if self.number is None else self.number
 
     @property
@@ -74,20 +74,19 @@ class ResourceSlot:
 
     @property
     def memory_each_mb(self) -> int:
-        """The memory of each of its own slots."""
         total = DEFAULT_MEMORY_MB * self.count if self.memory_mb is None else self.memory_mb
         return total // self.own_slots if self.own_slots else 0
 
     @property
     def disk_share(self) -> Fraction | None:
-        """None unless the disk is a percentage or a fraction."""
+        """Returns the share of the node's disk, or None unless a percentage or a fraction was given."""
         if not (match := _SHARE.fullmatch(self.disk)):
             return None
         return Fraction(match[1]) / 100 if match[1] else Fraction(int(match[2]), int(match[3]))
 
     @property
     def disk_mb(self) -> int | None:
-        """None unless the disk is an absolute size."""
+        """Returns the disk in megabytes, or None unless an absolute size was given."""
         return parse_megabytes(self.disk) if self.disk.endswith("B") else None
 
 

@@ -55,7 +55,10 @@ def require_sites(actor: User, sites: Iterable[Any]) -> None:
 
 
 def require_published_sites(actor: User, uses: Callable[[SitePolicy], bool]) -> None:
-    """Discarding such a site's draft would bring back whatever has become of its tier or group."""
+    """Refuses unless the actor may edit each site whose published policy has the tier or group.
+
+    Discarding such a site's draft would bring the tier or group back, with whatever has been changed in it.
+    """
     if remit_of(actor) is not None:
         sites = list(apps.get_model("supply", "Site").objects.all())
         published = all_published(site.key for site in sites)

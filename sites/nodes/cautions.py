@@ -27,7 +27,7 @@ class OwnRank:
 
 
 def tier_cautions(tier: TierPolicy, pool: PoolPolicy) -> list[str]:
-    """`pool` is the published policy."""
+    """Returns the warnings about a tier under `pool`, which is the pool's published policy."""
     cautions = _long_list("qualifying", tier.users)
     if tier.mode == "restricted" and tier.users.is_everyone:
         cautions.append(

@@ -85,7 +85,7 @@ def _takes_more(node: str, lent: str, setting: str) -> str:
 
 
 def node_sizes(slots: Slots, site: str, remembered_gpus: Mapping[str, int]) -> dict[str, NodeSize]:
-    """By node. Pilots are left out: their provisioner decides their slots."""
+    """Returns each node's size, by name. Pilots are left out, since their provisioner decides their slots."""
     sizes = {}
     for node, rows in slots.fixed_nodes(site).items():
         seen = gpus_seen(slots, rows[0])
@@ -98,7 +98,7 @@ def node_sizes(slots: Slots, site: str, remembered_gpus: Mapping[str, int]) -> d
 
 
 def drawings(layout: LayoutPolicy, sizes: Mapping[str, NodeSize]) -> list[Drawing]:
-    """Those with errors first, then the commonest size."""
+    """Returns the layout on each size of node: those with errors first, then the commonest size."""
     if layout.kind == "keep":
         return []
     alike: dict[tuple[object, ...], list[str]] = {}

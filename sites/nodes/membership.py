@@ -28,7 +28,7 @@ class KnownSite:
 
     @classmethod
     def from_data(cls, fields: list[Any]) -> "KnownSite":
-        """From its fields in order, as a stored analysis holds them. Older ones lack the last."""
+        """Reads the fields in the order in which a stored analysis holds them. Older analyses lack the last."""
         values: list[Any] = [tuple(field) if isinstance(field, list) else field for field in fields]
         return cls(*values)
 

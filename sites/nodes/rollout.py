@@ -66,7 +66,7 @@ class Rollout:
 
     @property
     def pilots(self) -> dict[int | None, int]:
-        """How many run each revision, the newest first. None is no file of ours."""
+        """Returns how many pilots run each revision, the newest first. None stands for no file of ours."""
         counts = Counter(node.revision for node in self.nodes if node.retires and node.state != NodeState.GONE)
         return dict(sorted(counts.items(), key=lambda item: -(item[0] or 0)))
 
@@ -149,7 +149,7 @@ def _has_content(slots: Slots, row: int, published: Published, policy_digest: st
 
 
 def _layout_state(slots: Slots, rows: Rows, published: Published) -> tuple[NodeState, str]:
-    """A stamp is new at reconfig, while slots change only at a restart."""
+    """Judges the slots themselves, since a stamp is new after a reconfig and slots only after a restart."""
     layout, started = published.policy.layout, slots.amount("DaemonStartTime")[rows[0]]
     if slots.pilot[rows[0]]:
         return NodeState.CURRENT, ""
@@ -216,5 +216,5 @@ def _has_shape(node: syntax.Node, expected: object) -> bool:
 
 @lru_cache(maxsize=1024)
 def _shape_of(text: str) -> tuple[object, ...]:
-    """Equal for two spellings of one expression; daemons advertise ours with their own spacing."""
+    """Returns the same value for two spellings of one expression, since daemons change the spacing."""
     return tuple((node.kind, node.value, len(node.children)) for node in syntax.walk(syntax.parse(text)))

@@ -102,7 +102,7 @@ class Slots:
 
     @cached_property
     def revision(self) -> Numbers:
-        """Of the stamp, or 0."""
+        """Returns the revision in each slot's stamp, or 0 where there is none."""
         return self.amount(stamps.REVISION)
 
     @cached_property
@@ -120,7 +120,7 @@ class Slots:
 
     @cached_property
     def reading_order(self) -> Rows:
-        """By site and machine, with dynamic slots after their parent."""
+        """Returns the rows sorted by site and machine, with dynamic slots after their parent."""
         columns = (self.site, self.ads.strings("Machine"), self.node, self.ads.strings("Name"))
         keys = [
             (site.casefold(), machine, node, *_slot_numbers(name))
@@ -153,7 +153,7 @@ class Slots:
         return self.nodes_of(rows[~self.dynamic[rows] & ~self.pilot[rows] & ~self.away[rows]])
 
     def select(self, *, site: str = "", state: str = "", machine: str = "", user: str = "", text: str = "") -> Rows:
-        """`state` is a state or an activity, in any letter case; `text` is part of a name, user or job id."""
+        """Returns the rows that fit. `state` is a state or an activity, and `text` part of a name, user or job id."""
         wanted = np.ones(len(self), bool)
         if site:
             wanted &= self.site == self.site_called(site)

@@ -10,7 +10,7 @@ from sites.policy.who import EVERYONE, Who
 
 
 def _converter(*, omit_if_default: bool) -> cattrs.Converter:
-    """Everyone is stored as null."""
+    """Returns a converter that stores "everyone" as null."""
     converter = cattrs.Converter(
         omit_if_default=omit_if_default, detailed_validation=False, unstruct_collection_overrides={tuple: list}
     )

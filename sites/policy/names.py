@@ -43,7 +43,7 @@ def is_name(kind: str, text: str) -> bool:
 
 
 def split_names(text: str, kind: str) -> list[str]:
-    """A pasted list. Labels may hold spaces, so only commas, semicolons and lines part them."""
+    """Splits a pasted list. Labels may hold spaces, so only commas, semicolons and lines separate them."""
     separators = r"[,;\r\n\t]+" if kind == "label" else r"[,;\s]+"
     # Invisible marks ride along with text copied from documents.
     parts = re.split(separators, text.translate({0xFEFF: None, 0x200B: None}))

@@ -26,7 +26,7 @@ class Place:
 
 
 def slot_is_at(place: Place, site_attributes: Sequence[str]) -> str:
-    """True or false of a slot ad. The first of `site_attributes` that holds a name decides."""
+    """Returns a test of a slot ad. The first of `site_attributes` that holds a name decides."""
     test = host_fits(place, "MY.Machine")
     for attribute in reversed(site_attributes):
         name = f"MY.{attribute}"
@@ -35,7 +35,7 @@ def slot_is_at(place: Place, site_attributes: Sequence[str]) -> str:
 
 
 def name_fits(place: Place, name: str) -> str:
-    """`name` is an expression that gives a string."""
+    """Returns a test of whether the expression `name` gives one of the site's names."""
     tests = [f"{name} =?= {quote(spelling)}" for spelling in place.spellings]
     if place.names:
         # member() ignores case. A daemon has no stringList functions yet when it first reads its config.
@@ -45,7 +45,7 @@ def name_fits(place: Place, name: str) -> str:
 
 
 def host_fits(place: Place, host: str) -> str:
-    """`host` is an expression."""
+    """Returns a test of whether the expression `host` fits one of the patterns."""
     if not place.hosts:
         return "false"
     test = _any_fits(place.hosts, host)

@@ -23,7 +23,7 @@ SENTENCE_SUFFIX = "Text"
 
 
 def file_digest_of(daemon: str) -> str:
-    """Each daemon has a name of its own, since one host may run several."""
+    """Returns the attribute that holds a file's digest. Each daemon has its own, since one host may run several."""
     return FILE_DIGEST if daemon == "STARTD" else f"{FILE_DIGEST}Of{daemon.title()}"
 
 

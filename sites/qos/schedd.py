@@ -124,7 +124,7 @@ def _list_numbers(pool: PoolPolicy) -> dict[Who, int]:
 
 
 def _stated_seconds() -> str:
-    """Undefined where the time is no number, which no range takes."""
+    """Returns an expression for the job's run time. It is undefined for a time that is no number."""
     seconds = "undefined"
     for name, unit in reversed(RUNTIMES):
         given = f"ifThenElse(isInteger({name}) || isReal({name}), {name} * {unit}, undefined)"
@@ -164,7 +164,7 @@ def _tests(qos: QosPolicy, lists: dict[Who, str]) -> dict[str, str]:
 
 
 def _hold_after(pool: PoolPolicy) -> str:
-    """Fixed at submit, so that a change of mode or classes puts no limit on a job that was queued without one."""
+    """Returns the time limit. It is fixed at submit, so that later policy puts no limit on a queued job."""
     if not _enforced(pool):
         return "undefined"
     maxima = ["undefined", *("undefined" if qos.unlimited else str(qos.max_minutes * 60) for qos in pool.classes)]

@@ -51,7 +51,7 @@ def judge(
 
 
 def automatic_classes(pool: PoolPolicy, gpu: bool) -> list[QosPolicy]:
-    """In the order in which they are tried."""
+    """Returns the classes for jobs that name none, in the order in which they are tried."""
     fitting = (each for each in pool.classes if each.automatic and each.takes_kind(gpu))
     return sorted(fitting, key=lambda each: (each.max_minutes, each.name))
 
@@ -71,7 +71,7 @@ def objection(qos: QosPolicy, user: str, gpu: bool, minutes: float) -> QosReason
 
 
 def span(minutes: float) -> str:
-    """Exact, since a job one minute over a limit must not read as equal to it."""
+    """Returns the time in exact words, since a job one minute over a limit must not read as equal to it."""
     days, rest = divmod(round(minutes * 60), 86400)
     if days >= 2 and rest % 3600:
         return f"{days} d {duration(rest)}"

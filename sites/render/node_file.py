@@ -22,7 +22,7 @@ RUNS_JOB_WITHOUT_RETIREMENT = (
 
 
 def render_site(policy: SitePolicy, revision: int, earlier: Sequence[SitePolicy] = ()) -> str:
-    """`earlier` is the site's earlier policies, oldest first: a node runs their slots until it restarts."""
+    """Returns the node's file. `earlier` is the site's earlier policies, whose slots a node runs until it restarts."""
     rules = site_rules(policy, earlier)
     sections = [
         header(policy.key, revision, f"site {policy.name}"),
@@ -112,7 +112,7 @@ def suspension_section(layout: LayoutPolicy | None) -> str:
 
 
 def as_number(own_rank: str) -> str:
-    """An undefined rank would erase a sum."""
+    """Returns the expression with 0 in place of undefined, which would erase a sum of ranks."""
     return f"ifThenElse(isReal(real({own_rank})), real({own_rank}), 0)"
 
 

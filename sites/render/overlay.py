@@ -48,7 +48,7 @@ def file_digest(text: str) -> str:
 
 
 def without_digests(text: str) -> str:
-    """For a diff, in which they would only repeat that something has changed."""
+    """Returns the text without its digests, which in a diff would only repeat that something has changed."""
     return _ANY_DIGEST.sub("", text)
 
 

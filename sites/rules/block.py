@@ -27,7 +27,7 @@ class Blocked:
 
 
 def block_rule(blocks: Sequence[Blocked]) -> Rule | None:
-    """For the file of the site that the blocks concern."""
+    """Returns the rule by which a site's nodes apply these blocks."""
     if not blocks:
         return None
     tests = [f"time() < {block.until}" + (f" && {is_machine(block)}" if block.machine else "") for block in blocks]

@@ -17,7 +17,7 @@ ACCESS_KINDS = tuple(kind for kind in KINDS if not kind.guards_layout)
 
 
 def site_rules(policy: SitePolicy, earlier: Sequence[SitePolicy] = ()) -> list[Rule]:
-    """`earlier` is the site's earlier policies, oldest first: a node runs their slots until it restarts."""
+    """Returns every rule. `earlier` is the site's earlier policies, whose slots a node runs until it restarts."""
     return [rule for kind in KINDS for rule in kind.rules(policy, layouts_in_use(policy, earlier))]
 
 

@@ -50,7 +50,7 @@ class RuleKind:
     guards_layout = False
 
     def rules(self, policy: SitePolicy, layouts: Sequence[LayoutPolicy]) -> Iterable[Rule]:
-        """`layouts` are those that the site's nodes may still run, oldest first."""
+        """Returns its rules for a policy. `layouts` are those that the site's nodes may still run, oldest first."""
         raise NotImplementedError
 
     def changes(self, old: SitePolicy, new: SitePolicy) -> Iterable[str]:

@@ -6,7 +6,7 @@ from sites.rules.rule import Answer, Standing
 
 
 def standing(policy: SitePolicy, user: str, pause: str = "") -> Standing:
-    """`pause` is the sentence of a block of the whole site, if it has one."""
+    """Returns the strictest answer of any rule. `pause` is the sentence of a block of the whole site, if any."""
     found = [Standing(Answer.PAUSED, f"The site is {pause}.")] if pause else []
     found += [each for kind in KINDS for each in kind.standing(policy, user)]
     answer = min((each.answer for each in found), key=list(Answer).index, default=Answer.YES)

@@ -102,7 +102,7 @@ def restart_due_nodes() -> None:
 
 
 def confirm(slots: Slots) -> None:
-    """A restart is done when the pool shows it, and not when we have sent it."""
+    """Marks as done the restarts that the pool shows. Having sent the command proves nothing."""
     waiting = list(Restart.objects.filter(state=State.FINISHING_JOBS))
     nodes = slots.nodes_of(slots.reading_order) if waiting else {}
     for request in waiting:

@@ -61,7 +61,7 @@ def change_tiers(request: HttpRequest) -> HttpResponse:
 
 
 def new_site(request: HttpRequest) -> HttpResponse:
-    """Also adopts a site that the pool shows."""
+    """Adds a site, or adopts one that the pool shows."""
     adopted = request.GET.get("adopt", "")
     context = {"adopted": adopted, "present": site_list.present_expressions(current_slots(), adopted)}
     return edit_page(

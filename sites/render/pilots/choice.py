@@ -49,7 +49,7 @@ def choice(sections: Sequence[Section], site_attributes: Sequence[str]) -> list[
 
 
 def marked(section: Section, lines: Sequence[str]) -> list[str]:
-    """Whatever names a user must be among `lines`, so that other sites' pilots drop it."""
+    """Marks lines as one site's, so that other sites' pilots drop them. All that names a user must be marked."""
     return [f"# Begin section {section.key}", *lines, "# End section"]
 
 

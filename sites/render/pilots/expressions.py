@@ -25,12 +25,12 @@ def advertised(policy: SitePolicy, revision: int) -> dict[str, str]:
 
 
 def named_rules(policy: SitePolicy) -> str:
-    """Empty for a site that refuses no job."""
+    """Returns the site's rules by attribute, or none if it refuses no job."""
     return " && ".join(f"MY.{rule.attribute}" for rule in access_rules(policy))
 
 
 def rank_bonus(tier: TierPolicy) -> str:
-    """Empty for a tier that prefers no job."""
+    """Returns what is added to RANK, or "" if the tier prefers no job."""
     if tier.mode != "preferred":
         return ""
     earns_it = f"MY.{stamps.PREFERRED} =?= true"
@@ -42,7 +42,7 @@ def rank_bonus(tier: TierPolicy) -> str:
 
 
 def job_constraint(policy: SitePolicy) -> str:
-    """For a query of the queue, where the job is the only ad."""
+    """Returns the site's rules as a query of the queue, where the job is the only ad."""
     return on_the_job_alone(all_of([rule.expression for rule in job_rules(policy)]))
 
 

@@ -21,7 +21,7 @@ def pool_forms(
     site_attributes: Sequence[str],
     former_names: Mapping[str, Sequence[str]] | None = None,
 ) -> dict[str, str]:
-    """`sites` holds each site's policy and its own revision, which is the one that its pilots are stamped with."""
+    """Returns the files for all pilots. `sites` holds each policy, with the revision that its pilots advertise."""
     sections = sections_of(sites, former_names or {})
     return {
         limits.PILOT_FILE: pilot_file.render_pilot_file(sections, revision, site_attributes),

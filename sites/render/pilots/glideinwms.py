@@ -107,5 +107,5 @@ def _comment(text: str) -> str:
 
 
 def _comment_text(text: str) -> str:
-    """XML allows no two hyphens in a row there."""
+    """Returns the text as an XML comment may hold it, with no two hyphens in a row."""
     return re.sub("-(?=-)", "- ", text)

@@ -33,7 +33,7 @@ def site_section(policy: SitePolicy, revision: int, place: Place) -> Section:
 
 
 def sections_of(sites: Sequence[tuple[SitePolicy, int]], former_names: Mapping[str, Sequence[str]]) -> list[Section]:
-    """By name, which is the order in which host patterns are tried. `former_names` is by site key."""
+    """Returns a section for each site, in name order, in which host patterns are tried. `former_names` is by key."""
     twins = twins_among(policy.name for policy, _ in sites)
     spelled = {name for names in twins for name in names}
     sections = []

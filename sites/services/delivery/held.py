@@ -60,7 +60,7 @@ class Trials:
         return digest_of(self.summary)
 
     def authorize(self, actor: User) -> None:
-        """They go or stay together, so the actor must be allowed to make every one of the changes."""
+        """Requires the right to make every held change, since they are sent or dropped together."""
         require(actor, Role.ADMIN if self.has_targets else Role.COORDINATOR)
         for held in self.channels:
             (held.site or Pool.load()).authorize(actor)
@@ -74,7 +74,7 @@ class Trials:
 
 
 def trials() -> Trials:
-    """All that waits. The pilots' file is left out, since it only follows the sites'."""
+    """Returns all that waits from a read-only server. The pilots' file is left out, since it follows the sites'."""
     sites = {site.key: site for site in Site.with_archived.all()}
     channels = [
         HeldRevisions(

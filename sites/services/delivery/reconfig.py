@@ -21,7 +21,7 @@ _PROBLEMS_SHOWN = 10
 
 
 def reconfigure(target: Target, revision: Revision, progress: Delivery) -> Told:
-    """A machine that has refused stays a problem until it shows the revision, or leaves the pool."""
+    """Tells the daemons to read the file. One that refuses is a problem until it shows the revision, or leaves."""
     ads, failures = _read_daemons(target)
     if failures:
         return Told([failure.message for failure in failures], None)
@@ -42,7 +42,7 @@ def reconfigure(target: Target, revision: Revision, progress: Delivery) -> Told:
 
 
 def note_stragglers(slots: Slots, pool: PoolAds) -> None:
-    """After a poll: has the daemons that lack a delivered revision told again."""
+    """Schedules another reconfig for the daemons that a poll shows without a delivered revision."""
     targets = [target for target in all_targets() if target.reconfig and not is_held_back()]
     names = dict(Site.objects.values_list("key", "name"))
     newest = revisions.latest_of({target.channel_id for target in targets})
@@ -65,7 +65,7 @@ def note_stragglers(slots: Slots, pool: PoolAds) -> None:
 
 
 def _read_daemons(target: Target) -> tuple[AdTable, list[daemons.Failure]]:
-    """The ads of those that read the target's file. Asked now, since one may have started after the last poll."""
+    """Asks the collector which daemons read the target's file, since one may have started after the last poll."""
     timeout = settings.DAEMON_TIMEOUT_SECONDS
     if target.file in DAEMON_STAMPS:
         role: daemons.Role = "schedd" if target.file == "schedd" else "negotiator"

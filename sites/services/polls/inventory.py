@@ -35,7 +35,7 @@ def remember_gpus(slots: Slots) -> None:
 
 
 def drawings_for(site: Site, layout: LayoutPolicy) -> list[Drawing]:
-    """On the site's polled nodes."""
+    """Returns the layout as it would be on each size of the site's polled nodes."""
     if layout.kind == "keep":
         return []
     name, remembered = Site.objects.values_list("name", "inventory__gpus").get(pk=site.pk)

@@ -25,7 +25,7 @@ def daemon_ads(pool: PoolAds, file: str) -> AdTable:
 
 
 def shows_revision(ads: AdTable, revision: Revision, file: str) -> Mask:
-    """By its content too, since a number can be given out twice. A pilot shows only the digest of its policy."""
+    """Compares the number and the digest, since a number can be given out twice. A pilot has its policy's digest."""
     if file not in READERS:
         return np.zeros(len(ads), bool)
     is_this_file = ads.strings(stamps.file_digest_of(READERS[file])) == file_digest(revision.files.get(file, ""))
@@ -53,5 +53,5 @@ def note_numbers(slots: Slots, pool: PoolAds) -> None:
 
 
 def whole_numbers(values: np.ndarray) -> list[int]:
-    """0 for anything that is not a number."""
+    """Returns the values as integers, with 0 for anything that is not a number."""
     return np.nan_to_num(values).clip(0, 2**53).astype(np.int64).tolist()

@@ -12,7 +12,7 @@ Affected = list[tuple[Site, SitePolicy]]
 
 
 def affected_by(draft: Draft) -> Affected:
-    """`draft` is a site, tier or group, and may be unsaved. A tier or group brings in no site that is unpublished."""
+    """Returns the policies that publishing a site, tier or group would change. The draft may be unsaved."""
     groups = all_groups()
     if isinstance(draft, Site):
         return [(draft, draft.policy(groups))]
@@ -35,7 +35,7 @@ def digest_of_all(affected: Affected) -> str:
 
 
 def left_behind(shared: Draft) -> list[str]:
-    """What else has a tier or group in its published policy, and is not published with it."""
+    """Returns what else has a tier or group in its published policy, and is not published with it."""
     if not isinstance(shared, Tier | Group):
         return []
 

@@ -92,7 +92,6 @@ def pending_drafts() -> list[tuple[Site | Pool, list[str]]]:
 
 
 def compare(old: Revision | None, new: Revision) -> tuple[list[str], str]:
-    """Two revisions of one channel, in words and as a diff."""
     if new.channel_id == POOL:
         words = pool_changes(
             from_data(old.policy, PoolPolicy) if old else PoolPolicy(), from_data(new.policy, PoolPolicy)

@@ -26,7 +26,7 @@ def audit_revision(
 
 
 def _fields(policy: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """One level of dotted names."""
+    """Flattens nested policy by one level, into names such as tier.mode."""
     flat: dict[str, Any] = {}
     for name, value in policy.items():
         path = prefix + name

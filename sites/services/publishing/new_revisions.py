@@ -136,12 +136,12 @@ def _add_site(
 
 
 def _note_rendered_after_plan(stored: Revision) -> None:
-    """For a file that drew on earlier revisions of its own plan, which had no ids yet when it was rendered."""
+    """Records that a file drew on earlier revisions of its own plan, which had no ids when it was rendered."""
     Revision.objects.filter(pk=stored.pk).update(facts=stored.facts | {"rendered_after": stored.pk - 1})
 
 
 def _plan_pilots(plan: Plan, changed: list[SitePolicy], reason: str) -> None:
-    """These revisions follow from the sites', whose audit entries stand for them."""
+    """Adds the pilots' revision. It has no audit entry, since the sites' entries stand for it."""
     for basis in plan.bases(PILOTS):
         revision = plan.add(basis, PILOTS, *basis.pilots_files(plan.next_number(PILOTS)), reason=reason)
     # HTCondor reads only the part for the pilot's own site, so each is checked there. One is, in the whole file.
@@ -153,7 +153,7 @@ def _plan_pilots(plan: Plan, changed: list[SitePolicy], reason: str) -> None:
 
 
 def _forget_old_pilots_files() -> None:
-    """They hold every site, and can be rendered again from the sites' own revisions, so they only take room."""
+    """Deletes old pilots' files. They are large, and can be rendered again from the sites' revisions."""
     old = list(revisions.history_of(PILOTS).values_list("pk", flat=True)[PILOT_REVISIONS_KEPT:])
     Revision.objects.filter(pk__in=old).exclude(number=Channel.objects.get(key=PILOTS).cleared).delete()
 

@@ -105,6 +105,6 @@ def _check_and_store(plan: Plan, passed: set[ConfigFile]) -> bool:
 
 
 def _state() -> tuple[int | None, bool, dict[str, int]]:
-    """Every change of a draft, a block, a hold or a revision has an audit entry, so the newest stands for them all."""
+    """Returns a value that differs after any change of policy, since each change has an audit entry."""
     last_entry = Entry.objects.exclude(kind__in=_NOT_POLICY).values_list("pk", flat=True).first()
     return last_entry, ReadOnlyServer.applies(), {each.key: next_number(each) for each in Channel.objects.all()}

@@ -87,7 +87,7 @@ def _undo_in_pool(actor: User, pool: Pool, published: PoolPolicy, restored: Pool
 
 
 def _saves(actor: User, draft: Draft, values: Fields, reason: str) -> list[Step]:
-    """All the values at once, and then each alone, which changes nothing if the first has worked."""
+    """Returns steps that save all the values at once, and then each alone, in case the first step is refused."""
     parts = [values, *({field: value} for field, value in values.items())] if values else []
     return [partial(drafts.save, actor=actor, draft=draft, values=part, reason=reason) for part in parts]
 

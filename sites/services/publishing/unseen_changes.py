@@ -26,7 +26,7 @@ _SHOWN = 8
 
 
 def refuse_unseen(actor: User, draft: Site | Pool, policy: Policy) -> None:
-    """For a publish without the digest of a preview."""
+    """Refuses a publish without a digest if it would send another account's edit, or undo a rollback."""
     trail = _Trail.of(draft, policy)
     # A command acts as an admin, so a script may apply a file and then publish it with an admin's token.
     own = {actor.username, FIRST_POLL.username, *([COMMAND_LINE] if actor.is_admin else [])}
@@ -110,7 +110,7 @@ def _revised(draft: Site | Pool) -> QuerySet[Entry]:
 
 
 def _numbers(revised: Entry) -> list[int]:
-    """Of the revision before, and of the one that the entry is about."""
+    """Returns the numbers of the revision before the entry's, and of its own."""
     return [number or 0 for number in revised.changes.get("revision", [0, 0])]
 
 
@@ -138,7 +138,7 @@ def _last_publish_of(shared: Tier | Group) -> int:
 
 
 def _chosen(shared: Tier | Group, edits: list[Entry]) -> int:
-    """The id of the edit that brought it into the draft, or 0. Whoever made that took it as it then was."""
+    """Returns the id of the edit that brought a tier or group into the draft, or 0."""
 
     def chooses(field: str, before: object, after: object) -> bool:
         if isinstance(shared, Tier):
