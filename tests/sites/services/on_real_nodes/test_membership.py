@@ -19,8 +19,8 @@ def move(old, name):
 
 
 def test_a_pause_spares_a_machine_that_another_sites_pattern_takes_first(pool, make_site):
-    first, paused = make_site("cove", delivered=False), make_site("dune", delivered=False)
-    paused.api.patch(paused.route, hosts=["dune.*", "cove.*"])
+    first, paused = make_site("cape", delivered=False), make_site("dell", delivered=False)
+    paused.api.patch(paused.route, hosts=["dell.*", "cape.*"])
 
     pause = block(paused, site=paused.id, minutes=60)
     refused = paused.submit("bob")
