@@ -17,11 +17,10 @@ from jobs.capacity.figures import Capacity, Cores
 from jobs.matching.queue import Queue
 from jobs.matching.supply import Supply
 from jobs.why_idle.negotiation import Negotiation
-from jobs.why_idle.wording import listed
 from poolpolicy.core.condor.ads.dumps import read_dump
 from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.classads.literals import number_of
-from poolpolicy.core.units import count
+from poolpolicy.core.units import count, listed
 from sites.nodes.slots import Slots
 
 _LAST_EPOCH = 10**10

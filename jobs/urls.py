@@ -5,7 +5,7 @@ from rest_framework.routers import SimpleRouter
 
 from jobs.api import queue as queue_api
 from jobs.api.answers import OneJobView, TrialView
-from jobs.api.preview import PoolPreviewView, PreviewView
+from jobs.api.preview import OwnStartsView, PoolPreviewView, PreviewView
 from jobs.views import capacity, overview, preview, qos, queue
 from sites.forms.drafts import GroupForm, SiteForm, TierForm
 from sites.models import Group, Site, Tier
@@ -19,6 +19,7 @@ urlpatterns = [
     path("jobs/one/", queue.job_page, name="job"),
     path("jobs/try/", queue.trial_page, name="try"),
     path("sites/<int:pk>/impact/", preview.impact_fragment, {"form_class": SiteForm}, name="site-impact"),
+    path("sites/<int:pk>/own-start/", preview.own_starts_fragment, name="site-own-start"),
     path("policy/tiers/<int:pk>/impact/", preview.impact_fragment, {"form_class": TierForm}, name="tier-impact"),
     path("policy/groups/<int:pk>/impact/", preview.impact_fragment, {"form_class": GroupForm}, name="group-impact"),
     path("policy/pool/impact/", qos.pool_impact, name="pool-impact"),
@@ -37,6 +38,7 @@ router.register("views", queue_api.ViewViewSet, basename="api-view")
 api_urlpatterns = [
     *router.urls,
     path("sites/<int:pk>/preview/", PreviewView.as_view(model=Site)),
+    path("sites/<int:pk>/own-start/", OwnStartsView.as_view()),
     path("tiers/<int:pk>/preview/", PreviewView.as_view(model=Tier)),
     path("groups/<int:pk>/preview/", PreviewView.as_view(model=Group)),
     path("pool/preview/", PoolPreviewView.as_view()),

@@ -33,16 +33,21 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="poolpolicy", description="Central policy for HTCondor and glidein pools.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
+    doctor = commands.add_parser("doctor", help="check a pool's answers, permissions and config; needs no server")
+    doctor.add_argument("--json", action="store_true", help="print the report as JSON")
+    doctor.set_defaults(run=run_doctor)
+
     up = commands.add_parser("up", help="run the server on 127.0.0.1 until interrupted")
     up.add_argument("--port", type=port_number, default=8000, help="default: 8000; 0 takes any free port")
     pool = up.add_mutually_exclusive_group()
-    pool.add_argument(
-        "--collector",
-        type=collector_addresses,
-        action="extend",
-        metavar="HOST[:PORT]",
-        help="the pool's collector; may be repeated (default: the one in this machine's HTCondor config)",
-    )
+    for connects in (pool, doctor):
+        connects.add_argument(
+            "--collector",
+            type=collector_addresses,
+            action="extend",
+            metavar="HOST[:PORT]",
+            help="the pool's collector; may be repeated (default: the one in this machine's HTCondor config)",
+        )
     pool.add_argument("--demo", action="store_true", help="serve a sample pool, kept apart from real state")
     up.add_argument("--read-only", action="store_true", help="deliver nothing, and send the pool no command")
     up.set_defaults(run=run_up)
@@ -123,6 +128,16 @@ def collector_addresses(text: str) -> list[str]:
         if not is_collector(address):
             raise argparse.ArgumentTypeError(f"{address!r} is not HOST or HOST:PORT, such as cm.example.org:9618.")
     return addresses
+
+
+def run_doctor(options: argparse.Namespace) -> None:
+    from poolpolicy.management.doctor import examine
+
+    settings = read_environment()
+    report = examine(options.collector or settings.collector, settings.site_attributes, settings.daemon_timeout_seconds)
+    print(report.as_json() if options.json else report.as_text())
+    if not report.collector:
+        raise CommandFailed("No collector answered.")
 
 
 def run_up(options: argparse.Namespace) -> None:

@@ -1,5 +1,7 @@
 """The workers' tasks, which chain the apps together."""
 
+from collections.abc import Mapping, Sequence
+
 from django.conf import settings
 from django.utils import timezone
 
@@ -7,14 +9,18 @@ from jobs.services.results import analyse_snapshot
 from poolpolicy.celery import app
 from poolpolicy.core.pool import polling, snapshots
 from poolpolicy.core.publishing import delivery, holds
+from poolpolicy.core.publishing.header import POOL
 from poolpolicy.core.publishing.progress import is_held_back
+from poolpolicy.core.web.background import start_on_commit
 from poolpolicy.core.web.leases import lease
-from poolpolicy.demo.pool import read_sample_pool
+from poolpolicy.demo.pool import read_sample_pool, sample_configs
+from sites.nodes.preflight.readers import Reader
 from sites.services import restarts
 from sites.services.delivery.reconfig import note_stragglers, reconfigure
 from sites.services.polls.current_slots import current_slots
 from sites.services.polls.home_domains import learn_home_domains
 from sites.services.polls.inventory import remember_gpus
+from sites.services.polls.readings import ask_daemons, read_what_is_due
 from sites.services.polls.sightings import note_numbers
 
 
@@ -29,6 +35,9 @@ def poll() -> None:
                 # Before the analysis, so that these do not wait for it or fail with it.
                 note_numbers(current_slots(), snapshots.latest())
                 note_stragglers(current_slots(), snapshots.latest())
+                # The analysis needs the negotiators' constraints, and these daemons are few. Nodes are read apart.
+                read_what_is_due([POOL], _ask)
+                start_on_commit("read_configs")
                 try:
                     slots = analyse_snapshot(snapshot.token).supply.slots
                 except Exception as error:
@@ -36,6 +45,18 @@ def poll() -> None:
                     raise
                 remember_gpus(slots)
                 restarts.confirm(slots)
+
+
+@app.task(name="read_configs")
+def read_configs(channels: list[str] | None = None) -> None:
+    # Someone may be waiting for named channels, so they do not queue behind a round of the whole pool.
+    with lease("configs of all" if channels is None else "configs") as held:
+        if held:
+            read_what_is_due(channels, _ask)
+
+
+def _ask(readers: Sequence[Reader]) -> Sequence[Mapping[str, str] | str]:
+    return sample_configs(readers) if settings.DEMO else ask_daemons(readers)
 
 
 @app.task(name="sweep")

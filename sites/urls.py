@@ -45,6 +45,7 @@ urlpatterns = [
     path("sites/blocks/", changes.block_page, name="blocks"),
     path("sites/blocks/<int:pk>/lift/", changes.lift, name="lift"),
     path("policy/pool/discard/", changes.discard, name="pool-discard"),
+    path("policy/pool/rollout/", rollout.pool_rollout_page, name="pool-rollout"),
     path("policy/pool/history/", history.pool_history, name="pool-history"),
     path("slots/", slots.slot_index, name="slots"),
     path("slots/pairs/", slots.pair_index, name="pairs"),

@@ -9,12 +9,12 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from jobs.api.queue import freshness
-from jobs.api.serializers import FreshnessSerializer
 from jobs.forms.pages import TrialForm
 from jobs.services import results
 from jobs.services.answers import Answer, answer_for, try_job
 from jobs.why_idle.outcome import Verdict
 from jobs.why_idle.site_answers import RULE_TITLES, SiteAnswer
+from poolpolicy.core.pool.api import FreshnessSerializer
 from poolpolicy.core.web.api import StrictSerializer, refuse_unknown, validated
 
 

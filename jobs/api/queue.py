@@ -15,13 +15,19 @@ from jobs.services import results
 from jobs.services.samples import samples_over
 from jobs.services.selection import selection
 from jobs.why_idle.outcome import Job
+from poolpolicy.core.pool.api import FreshnessSerializer, PoolPagination, freshness_of_poll
 from poolpolicy.core.publishing.api import DraftViewSet
 from poolpolicy.core.web.api import list_filters, query_schema, serializer_of, validated
 from poolpolicy.core.web.paging import LazyRows
 
 
+class AnalysisPagination(PoolPagination):
+    freshness = staticmethod(lambda: freshness(results.latest()))
+
+
 @query_schema(serializers.JobQuery)
 class JobList(ListAPIView):
+    pagination_class = AnalysisPagination
     serializer_class = serializer_of(Job)
 
     def get_queryset(self) -> LazyRows:  # type: ignore[override]
@@ -45,7 +51,8 @@ class SampleView(APIView):
     @extend_schema(parameters=[serializers.SampleQuery], responses=serializers.SamplesSerializer)
     def get(self, request: Request) -> Response:
         """The pool's figures over time."""
-        return Response({"samples": samples_over(**validated(serializers.SampleQuery, request.query_params))})
+        samples = samples_over(**validated(serializers.SampleQuery, request.query_params))
+        return Response({"samples": samples} | FreshnessSerializer(freshness_of_poll()).data)
 
 
 class ViewViewSet(DraftViewSet):

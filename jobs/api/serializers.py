@@ -7,6 +7,7 @@ from jobs.capacity.figures import Capacity
 from jobs.models import View
 from jobs.services.samples import SPANS
 from jobs.why_idle.outcome import Verdict
+from poolpolicy.core.pool.api import FreshnessSerializer
 from poolpolicy.core.publishing.api import DraftSerializer
 from poolpolicy.core.web.api import ListQuery, StrictSerializer, serializer_of
 
@@ -23,11 +24,6 @@ class CapacityQuery(StrictSerializer):
     site = serializers.CharField(required=False, allow_blank=True)
     slot_constraint = serializers.CharField(required=False, allow_blank=True)
     job_constraint = serializers.CharField(required=False, allow_blank=True)
-
-
-class FreshnessSerializer(serializers.Serializer):
-    as_of = serializers.DateTimeField(allow_null=True)
-    complete = serializers.BooleanField(help_text="False when a daemon did not answer, or nothing has been polled.")
 
 
 class CapacitySerializer(serializer_of(Capacity), FreshnessSerializer):  # type: ignore[misc]
@@ -51,7 +47,7 @@ class SampleQuery(StrictSerializer):
     span = serializers.ChoiceField(list(SPANS), default="day")
 
 
-class SamplesSerializer(serializers.Serializer):
+class SamplesSerializer(FreshnessSerializer):
     samples = serializers.ListField(
         child=serializers.DictField(child=serializers.IntegerField()),
         help_text="Each has `time` (epoch seconds), `busy`, `usable` and `stranded` cores, and jobs by verdict.",

@@ -40,6 +40,8 @@ class Change:
     sizes: Mapping[str, NodeSize]
     # The slots that only the draft's host patterns cover. They too are taken as they are.
     joining: Mask
+    # Whether the nodes' own START is taken to be deleted afterwards. A pilot's is its provisioner's, and stays.
+    without_own_start: bool = False
 
 
 @dataclass(frozen=True)
@@ -138,6 +140,8 @@ def _both_ways(changes: Sequence[Change], slots: Slots, now: int, emptied: bool)
                 layout = policy.layout if policy else LayoutPolicy()
                 ads = under_layout(Slots(ads, site=slots.site[rows]), name, layout, change.sizes)
                 ads = renewed(ads, np.arange(len(ads)), now)
+            if side == _AFTER and change.without_own_start:
+                ads = ads.with_values(np.flatnonzero(~Slots(ads).pilot & ads.has("Start")), {"Start": "true"})
             tables.append(under_policy(ads, np.arange(len(ads)), policy, 0) if policy else ads)
             sites += [f"{side} {name}"] * len(ads)
     both = Slots(AdTable.concatenate(tables), site=np.array(sites, object))

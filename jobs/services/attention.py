@@ -9,15 +9,17 @@ from django.utils import timezone
 from jobs.analysis import Analysis
 from jobs.matching.causes import CAUSE_TITLES, Cause
 from jobs.why_idle.outcome import Verdict
-from jobs.why_idle.wording import listed
 from poolpolicy.core.pool.status import current_status
 from poolpolicy.core.publishing.progress import all_targets, progress_of
-from poolpolicy.core.units import count
+from poolpolicy.core.units import count, listed
 from sites.models import Block, Site
-from sites.models.published_policies import all_published
-from sites.nodes.rollout import NodeState, rollout
+from sites.models.published_policies import all_published, published_pool_policy
+from sites.nodes.rollout import NodeState
 from sites.policy.places import twins_among
 from sites.services.polls.current_slots import current_slots
+from sites.services.polls.pool_rollout import pool_rollout
+from sites.services.polls.shown_blocks import enforcement_of
+from sites.services.polls.site_list import rollouts_of
 from sites.services.previews.unpublished_changes import pending_drafts
 
 # Longer than a delivery, a reconfig and a poll take, and than a pulling node's timer.
@@ -44,6 +46,8 @@ def concerns(analysis: Analysis) -> list[Concern]:
         *_deliveries(),
         *_twins(),
         *_rollouts(),
+        *_pool_files(),
+        *_blocks(),
         *_hopeless_jobs(analysis),
         *_stranding(analysis),
         *_drafts(),
@@ -74,11 +78,11 @@ def _twins() -> Iterator[Concern]:
 
 def _rollouts() -> Iterator[Concern]:
     sites, slots = list(Site.objects.all()), current_slots()
-    published = all_published(site.key for site in sites)
+    published, rollouts = all_published(site.key for site in sites), rollouts_of(sites, slots)
     for site in sites:
         if (revision := published.get(site.key)) is None:
             continue
-        state, url = rollout(slots, site.name, revision), site.url_of_page("rollout")
+        state, url = rollouts[site.key], site.url_of_page("rollout")
         late = timezone.now().timestamp() - revision.time > STUCK_SECONDS
         # An old pilot is not stuck: it keeps its policy until it retires.
         behind = sum(node.state == NodeState.BEHIND and not (node.retires and node.revision) for node in state.nodes)
@@ -91,6 +95,22 @@ def _rollouts() -> Iterator[Concern]:
         for tone, nodes, words, remedy in troubles:
             if nodes:
                 yield Concern(tone, f"{site}: {count(nodes, 'node')} {words} revision {revision.number}.", remedy, url)
+
+
+def _pool_files() -> Iterator[Concern]:
+    state, published, url = pool_rollout(), published_pool_policy(), reverse("pool-rollout")
+    if published.classes and published.qos_mode == "enforce" and not state.qos_enforced:
+        yield Concern("warn", f"QoS is not enforced. {state.qos_detail}", "See the daemons", url)
+    elif drifted := [f"{each.kind} {each.name}" for each in state.daemons if each.state == NodeState.DRIFTED]:
+        yield Concern("bad", f"The pool's files are undone on {listed(drifted)}.", "See how", url)
+
+
+def _blocks() -> Iterator[Concern]:
+    shown = [not gap for gap in enforcement_of(list(Block.active())).values()]
+    if unenforced := shown.count(False):
+        yield Concern("warn", f"{count(unenforced, 'block')} not enforced.", "See why", reverse("blocks"))
+    if enforced := shown.count(True):
+        yield Concern("info", f"{count(enforced, 'block')} in force.", "See or lift", reverse("blocks"))
 
 
 def _hopeless_jobs(analysis: Analysis) -> Iterator[Concern]:
@@ -116,5 +136,3 @@ def _stranding(analysis: Analysis) -> Iterator[Concern]:
 def _drafts() -> Iterator[Concern]:
     if names := [str(draft) if isinstance(draft, Site) else "the pool" for draft, _ in pending_drafts()]:
         yield Concern("info", f"Unpublished changes to {listed(names)}.", "Review them", reverse("pending"))
-    if blocks := Block.active().count():
-        yield Concern("info", f"{count(blocks, 'block')} in force.", "See or lift", reverse("blocks"))

@@ -1,19 +1,56 @@
 """The impact of drafts on the newest analysis."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from jobs.preview.impact import Change, Impact, impact_of
+import numpy as np
+
+from jobs.preview.impact import Change, Impact, Jobs, impact_of
 from jobs.services import results
-from sites.models import Inventory
-from sites.models.published_policies import all_published
+from sites.models import Inventory, Site
+from sites.models.published_policies import all_published, published_of
+from sites.nodes.drift import own_start_of
 from sites.nodes.hardware import node_sizes
 from sites.nodes.membership import Directory
+from sites.nodes.slots import Slots
+from sites.policy.site import SitePolicy
 from sites.services.polls.current_slots import directory
 from sites.services.previews.affected_sites import Affected
 
+MAX_OWN_STARTS = 5
 
-def impact_on_queue(affected: Affected) -> Impact | None:
+
+@dataclass(frozen=True)
+class OwnStart:
+    start: str
+    nodes: list[str]
+    refused: Jobs
+
+
+@dataclass(frozen=True)
+class OwnStarts:
+    starts: list[OwnStart]
+    nodes: int
+
+
+def own_starts(site: Site) -> OwnStarts:
+    """Returns the commonest of the nodes' own STARTs, each with the idle jobs that only it keeps off those nodes."""
+    latest, published = results.latest(), published_of(site.key)
+    slots, alike = latest.slots(directory()), dict[str, list[str]]()
+    for node, rows in slots.fixed_nodes(site.name).items():
+        if start := own_start_of(slots, rows):
+            alike.setdefault(start, []).append(node)
+    policy = replace(published.policy, name=site.name) if published else SitePolicy(site.key, site.name)
+    change, analysis = Change(policy, policy, {}, np.zeros(len(slots), bool), without_own_start=True), latest.analysis
+    found = []
+    for start, nodes in sorted(alike.items(), key=lambda item: -len(item[1]))[:MAX_OWN_STARTS]:
+        these = Slots(slots.ads, slots.directory, site=np.where(np.isin(slots.node, nodes), slots.site, ""))
+        impact = impact_of([change], these, analysis.queue, latest.pool.jobs, latest.matches, analysis.outcome_of)
+        found.append(OwnStart(start, nodes, impact.gained))
+    return OwnStarts(found, sum(map(len, alike.values())))
+
+
+def impact_on_queue(affected: Affected, *, without_own_start: bool = False) -> Impact | None:
     if not affected:
         return None
     latest, known = results.latest(), directory()
@@ -31,6 +68,7 @@ def impact_on_queue(affected: Affected) -> Impact | None:
             policy,
             node_sizes(slots, site.name, gpus.get(site.pk, {})),
             joining=(slots.site == site.name) & (covered != site.name),
+            without_own_start=without_own_start,
         )
         for site, policy in affected
     ]

@@ -28,11 +28,13 @@ from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.matching.clauses import Matching
 from poolpolicy.core.pool import polling, snapshots
 from poolpolicy.core.pool.models import Snapshot
-from poolpolicy.core.pool.status import current_status
+from poolpolicy.core.pool.status import current_status, vanished_schedds
 from sites.models.published_policies import all_published
 from sites.nodes.membership import Directory, KnownSite
+from sites.nodes.preflight.constraints import negotiator_rules, with_rules
 from sites.nodes.slots import Slots
 from sites.services.polls.current_slots import directory, placed_slots
+from sites.services.polls.readings import negotiator_configs
 from sites.services.polls.shown_blocks import with_blocks
 
 # So that readers who arrive together open a new result once.
@@ -44,7 +46,8 @@ def analyse_snapshot(token: UUID) -> Analysis:
     pool, known = snapshots.open_snapshot(token), directory()
     slots = placed_slots(pool, known)
     absent = _absent_pilots(slots, known, pool.now)
-    supply = Supply(with_blocks(slots.with_more(Slots(absent, known)), pool), pool.now)
+    constraints = negotiator_rules(negotiator_configs(pool))
+    supply = Supply(with_rules(with_blocks(slots.with_more(Slots(absent, known)), pool), constraints), pool.now)
     analysis, matches = analyse(Queue(pool.jobs), supply, Negotiation.of(pool))
     Result.objects.create(
         snapshot_id=Snapshot.objects.values_list("id", flat=True).get(token=token),
@@ -54,7 +57,8 @@ def analyse_snapshot(token: UUID) -> Analysis:
         supply=supply.ads.to_bytes(),
     )
     polling.note_analysed(pool.taken_at)
-    if not Snapshot.objects.values_list("problems", flat=True).get(token=token) and pool.taken_at:
+    is_whole = not Snapshot.objects.values_list("problems", flat=True).get(token=token) and not vanished_schedds()
+    if is_whole and pool.taken_at:
         record_sample(figures_of(analysis), pool.taken_at)
     return analysis
 

@@ -12,14 +12,14 @@ from jobs.matching.queue import SLOTLESS_UNIVERSES, Queue
 from jobs.why_idle.blame import Gap, blockers_of, smallest_gaps
 from jobs.why_idle.negotiation import Negotiation, recent_rejections
 from jobs.why_idle.outcome import Outcome, Reason, Verdict
-from jobs.why_idle.wording import Wording, Words, listed
+from jobs.why_idle.wording import Wording, Words
 from poolpolicy.core.condor.ads.table import Rows
 from poolpolicy.core.condor.ads.withholding import without_secrets
 from poolpolicy.core.condor.classads.literals import string_of
 from poolpolicy.core.condor.matching import bitsets
 from poolpolicy.core.condor.matching.clauses import Refusal
 from poolpolicy.core.condor.matching.side import joint
-from poolpolicy.core.units import count, duration
+from poolpolicy.core.units import count, duration, listed
 from sites.policy import stamps
 
 _MAX_HOLD_REASON = 1000

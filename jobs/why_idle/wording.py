@@ -15,8 +15,9 @@ from poolpolicy.core.condor.ads.table import AdTable, Numbers
 from poolpolicy.core.condor.classads import syntax
 from poolpolicy.core.condor.classads.literals import string_of
 from poolpolicy.core.condor.matching import bitsets
-from poolpolicy.core.units import count, duration, size
+from poolpolicy.core.units import count, duration, listed, size
 from sites.nodes.membership import NO_SITE
+from sites.nodes.preflight.constraints import RULE_PREFIX
 from sites.policy import stamps
 from sites.policy.job_attributes import read_as_written
 from sites.rules.block import BLOCK_RULE
@@ -44,12 +45,6 @@ def amount_of(resource: str, value: float) -> str:
     if resource in ("memory", "disk"):
         return size(value / 1024 if resource == "disk" else value)
     return count(value, "GPU" if resource == "gpus" else "core")
-
-
-def listed(names: list[str], most: int = 3) -> str:
-    if len(names) > most:
-        return f"{', '.join(names[: most - 1])} and {len(names) - most + 1} more"
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 class Wording:
@@ -139,6 +134,9 @@ class Wording:
             return Words(
                 Reason.BLOCKED, f"{place} is {sentence}", f"{place} is {sentence}", "wait for the block to end"
             )
+        if rule.startswith(f"poolpolicy{RULE_PREFIX.lower()}"):
+            cause = f"At {place}, {sentence}"
+            return Words(Reason.POLICY, cause, cause, "ask the pool's admin to change the negotiator's constraint")
         remedy = f"{_RULE_REMEDIES.get(rule, 'ask for access to')} {place}"
         memory = self.supply.amount("memory")
         figures = f"{size(memory[self.largest('memory', memory, slots)])}, " if memory[position] else ""

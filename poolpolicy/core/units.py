@@ -58,3 +58,9 @@ def count(number: float, noun: str) -> str:
 def _without_thousands(text: str) -> str:
     text = text.strip()
     return text.replace(",", "") if _THOUSANDS.fullmatch(text) else text
+
+
+def listed(names: list[str], most: int = 3) -> str:
+    if len(names) > most:
+        return f"{', '.join(names[: most - 1])} and {len(names) - most + 1:,} more"
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -1,5 +1,6 @@
 """The sample pool, which obeys what the demo publishes."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from poolpolicy.core.condor.ads.table import AdTable
@@ -9,15 +10,18 @@ from poolpolicy.core.publishing import revisions
 from poolpolicy.core.publishing.header import POOL
 from poolpolicy.demo.paired import paired_slots
 from poolpolicy.demo.queue import sample_jobs
-from poolpolicy.demo.slots import SCHEDDS, SITES, SampleSite, sample_slots
+from poolpolicy.demo.slots import DOMAIN, SCHEDDS, SITES, SampleSite, sample_slots
+from sites.nodes.preflight.readers import Reader
 from sites.nodes.projection import under_policy
 from sites.nodes.slots import Slots
 from sites.policy.codec import from_data
 from sites.policy.site import SitePolicy
 from sites.policy.stamps import file_digest_of
 from sites.render.overlay import file_digest
-from sites.render.pool_files import NEGOTIATOR_STAMP
 from sites.services.polls.current_slots import directory
+from sites.services.polls.sightings import DAEMON_STAMPS
+
+_WITH_OWN_ATTRIBUTE = ("wn001.campus.", "wn002.campus.")
 
 
 def read_sample_pool(moment: datetime, sites: tuple[SampleSite, ...] = SITES) -> PoolReading:
@@ -34,16 +38,23 @@ def read_sample_pool(moment: datetime, sites: tuple[SampleSite, ...] = SITES) ->
     return PoolReading(
         slots=table,
         jobs=AdTable.from_ads(sample_jobs(ads, now)),
-        schedds=AdTable.from_ads({"Name": quote(name)} for name in SCHEDDS),
-        negotiators=AdTable.from_ads([_negotiator()]),
+        schedds=AdTable.from_ads(_daemon(name, "schedd") for name in SCHEDDS),
+        negotiators=AdTable.from_ads([_daemon(f"cm.{DOMAIN}", "negotiator")]),
         collector="sample",
     )
 
 
-def _negotiator() -> dict[str, str]:
-    if (pool := revisions.latest(POOL)) is None:
-        return {NEGOTIATOR_STAMP: "0"}
-    return {
-        NEGOTIATOR_STAMP: str(pool.number),
-        file_digest_of("NEGOTIATOR"): quote(file_digest(pool.files["negotiator"])),
-    }
+def sample_configs(readers: Sequence[Reader]) -> list[dict[str, str]]:
+    """Two nodes of Campus give an attribute to their own slot type, so a layout for that site meets an obstacle."""
+    own = {"SLOT_TYPE_1_QUEUE": ""}
+    return [{"START": "true"} | (own if reader.name.startswith(_WITH_OWN_ATTRIBUTE) else {}) for reader in readers]
+
+
+def _daemon(name: str, file: str) -> dict[str, str]:
+    ad = {"Name": quote(name)}
+    if (pool := revisions.latest(POOL)) and file in pool.files:
+        ad |= {
+            DAEMON_STAMPS[file]: str(pool.number),
+            file_digest_of(file.upper()): quote(file_digest(pool.files[file])),
+        }
+    return ad

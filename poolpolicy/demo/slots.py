@@ -83,6 +83,8 @@ def machine(site: SampleSite, number: int, now: int) -> Ad:
     return {
         "MyType": '"Machine"',
         "Machine": quote(f"wn{number:03d}.{site.domain}"),
+        # An address that is set aside for documentation. The demo asks no daemon anything.
+        "MyAddress": '"<192.0.2.1:9618>"',
         "Arch": '"X86_64"',
         "OpSys": '"LINUX"',
         "HasSingularity": "true",

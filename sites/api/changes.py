@@ -1,5 +1,6 @@
 """REST routes for blocks and pending drafts."""
 
+from functools import cached_property
 from typing import Any
 
 from rest_framework import mixins, serializers, viewsets
@@ -7,9 +8,11 @@ from rest_framework.generics import ListAPIView
 
 from poolpolicy.core.accounts.access import require, signed_in_user
 from poolpolicy.core.accounts.models import Role
+from poolpolicy.core.pool.api import PoolPagination
 from poolpolicy.core.web.api import StrictSerializer
 from sites.models import Block, Site
 from sites.services.blocks import add_block, lift_block
+from sites.services.polls.shown_blocks import enforcement_of
 from sites.services.previews.unpublished_changes import pending_drafts
 
 
@@ -23,12 +26,28 @@ class BlockSerializer(StrictSerializer):
     expires = serializers.DateTimeField(required=False)
     minutes = serializers.IntegerField(required=False, write_only=True, min_value=1, help_text="In place of expires.")
     author = serializers.CharField(read_only=True)
+    enforced = serializers.SerializerMethodField(
+        help_text="Whether the pool shows something that stops new jobs there."
+    )
+    detail = serializers.SerializerMethodField(help_text="Why it is not enforced.")
+
+    @cached_property
+    def gaps(self) -> dict[int, str]:
+        shown: Any = self.root.instance
+        return enforcement_of(shown if isinstance(shown, list) else [shown])
+
+    def get_enforced(self, block: Block) -> bool:
+        return not self.gaps[block.pk]
+
+    def get_detail(self, block: Block) -> str:
+        return self.gaps[block.pk]
 
 
 class BlockViewSet(mixins.CreateModelMixin, mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet):
     """Blocked machines and paused sites. They get no new job; claims that exist continue."""
 
     serializer_class = BlockSerializer
+    pagination_class = PoolPagination
     queryset = Block.objects.none()
     lookup_value_regex = "[0-9]{1,18}"
 

@@ -13,10 +13,11 @@ from rest_framework.views import APIView
 from rest_framework.viewsets import GenericViewSet
 
 from poolpolicy.core.accounts.access import signed_in_user
+from poolpolicy.core.pool.api import FreshnessSerializer, freshness_of_poll
 from poolpolicy.core.publishing.api import (
+    AcceptingSerializer,
     DraftViewSet,
     PublishSerializer,
-    ReasonSerializer,
     RevisionSerializer,
     RollbackSerializer,
     draft_response,
@@ -32,7 +33,9 @@ from poolpolicy.core.web.api import validated
 from sites.api import serializers
 from sites.models import Group, Pool, Site, Tier
 from sites.services.polls.current_slots import current_slots
+from sites.services.polls.pool_rollout import pool_rollout
 from sites.services.polls.site_list import rollout_of
+from sites.services.polls.vanished import dismiss_schedd
 from sites.services.publishing.discard_drafts import discard_draft, discard_pool_draft
 from sites.services.publishing.publish_drafts import publish_pool, publish_site, publish_together
 from sites.services.publishing.retire_site import release_site, remove_site
@@ -44,7 +47,7 @@ def file_schema(offered: tuple[str, ...]) -> Any:
     return extend_schema(parameters=[parameter], responses={(200, "text/plain"): str})
 
 
-class PublishTogetherSerializer(ReasonSerializer):
+class PublishTogetherSerializer(AcceptingSerializer):
     digest = CharField(help_text="From the preview. Required, since the sites' whole drafts go out.")
 
 
@@ -92,11 +95,11 @@ class SiteViewSet(DraftViewSet):
         """Publish an old revision's policy as a new revision, and take the same out of the draft."""
         return revise(request, partial(roll_back_site, site=self.get_editable()), RollbackSerializer)
 
-    @extend_schema(request=ReasonSerializer, responses={201: RevisionSerializer})
+    @extend_schema(request=AcceptingSerializer, responses={201: RevisionSerializer})
     @action(["post"], detail=True)
     def release(self, request: Request, pk: str) -> Response:
         """Publish a neutral file."""
-        return revise(request, partial(release_site, site=self.get_editable()), ReasonSerializer)
+        return revise(request, partial(release_site, site=self.get_editable()), AcceptingSerializer)
 
     @extend_schema(request=None)
     @action(["post"], detail=True)
@@ -122,12 +125,12 @@ class SiteViewSet(DraftViewSet):
         """The published file."""
         return file_response(request, latest(self.get_object().key), SITE_FILES)
 
-    @extend_schema(responses=serializers.RolloutSerializer)
+    @extend_schema(responses=serializers.SiteRolloutSerializer)
     @action(["get"], detail=True)
     def rollout(self, request: Request, pk: str) -> Response:
         """How many nodes advertise the published policy."""
-        site = self.get_object()
-        return Response(serializers.RolloutSerializer(rollout_of(site, current_slots())).data)
+        rollout = serializers.RolloutSerializer(rollout_of(self.get_object(), current_slots())).data
+        return Response({**rollout, **FreshnessSerializer(freshness_of_poll()).data})
 
 
 class PoolView(APIView):
@@ -162,6 +165,20 @@ class PoolActions(GenericViewSet):
     @action(["get"], detail=False)
     def revisions(self, request: Request) -> Response:
         return self.get_paginated_response(RevisionSerializer(self.paginate_queryset(history_of(POOL)), many=True).data)
+
+    @extend_schema(responses=serializers.PoolRolloutSerializer)
+    @action(["get"], detail=False)
+    def rollout(self, request: Request) -> Response:
+        """Which schedds and negotiators show the published files."""
+        return Response(serializers.PoolRolloutSerializer(vars(pool_rollout()) | freshness_of_poll()).data)
+
+    @extend_schema(request=serializers.DismissSerializer, responses={204: None})
+    @action(["post"], detail=False)
+    def dismiss(self, request: Request) -> Response:
+        """Stop waiting for a schedd that has left the pool, so that `complete` is true again."""
+        Pool.load().authorize(actor := signed_in_user(request))
+        dismiss_schedd(actor=actor, **validated(serializers.DismissSerializer, request.data))
+        return Response(status=204)
 
     @file_schema(POOL_FILES)
     @action(["get"], detail=False)

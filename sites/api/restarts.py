@@ -11,16 +11,16 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from poolpolicy.core.accounts.access import signed_in_user
-from poolpolicy.core.publishing.revisions import MAX_REASON
-from poolpolicy.core.web.api import ListQuery, StrictSerializer, list_filters, validated
+from poolpolicy.core.pool.api import PoolPagination
+from poolpolicy.core.publishing.api import AcceptingSerializer
+from poolpolicy.core.web.api import ListQuery, list_filters, validated
 from sites.models import Restart, Site
 from sites.services.restarts import request_restart
 
 MAX_NAMED_NODES = 10_000
 
 
-class RestartRequestSerializer(StrictSerializer):
-    reason = serializers.CharField(max_length=MAX_REASON)
+class RestartRequestSerializer(AcceptingSerializer):
     nodes = serializers.ListField(
         child=serializers.CharField(max_length=500),
         max_length=MAX_NAMED_NODES,
@@ -53,6 +53,7 @@ class RestartListView(ListAPIView):
     """The restarts that were asked for, newest first."""
 
     serializer_class = RestartSerializer
+    pagination_class = PoolPagination
     queryset = Restart.objects.none()
 
     def get_queryset(self) -> Any:

@@ -5,15 +5,16 @@ from typing import Any
 
 from rest_framework import serializers
 
+from poolpolicy.core.pool.api import FreshnessSerializer
 from poolpolicy.core.publishing.api import DraftSerializer
-from poolpolicy.core.web.api import ListQuery, serializer_of
+from poolpolicy.core.web.api import ListQuery, StrictSerializer, serializer_of
 from sites.models import Group, Pool, Qos, Site, Tier
 from sites.models.fields import NamesField
 from sites.models.group import all_groups
-from sites.models.published_policies import published_pool_policy
 from sites.nodes.cautions import site_cautions, tier_cautions
 from sites.nodes.rollout import Rollout, RolloutNode
 from sites.policy.names import split_names
+from sites.services.polls.pool_rollout import RolloutDaemon, may_reserve
 
 
 class NamesApiField(serializers.ListField):
@@ -37,8 +38,8 @@ class PolicySerializer(DraftSerializer):
 
     @cached_property
     def surroundings(self) -> tuple[Any, Any]:
-        """The groups and the pool's published policy, read once for a whole list."""
-        return all_groups(), published_pool_policy()
+        """The groups, and whether preferred jobs may reserve slots, read once for a whole list."""
+        return all_groups(), may_reserve()
 
 
 GroupSerializer, PoolSerializer, QosSerializer = map(PolicySerializer.of, (Group, Pool, Qos))
@@ -52,8 +53,8 @@ class TierSerializer(PolicySerializer):
         fields = ("id", *Tier.data_fields, "warnings")
 
     def get_warnings(self, tier: Tier) -> list[str]:
-        groups, pool = self.surroundings
-        return tier_cautions(tier.policy(groups), pool)
+        groups, reserves = self.surroundings
+        return tier_cautions(tier.policy(groups), may_reserve=reserves)
 
 
 class SiteSerializer(PolicySerializer):
@@ -66,8 +67,8 @@ class SiteSerializer(PolicySerializer):
         validators: list[Any] = []
 
     def get_warnings(self, site: Site) -> list[str]:
-        groups, pool = self.surroundings
-        return site_cautions(site.policy(groups), pool)
+        groups, reserves = self.surroundings
+        return site_cautions(site.policy(groups), may_reserve=reserves)
 
 
 class RolloutSerializer(serializers.Serializer):
@@ -82,6 +83,21 @@ class RolloutSerializer(serializers.Serializer):
 
     def get_pilots(self, rollout: Rollout) -> dict[str, int]:
         return {str(revision or 0): pilots for revision, pilots in rollout.pilots.items()}
+
+
+class SiteRolloutSerializer(RolloutSerializer, FreshnessSerializer):
+    """Only for the schema, since the two parts come from different objects."""
+
+
+class PoolRolloutSerializer(FreshnessSerializer):
+    revision = serializers.IntegerField(allow_null=True)
+    daemons = serializer_of(RolloutDaemon, "policy")(many=True)
+    qos_enforced = serializers.BooleanField(help_text="Whether every schedd shows the published classes, enforced.")
+    qos_detail = serializers.CharField(allow_blank=True, help_text="Why not.")
+
+
+class DismissSerializer(StrictSerializer):
+    name = serializers.CharField(max_length=500, help_text="A schedd that the pool's rollout lists as gone.")
 
 
 class SlotQuery(ListQuery):

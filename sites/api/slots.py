@@ -2,6 +2,7 @@
 
 from rest_framework.generics import ListAPIView
 
+from poolpolicy.core.pool.api import PoolPagination
 from poolpolicy.core.web.api import list_filters, query_schema, serializer_of
 from poolpolicy.core.web.paging import LazyRows
 from sites.api.serializers import PairQuery, SlotQuery
@@ -12,6 +13,7 @@ from sites.services.polls.current_slots import current_pairs, current_slots
 
 @query_schema(SlotQuery)
 class SlotList(ListAPIView):
+    pagination_class = PoolPagination
     serializer_class = serializer_of(Slot)
 
     def get_queryset(self) -> LazyRows:  # type: ignore[override]
@@ -21,6 +23,7 @@ class SlotList(ListAPIView):
 
 @query_schema(PairQuery)
 class PairList(ListAPIView):
+    pagination_class = PoolPagination
     serializer_class = serializer_of(Pair)
 
     def get_queryset(self) -> LazyRows:  # type: ignore[override]

@@ -2,13 +2,15 @@
 
 from sites.layouts import plan
 from sites.layouts.resources import GPUS, ResourceSlot
+from sites.policy.own_settings import END_MACRO, OWN_SLOT_TYPES, own
 from sites.policy.site import LayoutPolicy
 
-DEFAULT_SLOT_TYPES = range(1, 11)
-_AS_LENT = "PoolPolicyAsLent"
+AS_LENT = "PoolPolicyAsLent"
+RESERVED_MEMORY = own("RESERVED_MEMORY", "0")
 
 HIDE_GPUS = """\
 # No GPUs were asked for. An inventory, as from "use feature:GPUs", would override the 0.
+POOLPOLICY_HIDES_GPUS = true
 MACHINE_RESOURCE_GPUs = 0
 MACHINE_RESOURCE_INVENTORY_GPUs ="""
 
@@ -37,31 +39,38 @@ def layout_sections(layout: LayoutPolicy) -> list[str]:
 
 def lent(setting: str) -> str:
     """An expression for what the node's own NUM_CPUS or MEMORY was, before `_size_section` replaced it."""
-    return f"[{_AS_LENT} = true; Size = $({setting})].Size"
+    return f"[{AS_LENT} = true; Size = $({setting}) $({END_MACRO})].Size"
 
 
 def _size_section(layout: LayoutPolicy, specs: list[ResourceSlot]) -> str:
-    def cores_of(own: str) -> str:
-        return str(layout.cpus - layout.reserved_cpus) if layout.cpus else f"max({{1, {own} - {layout.reserved_cpus}}})"
+    def cores_of(cpus: str) -> str:
+        return (
+            str(layout.cpus - layout.reserved_cpus) if layout.cpus else f"max({{1, {cpus} - {layout.reserved_cpus}}})"
+        )
 
-    def memory_left_of(own: str) -> str:
-        return f"{layout.memory_mb or own} - ($(RESERVED_MEMORY:0)) - {plan.memory_taken_mb(specs)}"
+    def memory_left_of(memory: str) -> str:
+        return f"{layout.memory_mb or memory} - {RESERVED_MEMORY} - {plan.memory_taken_mb(specs)}"
 
     def main_cpus_of(cores: str) -> str:
         return f"{len(plan.MAIN_TYPES[layout.kind])} * {cores} + {plan.extra_cpus(specs)}"
 
     with_slots = [spec for spec in specs if spec.own_slots]
     virtual_cpus = sum(spec.count for spec in with_slots)
+    room = f"({own('NUM_CPUS', '0')} - {plan.extra_cpus(specs) + virtual_cpus}) / {len(plan.MAIN_TYPES[layout.kind])}"
+    own_slots = " + ".join(own(f"NUM_SLOTS_TYPE_{type_id}", "0") for type_id in OWN_SLOT_TYPES)
+    resource_memory = sum(spec.memory_each_mb * spec.own_slots for spec in with_slots)
     memory = str(layout.memory_mb or lent("MEMORY"))
-    if added := sum(spec.memory_each_mb * spec.own_slots for spec in with_slots) - plan.memory_taken_mb(specs):
+    if added := resource_memory - plan.memory_taken_mb(specs):
         memory += f" + ifThenElse({memory_left_of(lent('MEMORY'))} > 0, {added}, 0)"
     lines = [
         f"# Layout: {layout.kind}. Slots, sizes and resources change at the startd's next restart.",
         "# A size that is not stated is what the node's own config lends. A macro's earlier value can be read only",
-        f"# in its own definition, so each of these still gives that value where {_AS_LENT} is true.",
+        f"# in its own definition, so each of these still gives that value where {AS_LENT} is true.",
         *_replacing("NUM_CPUS", "DETECTED_CPUS_LIMIT", f"{main_cpus_of(cores_of('$(NUM_CPUS)'))} + {virtual_cpus}"),
         *_replacing("MEMORY", "DETECTED_MEMORY", memory),
-        f"POOLPOLICY_CORES = {cores_of(lent('NUM_CPUS'))}",
+        "# A later file may set NUM_CPUS or slots of its own. The startd then gets fewer of ours, and still starts.",
+        f"POOLPOLICY_CORES = max({{0, min({{{cores_of(lent('NUM_CPUS'))}, {room}}})}})",
+        f"POOLPOLICY_HAS_ROOM = ifThenElse($INT(POOLPOLICY_CORES) > 0 && {own_slots} == 0, 1, 0)",
     ]
     if layout.memory_mb:
         lines.append("RESERVED_MEMORY = 0")
@@ -69,17 +78,18 @@ def _size_section(layout: LayoutPolicy, specs: list[ResourceSlot]) -> str:
         lines.append(f"DISK = {layout.disk_mb * 1024}")
     if with_slots:
         mains = "1" if layout.kind == "partitionable" else main_cpus_of("$INT(POOLPOLICY_CORES)")
+        memory_left = f"{own('MEMORY', '0')} - {RESERVED_MEMORY} - {resource_memory}"
         lines += [
             "# A node with too little memory starts without the resource slots. Their cores are virtual.",
-            f"POOLPOLICY_FITS = ifThenElse({memory_left_of(lent('MEMORY'))} >= {mains}, 1, 0)",
+            f"POOLPOLICY_FITS = ifThenElse(min({{{memory_left_of(lent('MEMORY'))}, {memory_left}}}) >= {mains}, 1, 0)",
         ]
     return "\n".join(lines)
 
 
 def _replacing(setting: str, detected: str, value: str) -> list[str]:
     return [
-        f"{setting} = ifThenElse(($({setting}:0)) > 0, $({setting}:0), $({detected}))",
-        f"{setting} = ifThenElse({_AS_LENT} ?: false, $({setting}), {value})",
+        f"{setting} = ifThenElse({own(setting, '0')} > 0, {own(setting, '0')}, $({detected}))",
+        f"{setting} = ifThenElse({AS_LENT} ?: false, $({setting}), {value})",
     ]
 
 
@@ -127,7 +137,7 @@ def _own_types_section() -> str:
 
 def _own_types_without_gpus_section() -> str:
     lines = ["# A slot type that still asked for a GPU would stop the startd. The last term wins."]
-    for name in (f"SLOT_TYPE_{type_id}" for type_id in DEFAULT_SLOT_TYPES):
+    for name in (f"SLOT_TYPE_{type_id}" for type_id in OWN_SLOT_TYPES):
         lines += [f"if defined {name}", f"  {name} = $({name}), GPUs=0", "endif"]
     return "\n".join(lines)
 
@@ -165,5 +175,5 @@ def _slot_type(type_id: int, terms: list[str], partitionable: bool, slots: str) 
     return [
         f"SLOT_TYPE_{type_id} = {', '.join(terms)}",
         f"SLOT_TYPE_{type_id}_PARTITIONABLE = {partitionable}",
-        f"NUM_SLOTS_TYPE_{type_id} = {slots}",
+        f"NUM_SLOTS_TYPE_{type_id} = {slots} * $INT(POOLPOLICY_HAS_ROOM)",
     ]

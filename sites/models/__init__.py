@@ -4,9 +4,24 @@ from sites.models.group import Group
 from sites.models.inventory import Inventory
 from sites.models.pool import Pool
 from sites.models.qos import Qos
+from sites.models.reading import AcceptedObstacles, ConfigReading, DaemonConfig
 from sites.models.remit import Remit
 from sites.models.restart import Restart
 from sites.models.site import Site
 from sites.models.tier import Tier
 
-__all__ = ["Block", "Checkpoint", "Group", "Inventory", "Pool", "Qos", "Remit", "Restart", "Site", "Tier"]
+__all__ = [
+    "AcceptedObstacles",
+    "Block",
+    "Checkpoint",
+    "ConfigReading",
+    "DaemonConfig",
+    "Group",
+    "Inventory",
+    "Pool",
+    "Qos",
+    "Remit",
+    "Restart",
+    "Site",
+    "Tier",
+]

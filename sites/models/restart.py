@@ -27,6 +27,8 @@ class Restart(models.Model):
     # Keeps new jobs off the machine until the startd has had its command.
     block = models.OneToOneField(Block, models.SET_NULL, null=True, related_name="restart")
     is_block_shown = models.BooleanField(default=False)
+    # When a poll last showed the node while it finished its jobs. If it then stays away, it is gone.
+    last_seen = models.DateTimeField(null=True)
 
     class Meta:
         ordering = ["-time", "node"]

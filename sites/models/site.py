@@ -2,12 +2,14 @@
 
 import secrets
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models.fields.json import KT
+from django.utils import timezone
 
 from poolpolicy.core.accounts.models import User
 from poolpolicy.core.publishing.drafts import refuse_in_use
@@ -16,12 +18,16 @@ from sites.layouts.plan import check_layout
 from sites.layouts.resources import LayoutError, format_resource_slots, parse_resource_slots
 from sites.models.fields import NamesField
 from sites.models.group import USERS_HELP, Groups, WithUserLists, all_groups
+from sites.models.reading import ConfigReading
 from sites.models.remit import require_sites, require_whole_pool
 from sites.models.tier import Tier, default_tier
 from sites.names import NameCheck
 from sites.policy.names import MAX_SITE_USERS
 from sites.policy.site import LayoutPolicy, SitePolicy
 from sites.policy.submit_names import HIGH_PRIORITY
+
+# An edit has the config of the site's nodes read again, unless that was done this recently.
+_RECENT = timedelta(minutes=1)
 
 
 def new_key() -> str:
@@ -118,6 +124,10 @@ class Site(WithUserLists):
         # These decide which machines and pilots the site covers.
         if (before.get("name"), before.get("hosts")) != (self.name, self.hosts):
             require_whole_pool(actor)
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        super().save(*args, **kwargs)
+        ConfigReading.objects.filter(site_key=self.key, time__lt=timezone.now() - _RECENT).update(is_due=True)
 
     def clean_fields(self, exclude: Any = None) -> None:
         self.tier_id = self.tier_id or default_tier()

@@ -6,13 +6,10 @@ import numpy as np
 
 from poolpolicy.core.condor.classads.literals import number_of
 from poolpolicy.core.units import count
-from sites.layouts.resources import parse_resource_slots
-from sites.nodes.hardware import Drawing
 from sites.nodes.slots import Slots
 from sites.policy import stamps
 from sites.policy.names import MANY_USERS
-from sites.policy.pool import PoolPolicy
-from sites.policy.site import LayoutPolicy, SitePolicy, TierPolicy
+from sites.policy.site import SitePolicy, TierPolicy
 from sites.policy.who import EVERYONE, Who
 from sites.render.pilots.forms import not_carried
 from sites.rules.kinds import access_rules
@@ -23,29 +20,29 @@ class OwnRank:
     site: str
     rank: str
     slots: int
-    example: str
+    nodes: tuple[str, ...]
 
 
-def tier_cautions(tier: TierPolicy, pool: PoolPolicy) -> list[str]:
-    """Returns the warnings about a tier under `pool`, which is the pool's published policy."""
+def tier_cautions(tier: TierPolicy, *, may_reserve: bool) -> list[str]:
+    """`may_reserve` is whether the pool shows that its negotiator lets preferred jobs reserve busy slots."""
     cautions = _long_list("qualifying", tier.users)
     if tier.mode == "restricted" and tier.users.is_everyone:
         cautions.append(
             f"Tier {tier.name} rests on +{tier.job_attribute} alone, and anyone can set that in a submit file. "
             "To keep others out, also list the users who qualify."
         )
-    if tier.mode == "preferred" and not pool.early_preemption:
+    if tier.mode == "preferred" and not may_reserve:
         cautions.append(
-            f"Tier {tier.name} cannot be relied on until the pool's negotiator and schedd files are published with "
-            "“Let preferred jobs reserve busy slots”, under Policy, Pool."
+            f"Tier {tier.name} cannot be relied on until the pool shows that its negotiator has “Let preferred jobs "
+            "reserve busy slots”. Turn that on under Policy, Pool, and deliver the negotiator and schedd files."
         )
     if tier.mode != "open" and tier.users.is_nobody:
         cautions.append(f"Nobody qualifies for tier {tier.name}.")
     return cautions
 
 
-def site_cautions(site: SitePolicy, pool: PoolPolicy) -> list[str]:
-    cautions = tier_cautions(site.tier, pool)
+def site_cautions(site: SitePolicy, *, may_reserve: bool) -> list[str]:
+    cautions = tier_cautions(site.tier, may_reserve=may_reserve)
     cautions += _long_list("allowed", site.allowed_users) + _long_list("denied", site.denied_users)
     if site.allowed_users.is_nobody:
         cautions.append("The list of allowed users is empty, so this site runs no job.")
@@ -66,6 +63,8 @@ def node_cautions(site: SitePolicy, slots: Slots) -> list[str]:
     rows, layout = slots.of_site(site.name), site.layout
     rows = rows[~slots.dynamic[rows]]
     gpus = slots.amount("TotalSlotGPUs")[rows]
+    if not len(rows):
+        return ["The pool shows no node or pilot of this site just now, so nothing could be checked against them."]
     if slots.pilot[rows].any() and (left_out := not_carried(site)["pilots"]):
         return [f"Pilots do not get this: {sentence}" for sentence in left_out]
     if layout.kind == "keep" and not layout.hide_gpus and not site.gpu_jobs_only and gpus.any():
@@ -75,16 +74,6 @@ def node_cautions(site: SitePolicy, slots: Slots) -> list[str]:
             "that it finds. Hide them, keep them for GPU jobs, or name them in a layout."
         ]
     return []
-
-
-def hidden_gpu_cautions(layout: LayoutPolicy, drawings: list[Drawing]) -> list[str]:
-    nodes = [drawing.size.gpus for drawing in drawings for _ in drawing.nodes if drawing.size.gpus]
-    if not nodes or any(spec.name.lower() == "gpus" for spec in parse_resource_slots(layout.resource_slots)):
-        return []
-    return [
-        f"This hides {count(sum(nodes), 'GPU')}, on {count(len(nodes), 'node')}. "
-        "To keep offering them, add a resource named GPUs."
-    ]
 
 
 def preview_cautions(published: SitePolicy | None, slots: Slots) -> list[str]:
@@ -100,15 +89,17 @@ def preview_cautions(published: SitePolicy | None, slots: Slots) -> list[str]:
 
 
 def ranks_that_could_evict(slots: Slots) -> list[OwnRank]:
-    """Slots that rank jobs, and that no reserving tier of ours protects."""
+    """Returns the slots that rank jobs, and that neither a tier of ours nor a long retirement time accounts for."""
     rank = slots.ads.column("Rank")
     varies = rank.map(lambda text: bool(text) and np.isnan(number_of(text)) and text != "undefined", bool)
-    protected = slots.ads.has(stamps.PREFERRED) & (slots.amount("MaxJobRetirementTime") >= 365 * 24 * 3600)
+    protected = slots.ads.has(stamps.PREFERRED) | (slots.amount("MaxJobRetirementTime") >= 365 * 24 * 3600)
     found: dict[tuple[str, str], list[int]] = {}
     for row in np.flatnonzero(varies & ~protected).tolist():
         found.setdefault((slots.site[row], rank.texts[rank.codes[row]]), []).append(row)
-    names = slots.ads.strings("Name")
-    return [OwnRank(site, text, len(rows), names[rows[0]]) for (site, text), rows in sorted(found.items())]
+    return [
+        OwnRank(site, text, len(rows), tuple(dict.fromkeys(slots.node[rows])))
+        for (site, text), rows in sorted(found.items())
+    ]
 
 
 def _long_list(title: str, users: Who) -> list[str]:

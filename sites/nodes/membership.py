@@ -81,5 +81,8 @@ class Directory:
 
 def lays_claim(site: KnownSite, slots: AdTable, attributes: Sequence[str]) -> Mask:
     """The slots that would be the site's if they had no stamp, and there were no other site."""
-    unstamped = slots.with_values(np.arange(len(slots)), dict.fromkeys([stamps.SITE_KEY, stamps.SITE], ABSENT))
-    return Directory((site,), attributes).site_names(unstamped) == site.name
+    return Directory((site,), attributes).site_names(unstamped(slots)) == site.name
+
+
+def unstamped(slots: AdTable) -> AdTable:
+    return slots.with_values(np.arange(len(slots)), dict.fromkeys([stamps.SITE_KEY, stamps.SITE], ABSENT))

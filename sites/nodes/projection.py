@@ -14,7 +14,8 @@ from sites.layouts.resources import LayoutError
 from sites.nodes.slots import Slots
 from sites.policy import stamps
 from sites.policy.site import LayoutPolicy, SitePolicy
-from sites.render.node_file import rule_attributes, stamps_of, start_with
+from sites.render.node_file import stamps_of
+from sites.render.start import rule_attributes, start_with
 from sites.rules.kinds import site_rules
 
 _NO_GPUS = {"GPUs": "0", "TotalSlotGPUs": "0", "TotalGPUs": "0", "AvailableGPUs": "{}"}

@@ -1,25 +1,26 @@
 """Which nodes run a site's published policy, judged by what they advertise and not by what we sent."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
-from functools import lru_cache
 
 import numpy as np
 
-from poolpolicy.core.condor.ads.table import AdTable, Mask, Rows
-from poolpolicy.core.condor.classads import syntax
+from poolpolicy.core.condor.ads.table import Rows
 from poolpolicy.core.memo import kept_with_first_argument
 from poolpolicy.core.units import duration
+from sites.nodes.drift import drift_of, own_start_of
 from sites.nodes.hardware import has_layout, shows_all_gpus
+from sites.nodes.preflight.judging import conflicts_with
+from sites.nodes.preflight.own_config import DaemonKind, OwnConfig
+from sites.nodes.preflight.readers import Readings
 from sites.nodes.slots import Slots
 from sites.policy import stamps
 from sites.policy.codec import content_digest
 from sites.policy.published import Published
 from sites.policy.site import SitePolicy
-from sites.rules.kinds import access_rules, site_rules
+from sites.rules.kinds import access_rules
 
 # Two missed updates at HTCondor's default interval. The collector shows a dead node for longer.
 SILENT_SECONDS = 660
@@ -33,7 +34,12 @@ class NodeState(StrEnum):
     GONE = "gone"
     BEHIND = "behind"
     NEEDS_RESTART = "needs restart"
+    RESTARTING = "restarting"
     CURRENT = "current"
+
+    @property
+    def tone(self) -> str:
+        return {"current": "good", "drifted": "bad", "gone": "bad", "restarting": "info"}.get(self, "warn")
 
 
 @dataclass(frozen=True)
@@ -45,10 +51,10 @@ class RolloutNode:
     detail: str = ""
     # When a pilot stops taking jobs. None for any other node.
     retires: datetime | None = None
-
-    @property
-    def tone(self) -> str:
-        return {NodeState.CURRENT: "good", NodeState.DRIFTED: "bad", NodeState.GONE: "bad"}.get(self.state, "warn")
+    # True also for a node that has drifted, and still has its old slots.
+    needs_restart: bool = False
+    # What is left of its START without our rules, or "" if that refuses nothing.
+    own_start: str = ""
 
     @property
     def is_unsettled(self) -> bool:
@@ -85,25 +91,33 @@ class Rollout:
 
     @property
     def nodes_need_restart(self) -> int:
-        return sum(node.state == NodeState.NEEDS_RESTART for node in self.nodes)
+        return sum(node.needs_restart for node in self.nodes)
 
 
 @kept_with_first_argument(4096)
-def rollout(slots: Slots, site: str, published: Published | None) -> Rollout:
+def rollout(
+    slots: Slots, site: str, published: Published | None, readings: Readings, restarting: frozenset[str]
+) -> Rollout:
+    """`restarting` are the nodes that have had the command to restart, and are expected back."""
     rows = slots.of_site(site)
     ours = slots.ads.strings(stamps.SITE_KEY) == (published.policy.key if published else None)
     # A provisioner's own forms may carry a revision and no key.
     stamped = np.where(ours | slots.pilot, slots.revision, 0)
     rules = access_rules(published.policy) if published else []
-    drift = _drift(slots, published.policy) if published else []
+    drift = drift_of(slots, rows, published) if published else []
     policy_digest = content_digest(published.policy) if published else ""
     heard = slots.amount("LastHeardFrom")
     newest = heard.max(initial=0)
+    is_stopping = (slots.ads.numbers("Requirements") == 0) & ~slots.ads.has("Start") & ~slots.pilot
     nodes = []
     for name, members in slots.nodes_of(rows[~slots.dynamic[rows]]).items():
-        runs = int(stamped[members].min()) or None
+        runs, needs_restart = int(stamped[members].min()) or None, False
         if (silence := newest - heard[members].max()) > SILENT_SECONDS:
             state, detail = NodeState.GONE, f"It has been silent for {duration(silence)}."
+        elif name in restarting:
+            state, detail = NodeState.RESTARTING, "It takes no new job, and restarts when its last one has ended."
+        elif is_stopping[members].all():
+            state, detail = NodeState.RESTARTING, "Its startd is shutting down or restarting."
         elif published is None or not _has_revision(published, runs, is_pilot=slots.pilot[members[0]]):
             state, detail = NodeState.BEHIND, "" if runs else "It has no file of this site's."
         elif not all(_has_content(slots, row, published, policy_digest) for row in members.tolist()):
@@ -114,22 +128,21 @@ def rollout(slots: Slots, site: str, published: Published | None) -> Rollout:
         elif slots.pilot[members[0]] and not any(slots.ads.has(rule.attribute)[members[0]] for rule in rules):
             # In those forms the rules are not attributes, so only the stamp can be checked.
             state, detail = NodeState.CURRENT, ""
-        elif causes := [cause for cause, mask in drift if mask[members].any()]:
-            state, detail = NodeState.DRIFTED, f"{causes[0]} {_OVERWRITTEN}"
         else:
             state, detail = _layout_state(slots, members, published)
-        nodes.append(
-            RolloutNode(
-                name, slots.ads.strings("Machine")[members[0]], state, runs, detail, _retirement(slots, members[0])
-            )
-        )
-    present = {node.name for node in nodes}
-    left = "It was in the pool when this revision was published."
-    nodes += [
-        RolloutNode(name, name.rpartition("@")[2], NodeState.GONE, None, left)
-        for name in (published.nodes if published else ())
-        if name not in present
-    ]
+            needs_restart = state == NodeState.NEEDS_RESTART
+            causes = _undone(published.policy, readings.config(DaemonKind.NODE, name))
+            causes += [f"{cause} {_OVERWRITTEN}" for cause, mask in drift if mask[members].any()]
+            state, detail = (NodeState.DRIFTED, causes[0]) if causes else (state, detail)
+        machine, retires = slots.ads.strings("Machine")[members[0]], _retirement(slots, members[0])
+        own = "" if retires else own_start_of(slots, members)
+        nodes.append(RolloutNode(name, machine, state, runs, detail, retires, needs_restart, own))
+    absent = {*(published.nodes if published else ()), *restarting} - {node.name for node in nodes}
+    for name in sorted(absent):
+        state, detail = NodeState.GONE, "It was in the pool when this revision was published."
+        if name in restarting:
+            state, detail = NodeState.RESTARTING, "It has stopped, and its master starts it again."
+        nodes.append(RolloutNode(name, name.rpartition("@")[2], state, None, detail))
     nodes.sort(key=lambda node: list(NodeState).index(node.state))
     return Rollout(published.number if published else None, tuple(nodes))
 
@@ -176,45 +189,6 @@ def _retirement(slots: Slots, row: int) -> datetime | None:
     return datetime.fromtimestamp(min(max(moment, 0), 2**33), UTC)
 
 
-def _drift(slots: Slots, policy: SitePolicy) -> list[tuple[str, Mask]]:
-    ads, drift = slots.ads, []
-    for rule in site_rules(policy):
-        name, expected = rule.attribute.lower(), _shape_of(rule.expression)
-        # A pilot gets no layout, and its rules may be wrapped in a test of its site.
-        # A startd that is shutting down advertises no START at all.
-        applies = ads.has("Start") & (~slots.pilot | (rule in access_rules(policy)))
-        drift.append((f"Its START lacks the rule “{rule.refusal}”.", applies & _fails(ads, "Start", _requires, name)))
-        # A layout's rules also depend on the layouts before it.
-        if rule in access_rules(policy):
-            drift.append((f"Its {rule.attribute} is not ours.", ~slots.pilot & _fails(ads, name, _has_shape, expected)))
-    if policy.tier.mode == "preferred":
-        drift.append(("Its RANK lacks our preference.", _fails(ads, "Rank", _mentions, stamps.PREFERRED.lower())))
-    return drift
-
-
-def _fails(ads: AdTable, attribute: str, test: Callable[[syntax.Node, object], bool], expected: object) -> Mask:
-    def fails(text: str) -> bool:
-        try:
-            return not test(syntax.parse(text), expected)
-        except syntax.ExpressionError:
-            return True
-
-    return ads.column(attribute).map(fails, bool)
-
-
-def _requires(start: syntax.Node, name: object) -> bool:
-    return any(syntax.reference(clause) in (("my", name), ("", name)) for clause in syntax.conjuncts(start))
-
-
-def _mentions(node: syntax.Node, name: object) -> bool:
-    return any(syntax.reference(part) == ("my", name) for part in syntax.walk(node))
-
-
-def _has_shape(node: syntax.Node, expected: object) -> bool:
-    return _shape_of(node.text) == expected
-
-
-@lru_cache(maxsize=1024)
-def _shape_of(text: str) -> tuple[object, ...]:
-    """Returns the same value for two spellings of one expression, since daemons change the spacing."""
-    return tuple((node.kind, node.value, len(node.children)) for node in syntax.walk(syntax.parse(text)))
+def _undone(policy: SitePolicy, config: OwnConfig | None) -> list[str]:
+    conflicts = conflicts_with(policy, DaemonKind.NODE, config) if config else ()
+    return [f"{conflict.harm} {conflict.fix}" for conflict in conflicts if conflict.is_drift]

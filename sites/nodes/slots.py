@@ -15,7 +15,7 @@ from poolpolicy.core.condor.ads.table import AdTable, Mask, Numbers, Rows, Strin
 from poolpolicy.core.condor.classads.literals import number_of, string_of
 from poolpolicy.core.condor.matching.evaluation import numbers_of
 from poolpolicy.core.condor.matching.side import Side
-from sites.nodes.membership import Directory
+from sites.nodes.membership import Directory, unstamped
 from sites.policy import stamps
 
 PILOT_ATTRIBUTES = ("GLIDEIN_ToRetire", "GLIDEIN_ToDie", "PYGLIDEIN_TIME_TO_LIVE")
@@ -143,6 +143,15 @@ class Slots:
 
     def of_site(self, name: str) -> Rows:
         return self.by_site.get(name, np.empty(0, np.intp))
+
+    def moving_to(self, name: str) -> Rows:
+        """Returns the rows of nodes that have another site's stamp, and would be this site's without it."""
+        return self._moving.get(name, np.empty(0, np.intp))
+
+    @cached_property
+    def _moving(self) -> dict[str, Rows]:
+        bound_for = self.directory.site_names(unstamped(self.ads))
+        return groups_of(bound_for, np.flatnonzero((bound_for != self.site) & ~self.pilot))
 
     def nodes_of(self, rows: Rows) -> dict[str, Rows]:
         return groups_of(self.node, rows)

@@ -10,6 +10,8 @@ REVISION = "PoolPolicyRevision"
 DIGEST = "PoolPolicyDigest"
 FILE_DIGEST = "PoolPolicyFileDigest"
 PREFERRED = "PoolPolicyPreferred"
+# True where a node asks its START about a job that already runs, or about no job.
+EXEMPT = "PoolPolicyExempt"
 # What the node's own config lends, from which a layout without sizes is worked out.
 CPUS = "PoolPolicyDetectedCpus"
 MEMORY = "PoolPolicyDetectedMemory"

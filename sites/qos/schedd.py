@@ -86,6 +86,9 @@ def _refusal_steps(pool: PoolPolicy) -> list[str]:
         f"    SET JobStatus {_HELD}",
         f"    SET HoldReasonCode {_HELD_BY_SYSTEM_POLICY}",
         f"    COPY {REFUSAL} HoldReason",
+        # If it is released, HTCondor 25 would start it on a claim that is reused, whatever START_VANILLA_UNIVERSE says.
+        f"    COPY Requirements {_NAME}Requirements",
+        f"    SET Requirements MY.{HOLD_AFTER} =!= 0 && MY.{_NAME}Requirements",
         "  endif",
         "endif",
     ]

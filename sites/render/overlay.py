@@ -9,6 +9,7 @@ import re
 from poolpolicy.core.condor.classads.literals import quote
 from sites.policy import stamps
 from sites.policy.codec import digest_of_text
+from sites.policy.own_settings import advertise
 
 _DIGEST_COMMENT = "# The digest of the lines above, by which the dashboard knows this very file."
 _OVERLAY = re.compile(rf"\n(?:# Rule: blocked by a coordinator\.|# Blocked slots get no new match\.|{_DIGEST_COMMENT})")
@@ -53,8 +54,5 @@ def without_digests(text: str) -> str:
 
 
 def _stamped(text: str, daemon: str) -> str:
-    name = stamps.file_digest_of(daemon)
-    return (
-        f"{text}\n{_DIGEST_COMMENT}\n{name} = {quote(digest_of_text(text))}\n"
-        f"{daemon}_ATTRS = $({daemon}_ATTRS) {name}\n"
-    )
+    digest = {stamps.file_digest_of(daemon): quote(digest_of_text(text))}
+    return f"{text}\n{_DIGEST_COMMENT}\n{advertise(digest, daemon)}\n"

@@ -2,24 +2,25 @@
 
 from datetime import timedelta
 
-import numpy as np
 from django.conf import settings
 from django.utils import timezone
 
 from poolpolicy.core.accounts.access import system_actor
 from poolpolicy.core.condor.daemons import client as daemons
-from poolpolicy.core.condor.matching.evaluation import numbers_of
-from poolpolicy.core.condor.matching.side import Side
+from poolpolicy.core.pool import snapshots
 from poolpolicy.core.pool.status import clock_gap
-from poolpolicy.core.publishing.models import PullToken, Target
 from sites.models import Block, Restart, Site
 from sites.models.published_policies import published_of
+from sites.nodes.preflight.daemons import replaces_blocks
 from sites.nodes.slots import Slots
+from sites.policy import stamps
 from sites.policy.names import is_name
 from sites.rules.block import BLOCK_RULE
 from sites.services.blocks import MAX_BLOCKS, change_blocks
 from sites.services.polls.current_slots import current_slots
-from sites.services.polls.shown_blocks import negotiators_revision
+from sites.services.polls.readings import negotiator_configs
+from sites.services.polls.shown_blocks import negotiators_revision, refuses_by_a_block
+from sites.services.previews.warnings import is_delivered
 from sites.services.publishing.plan import Plan, carry_out
 
 # The other blocks are left for people. Further restarts wait their turn.
@@ -29,7 +30,7 @@ ACTOR = system_actor("peaceful restart")
 
 
 def can_block(site: Site) -> bool:
-    return _reaches_nodes(site) or _is_delivered(file="negotiator")
+    return _reaches_nodes(site) or is_delivered(file="negotiator")
 
 
 def update_blocks() -> None:
@@ -51,12 +52,13 @@ def update_blocks() -> None:
 
 def shown_blocks() -> tuple[set[str], int]:
     """Asks the pool for the nodes whose own START refuses jobs by a block, and the revision that negotiators run."""
-    timeout, rule = settings.DAEMON_TIMEOUT_SECONDS, BLOCK_RULE.attribute
-    ads, _ = daemons.read_slots(settings.COLLECTORS, ["Name", "Machine", "Start", rule], timeout=timeout)
-    refuses = numbers_of(Side(ads, int(timezone.now().timestamp()) + clock_gap()), rule) == 0
-    refuses &= ads.column("Start").map(lambda start: rule in start, bool)
+    timeout, wanted = settings.DAEMON_TIMEOUT_SECONDS, ["Name", "Start", "LastHeardFrom", "Machine", stamps.EXEMPT]
+    ads, _ = daemons.read_slots(settings.COLLECTORS, [*wanted, BLOCK_RULE.attribute], timeout=timeout)
+    refuses, nodes = refuses_by_a_block(ads, int(timezone.now().timestamp()) + clock_gap()), Slots(ads).node
     negotiators, _ = daemons.read_daemons(settings.COLLECTORS, "negotiator", timeout=timeout)
-    return set(Slots(ads).node[np.flatnonzero(refuses)].tolist()), negotiators_revision(negotiators)
+    closed = set(nodes[refuses].tolist()) - set(nodes[~refuses & ads.has("Start")].tolist())
+    is_replaced = any(map(replaces_blocks, filter(None, negotiator_configs(snapshots.latest()))))
+    return closed, 0 if is_replaced else negotiators_revision(negotiators)
 
 
 def _blocks_for(site: Site, requests: list[Restart]) -> list[tuple[Restart, Block]]:
@@ -74,8 +76,4 @@ def _blocks_for(site: Site, requests: list[Restart]) -> list[tuple[Restart, Bloc
 
 def _reaches_nodes(site: Site) -> bool:
     published = published_of(site.key)
-    return published is not None and not published.policy.released and _is_delivered(channel=site.key, file="condor")
-
-
-def _is_delivered(**which: str) -> bool:
-    return Target.objects.filter(**which).exists() or PullToken.objects.filter(**which).exists()
+    return published is not None and not published.policy.released and is_delivered(channel=site.key, file="condor")

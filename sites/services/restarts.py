@@ -1,6 +1,6 @@
 """Peaceful restarts: a node takes no new job, lets its jobs end, and comes back with its new slots."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
 from django.conf import settings
@@ -20,10 +20,16 @@ from poolpolicy.core.web.background import start_on_commit
 from poolpolicy.core.web.errors import ConflictError
 from poolpolicy.core.web.leases import lease
 from sites.models import Restart, Site
-from sites.nodes.rollout import NodeState
+from sites.models.published_policies import all_published, published_of
+from sites.nodes.preflight.conflicts import Obstacle, obstacles_of
+from sites.nodes.preflight.judging import conflicts_with
+from sites.nodes.preflight.own_config import DaemonKind, OwnConfig
+from sites.nodes.preflight.readers import Reader
 from sites.nodes.slots import Slots
 from sites.services.polls.current_slots import current_slots
+from sites.services.polls.readings import ask_daemons, wait_for_readings
 from sites.services.polls.site_list import rollout_of
+from sites.services.previews.obstacles import note_accepted, of_a_restart, preflight_of_sites, refuse_unless_accepted
 from sites.services.restart_blocks import PATIENCE_DAYS, can_block, shown_blocks, update_blocks
 
 State = Restart.State
@@ -35,19 +41,25 @@ SETTLING = timedelta(seconds=8)
 _NAMES_SHOWN = 10
 
 
-def request_restart(*, actor: User, site: Site, nodes: Sequence[str] | None = None, reason: str) -> list[Restart]:
+def request_restart(
+    *, actor: User, site: Site, nodes: Sequence[str] | None = None, reason: str, accept_obstacles: bool = False
+) -> list[Restart]:
     """`nodes` are named as on the Rollout tab; None means those that need a restart."""
     site.authorize(actor)
     if refusal := why_unavailable():
         raise ConflictError(refusal)
     reason = clean_reason(reason)
+    wait_for_readings([site.key])
     slots = current_slots()
     started = _start_times(slots, site)
     chosen = needing_restart(site, slots) if nodes is None else _known_nodes(nodes, list(started), site)
     if not chosen:
         raise ConflictError(f"No node of site {site} needs a restart. To restart one anyway, name it.")
+    obstacles = restart_obstacles(site, chosen)
+    refuse_unless_accepted(obstacles, accept_obstacles=accept_obstacles)
     now = timezone.now()
     with policy_lock():
+        note_accepted(site.key, obstacles)
         replaced = Restart.objects.filter(site=site, node__in=chosen, state__in=[State.PENDING, State.FINISHING_JOBS])
         blocks = dict(replaced.values_list("node", "block"))
         replaced.delete()
@@ -60,7 +72,7 @@ def request_restart(*, actor: User, site: Site, nodes: Sequence[str] | None = No
             action="restart",
             kind="site",
             name=site.name,
-            after={"nodes": chosen},
+            after={"nodes": chosen, "accepted_obstacles": list(map(str, obstacles)) or None},
             reason=reason,
             link=site.get_absolute_url(),
         )
@@ -77,11 +89,13 @@ def why_unavailable() -> str:
 
 def needing_restart(site: Site, slots: Slots) -> list[str]:
     fixed = slots.fixed_nodes(site.name)
-    return [
-        node.name
-        for node in rollout_of(site, slots).nodes
-        if node.state == NodeState.NEEDS_RESTART and node.name in fixed
-    ]
+    return [node.name for node in rollout_of(site, slots).nodes if node.needs_restart and node.name in fixed]
+
+
+def restart_obstacles(site: Site, nodes: Sequence[str]) -> list[Obstacle]:
+    published = published_of(site.key)
+    found = preflight_of_sites([published.policy])[site.key].obstacles if published and nodes else ()
+    return of_a_restart(site.key, found, nodes)
 
 
 def due() -> QuerySet[Restart]:
@@ -108,6 +122,8 @@ def confirm(slots: Slots) -> None:
     for request in waiting:
         if request.node in nodes and slots.amount("DaemonStartTime")[nodes[request.node]].max() > request.started:
             _update(request, state=State.RESTARTED, detail="")
+        elif request.node in nodes:
+            _update(request, last_seen=timezone.now())
 
 
 def _start_times(slots: Slots, site: Site) -> dict[str, int]:
@@ -164,6 +180,7 @@ def _attempt(requests: Sequence[Restart]) -> None:
             _postpone(request, f"{startd.threat} A claim here could start it, since only the negotiator has the block.")
         else:
             ready.append(request)
+    ready = _without_obstacles(ready, {request.node: startds[request.node].address for request in ready})
     refusals = daemons.restart_peacefully({r.node: startds[r.node].address for r in ready}, timeout=timeout)
     errors = {failure.name: failure.message for failure in refusals}
     for request in ready:
@@ -171,7 +188,23 @@ def _attempt(requests: Sequence[Restart]) -> None:
             _update(request, state=State.FAILED, detail=f"{errors[request.node]} Then ask again.")
         else:
             detail = "It takes no new job, and restarts when its last one has ended."
-            _update(request, state=State.FINISHING_JOBS, detail=detail, started=startds[request.node].started)
+            seen = {"started": startds[request.node].started, "last_seen": timezone.now()}
+            _update(request, state=State.FINISHING_JOBS, detail=detail, **seen)
+
+
+def _without_obstacles(requests: Sequence[Restart], addresses: Mapping[str, str]) -> list[Restart]:
+    """Reads each node's config once more, and fails the request if that shows an obstacle that nobody has accepted."""
+    readers = [Reader(DaemonKind.NODE, r.node, r.node, addresses[r.node], "") for r in requests]
+    published, clear = all_published({request.site.key for request in requests}), []
+    for request, knobs in zip(requests, ask_daemons(readers), strict=True):
+        found: list[Obstacle] = []
+        if not isinstance(knobs, str) and (revision := published.get(request.site.key)):
+            found = obstacles_of({request.node: conflicts_with(revision.policy, DaemonKind.NODE, OwnConfig(knobs))})
+        if obstacles := of_a_restart(request.site.key, found, [request.node]):
+            _update(request, state=State.FAILED, detail=f"{obstacles[0]} Then ask again, or ask and accept it.")
+        else:
+            clear.append(request)
+    return clear
 
 
 def _postpone(request: Restart, cause: str) -> None:

@@ -16,10 +16,11 @@ from poolpolicy.core.web.fields import MinutesField
 from poolpolicy.core.web.refusals import errors_on
 from sites.models import Block, Site
 from sites.services.blocks import add_block, lift_block
-from sites.services.polls.shown_blocks import negotiators_revision
+from sites.services.polls.shown_blocks import enforcement_of, negotiated_revision
 from sites.services.previews.unpublished_changes import pending_drafts
 from sites.services.publishing.discard_drafts import discard_draft, discard_pool_draft
 from sites.services.publishing.retire_site import release_site, remove_site
+from sites.views.obstacles import publish_or_ask
 
 
 class BlockForm(forms.Form):
@@ -49,10 +50,10 @@ def block_page(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         with errors_on(form):
             block = add_block(actor=signed_in_user(request), **form.cleaned_data)
-            messages.success(request, f"Published the block {block}. Claims that exist continue.")
+            messages.success(request, f"Published the block {block}. It is enforced once the pool shows it.")
             return redirect("blocks")
-    negotiated = negotiators_revision(snapshots.latest().negotiators)
-    blocks = [(block, negotiated >= block.pool_revision) for block in Block.active()]
+    negotiated, gaps = negotiated_revision(snapshots.latest()), enforcement_of(active := list(Block.active()))
+    blocks = [(block, gaps[block.pk], negotiated >= block.pool_revision) for block in active]
     return render(request, "sites/blocks.html", {"form": form, "blocks": blocks})
 
 
@@ -67,8 +68,8 @@ def lift(request: HttpRequest, pk: int) -> HttpResponse:
 def release(request: HttpRequest, pk: int) -> HttpResponse:
     site, reason = get_object_or_404(Site, pk=pk), request.POST.get("reason", "")
     action = partial(release_site, actor=signed_in_user(request), site=site, reason=reason)
-    attempt(request, action, f"Published a neutral file. Once every node is current, {site} can be archived.")
-    return redirect("site-rollout", pk)
+    done = f"Published a neutral file. Once every node is current, {site} can be archived."
+    return publish_or_ask(request, action, done, site.url_of_page("rollout"))
 
 
 @require_POST

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
@@ -11,11 +10,13 @@ from poolpolicy.core.accounts.access import signed_in_user
 from poolpolicy.core.accounts.models import User
 from poolpolicy.core.publishing import drafts
 from poolpolicy.core.publishing.forms import DraftForm, PublishForm
+from poolpolicy.core.publishing.models import Revision
 from poolpolicy.core.publishing.revisions import check_digest
 from poolpolicy.core.web.refusals import errors_on
+from sites.views.obstacles import announce
 
-# Takes the actor, the saved draft, the reason and the previewed digest; returns what to tell the user.
-Publish = Callable[[User, Any, str, str], str]
+# Takes the saved draft, and by name the actor and the fields of PublishForm. Returns what to tell the user.
+Publish = Callable[..., tuple[str, list[Revision]]]
 _SAVED = "Saved the draft. No machine changes until you publish it."
 
 
@@ -38,8 +39,8 @@ def editor_page(
         draft.authorize(actor)
         is_ready = not publishing.is_bound or _is_as_previewed(form_class(posted, instance=draft), publishing, preview)
         if is_ready and (saved := form.submit(actor)):
-            if done := _publish(actor, saved, publishing, publish) if publishing.is_bound else _SAVED:
-                messages.success(request, done)
+            if done := _publish(actor, saved, publishing, publish) if publishing.is_bound else (_SAVED, []):
+                announce(request, *done)
                 return redirect(request.path)
             draft, form, posted = saved, form_class(instance=saved), None
     # A form of its own, so that a failed save's errors are not added twice.
@@ -58,9 +59,11 @@ def _is_as_previewed(typed: DraftForm, publishing: PublishForm, preview: Callabl
     return not publishing.errors
 
 
-def _publish(actor: User, saved: drafts.Draft, publishing: PublishForm, publish: Publish) -> str:
-    """Returns what to tell the user, or "" with the errors on the form."""
+def _publish(
+    actor: User, saved: drafts.Draft, publishing: PublishForm, publish: Publish
+) -> tuple[str, list[Revision]] | None:
+    """Returns what to tell the user, or None with the errors on the form."""
     with errors_on(publishing):
-        return publish(actor, saved, publishing.cleaned_data["reason"], publishing.cleaned_data["digest"])
+        return publish(saved, actor=actor, **publishing.cleaned_data)
     publishing.add_error(None, "Your edit is saved as a draft.")
-    return ""
+    return None

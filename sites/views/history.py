@@ -6,18 +6,18 @@ from typing import Any
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, render
 
 from poolpolicy.core.accounts.access import signed_in_user
 from poolpolicy.core.publishing import drafts
 from poolpolicy.core.publishing.header import POOL
 from poolpolicy.core.publishing.models import Revision
-from poolpolicy.core.publishing.pages import attempt
 from poolpolicy.core.publishing.revisions import history_of
 from poolpolicy.core.web.paging import page_of
 from sites.models import Pool, Site
 from sites.services.previews.unpublished_changes import compare
 from sites.services.publishing.roll_back import roll_back_pool, roll_back_site
+from sites.views.obstacles import publish_or_ask
 
 
 class Numbers(forms.Form):
@@ -43,8 +43,8 @@ def _history(
     to, since = numbers.cleaned_data.get("to"), numbers.cleaned_data.get("since")
     if request.method == "POST":
         action = partial(roll_back, actor=actor, revision=to or 0, reason=f"Rolled back to revision {to}")
-        attempt(request, action, f"Published the policy of revision {to} again, and took the same out of the draft.")
-        return redirect(request.path)
+        done = f"Published the policy of revision {to} again, and took the same out of the draft."
+        return publish_or_ask(request, action, done, request.path)
     stored = Revision.objects.filter(channel=key)
     new = (stored.filter(number=to) if to else stored).first()
     old = (stored.filter(number=since) if since else stored.filter(number__lt=new.number)).first() if new else None

@@ -7,8 +7,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 
-from poolpolicy.core.accounts.models import User
 from poolpolicy.core.publishing.forms import DraftForm
+from poolpolicy.core.publishing.models import Revision
 from poolpolicy.core.publishing.pages import delete_and_leave, edit_page
 from poolpolicy.core.units import count
 from sites.forms.drafts import GroupForm, PoolForm, TierForm
@@ -16,20 +16,19 @@ from sites.models import Group, Pool, Tier
 from sites.models.group import all_groups
 from sites.models.published_policies import published_pool_policy
 from sites.nodes.cautions import OwnRank, ranks_that_could_evict, tier_cautions
-from sites.qos.table import qos_cautions
 from sites.services.polls.current_slots import current_slots
+from sites.services.polls.pool_rollout import may_reserve
 from sites.services.previews.affected_sites import affected_by
 from sites.services.previews.unpublished_changes import pending_pool, pending_together
-from sites.services.previews.warnings import cautions_of
+from sites.services.previews.warnings import advice_on, advice_on_pool
 from sites.services.publishing.publish_drafts import publish_pool, publish_together
-from sites.services.publishing.unseen_changes import rollback_cautions
 from sites.views.editor import editor_page
 
 
 def tier_index(request: HttpRequest) -> HttpResponse:
-    groups, pool = all_groups(), published_pool_policy()
+    groups, reserves = all_groups(), may_reserve()
     tiers = [(tier, tier.policy(groups)) for tier in Tier.objects.annotate(site_count=Count("sites")).order_by("name")]
-    lines = [(tier, policy, tier_cautions(policy, pool)) for tier, policy in tiers]
+    lines = [(tier, policy, tier_cautions(policy, may_reserve=reserves)) for tier, policy in tiers]
     return render(request, "policy/tiers.html", {"lines": lines})
 
 
@@ -78,12 +77,12 @@ def pool_page(request: HttpRequest) -> HttpResponse:
 def _preview_pool(pool: Pool) -> dict[str, Any]:
     own_ranks = ranks_that_could_evict(current_slots()) if pool.early_preemption else []
     policy = pool.policy()
-    cautions = rollback_cautions(pool, policy) + qos_cautions(policy)
-    return {"pending": pending_pool(policy), "own_ranks": own_ranks, "cautions": cautions}
+    return {"pending": pending_pool(policy), "own_ranks": own_ranks, "advice": advice_on_pool(pool, policy)}
 
 
-def _publish_pool(actor: User, pool: Pool, reason: str, digest: str) -> str:
-    return f"Published {publish_pool(actor=actor, reason=reason, digest=digest)} of the pool's policy."
+def _publish_pool(pool: Pool, **options: Any) -> tuple[str, list[Revision]]:
+    revision = publish_pool(**options)
+    return f"Published {revision} of the pool's policy.", [revision]
 
 
 def _shared_page(
@@ -103,12 +102,13 @@ def _shared_page(
 
 
 def _preview_shared(shared: Tier | Group) -> dict[str, Any]:
-    return {"pending": pending_together(affected_by(shared)), "cautions": cautions_of(shared)}
+    affected = affected_by(shared)
+    return {"pending": pending_together(affected), "advice": advice_on(shared, affected)}
 
 
-def _publish_shared(actor: User, shared: Tier | Group, reason: str, digest: str) -> str:
-    published = publish_together(actor=actor, shared=shared, reason=reason, digest=digest)
-    return f"Saved {shared.noun} {shared}, and published {count(len(published), 'site')}."
+def _publish_shared(shared: Tier | Group, **options: Any) -> tuple[str, list[Revision]]:
+    published = publish_together(shared=shared, **options)
+    return f"Saved {shared.noun} {shared}, and published {count(len(published), 'site')}.", published
 
 
 def _own_ranks_ahead() -> list[OwnRank]:

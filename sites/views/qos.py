@@ -12,6 +12,7 @@ from sites.models import Pool, Qos
 from sites.models.published_policies import published_pool_policy
 from sites.qos.table import axis_of, qos_cautions
 from sites.qos.verdict import judge, time_range
+from sites.services.polls.pool_rollout import pool_rollout
 
 
 class CheckForm(forms.Form):
@@ -30,6 +31,7 @@ def qos_index(request: HttpRequest) -> HttpResponse:
         "axis": axis,
         "cautions": qos_cautions(draft),
         "published": published,
+        "rollout": pool_rollout(),
         "pending": draft != published,
         "form": form,
         "verdict": judge(draft, **form.cleaned_data) if form.is_valid() else None,

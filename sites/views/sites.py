@@ -9,8 +9,9 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from poolpolicy.core.accounts.access import require, signed_in_user
-from poolpolicy.core.accounts.models import Role, User
+from poolpolicy.core.accounts.models import Role
 from poolpolicy.core.publishing import drafts
+from poolpolicy.core.publishing.models import Revision
 from poolpolicy.core.publishing.pages import attempt, edit_page
 from poolpolicy.core.units import count
 from sites.forms.drafts import BulkTierForm, NewSiteForm, SiteForm, SiteTierForm
@@ -21,7 +22,7 @@ from sites.services.polls import site_list
 from sites.services.polls.current_slots import current_slots
 from sites.services.polls.inventory import drawings_for
 from sites.services.previews.unpublished_changes import pending_site
-from sites.services.previews.warnings import cautions_of_site
+from sites.services.previews.warnings import advice_on
 from sites.services.publishing.publish_drafts import publish_site
 from sites.views.editor import editor_page
 
@@ -89,14 +90,14 @@ def site_policy(request: HttpRequest, pk: int) -> HttpResponse:
 
 def _preview(site: Site) -> dict[str, Any]:
     policy = site.policy(all_groups())
-    drawings = drawings_for(site, policy.layout)
     return {
         "pending": pending_site(policy),
-        "cautions": cautions_of_site(site, policy, drawings),
-        "drawings": drawings,
+        "advice": advice_on(site, [(site, policy)]),
+        "drawings": drawings_for(site, policy.layout),
         "resource_text": policy.layout.resource_slots,
     }
 
 
-def _publish(actor: User, site: Site, reason: str, digest: str) -> str:
-    return f"Published {publish_site(actor=actor, site=site, reason=reason, digest=digest)} of {site}."
+def _publish(site: Site, **options: Any) -> tuple[str, list[Revision]]:
+    revision = publish_site(site=site, **options)
+    return f"Published {revision} of {site}.", [revision]

@@ -12,6 +12,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from tests.bench.condor_config import DOMAIN, host_config
@@ -37,6 +38,8 @@ if [ "$root" != / ]; then
 fi
 exec chroot "$root" "$@"
 """
+
+INVALIDATE = 'MyType = "Query"\nTargetType = "Machine"\nRequirements = Machine == "{}"\n'
 
 SLEEP_JOB = """
 executable = /bin/sleep
@@ -87,9 +90,14 @@ class Pool:
 
     # Hosts
 
-    def add_node(self, name, policy_text="", config="", *, gpus=0, wait=True):
-        """Start a worker node: `config` is its own, read before our file `policy_text`. The GPUs are fakes."""
+    def add_node(self, name, policy_text="", config="", *, later="", gpus=0, wait=True):
+        """Start a worker node. Its own `config` is read before our file `policy_text`, and `later` after it.
+
+        The GPUs are fakes.
+        """
         self.write_policy(name, policy_text)
+        if later:
+            self.write_later(name, later)
         if gpus:
             config = f"MACHINE_RESOURCE_INVENTORY_GPUs = {self._gpu_inventory(name, gpus)}\n{config}"
         self._start_host(name, ["STARTD"], config)
@@ -127,6 +135,20 @@ class Pool:
 
     def write_policy(self, host, text, name=POLICY_FILE):
         (self.config_dir(host) / name).write_text(text)
+
+    def write_later(self, host, text):
+        """Sets the host's LOCAL_CONFIG_FILE, which is read after the whole config folder."""
+        (self.config_dir(host).parent / "later.conf").write_text(f"{text}\n")
+        self.write_policy(host, f"LOCAL_CONFIG_FILE = {self.folder / host / 'later.conf'}\n", "00-later.conf")
+
+    def restart_startd(self, host):
+        """Kills its jobs, and waits for the new startd's slots."""
+        old = max(slot["DaemonStartTime"] for slot in self.slots(host))
+        wait_for(lambda: time.time() > old + 1, "a later second")
+        self.kill_host(host)
+        self.run("condor_advertise", "INVALIDATE_STARTD_ADS", "-", stdin=INVALIDATE.format(self.machine(host)))
+        self._run_host(host)
+        wait_for(lambda: {slot["DaemonStartTime"] > old for slot in self.slots(host)} == {True}, f"{host} to return")
 
     def reconfig(self, host):
         """Ask the host's daemons to read their config again. They do so a moment after this returns."""
@@ -257,6 +279,10 @@ class Pool:
                 name=name, home=home, collector=self.address, daemons=daemons, default_timers=self.default_timers
             )
         )
+        self._run_host(name)
+
+    def _run_host(self, name):
+        home = self.folder / name
         # The shell stays as the namespace's first process, which reaps orphans and takes the rest with it.
         master = self._in_root("sh", "-c", "condor_master -f & wait; exec sleep infinity")
         with (home / "log/output").open("w") as output:

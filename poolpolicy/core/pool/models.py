@@ -40,3 +40,5 @@ class PollState(models.Model):
     whole_collector_started = models.BigIntegerField(null=True)
     whole_slots = models.PositiveIntegerField(default=0)
     whole_schedds = models.PositiveIntegerField(default=0)
+    # For each schedd that a poll has listed in the last hour, the epoch time of the last such poll.
+    schedds_seen = models.JSONField(default=dict)

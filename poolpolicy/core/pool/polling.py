@@ -9,6 +9,7 @@ from django.utils import timezone
 from poolpolicy.core.condor.daemons.client import Failure, PoolReading, read_pool
 from poolpolicy.core.pool.models import PollState, Snapshot
 from poolpolicy.core.pool.snapshots import TABLES
+from poolpolicy.core.pool.status import VANISHED_SECONDS
 
 SNAPSHOTS_KEPT = 4
 CLOCK_SLACK_SECONDS = 5
@@ -24,7 +25,7 @@ def store(reading: PoolReading, taken_at: datetime) -> Snapshot | None:
     """Without a collector there is no snapshot, and pages keep showing the last one."""
     tables = {name: getattr(reading, name).to_bytes() for name in TABLES}
     with transaction.atomic():
-        state = PollState.objects.first() or PollState()
+        state = PollState.objects.select_for_update().first() or PollState()
         state.tried_at = timezone.now()
         state.clock_gap = state.clock_gap if reading.clock_gap is None else reading.clock_gap
         # A collector that another stood in for hides nothing.
@@ -41,7 +42,9 @@ def store(reading: PoolReading, taken_at: datetime) -> Snapshot | None:
             )
             if state.analysed_as_of != state.as_of and not state.analysis_failure:
                 state.analysis_failure = "its worker was stopped, perhaps for lack of memory"
-            state.as_of = taken_at
+            now = taken_at.timestamp()
+            recent = {name: at for name, at in state.schedds_seen.items() if abs(now - at) < VANISHED_SECONDS}
+            state.as_of, state.schedds_seen = taken_at, recent | dict.fromkeys(reading.schedds.strings("Name"), now)
             kept = list(Snapshot.objects.values_list("id", flat=True)[:SNAPSHOTS_KEPT])
             # However old it is, the last one analysed is what the pages of jobs still show.
             shown = state.analysed_as_of or taken_at
@@ -76,7 +79,8 @@ def _refilling(reading: PoolReading, state: PollState, now: datetime) -> list[st
         started = state.whole_at.timestamp()
     if not started or now.timestamp() - started > COLLECTOR_REFILL_SECONDS:
         return []
-    restarted = started >= state.whole_at.timestamp() - CLOCK_SLACK_SECONDS
+    is_same_run = reading.collector_started and reading.collector_started == state.whole_collector_started
+    restarted = started >= state.whole_at.timestamp() - CLOCK_SLACK_SECONDS and not is_same_run
     if not restarted or (len(reading.slots) >= 0.9 * state.whole_slots and len(reading.schedds) >= state.whole_schedds):
         return []
     return [

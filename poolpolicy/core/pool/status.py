@@ -7,7 +7,10 @@ from django.conf import settings
 from django.utils import timezone
 
 from poolpolicy.core.pool.models import PollState
-from poolpolicy.core.units import duration
+from poolpolicy.core.units import duration, listed
+
+# A schedd that the collector no longer lists makes the figures incomplete for this long.
+VANISHED_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,11 @@ def current_status() -> PoolStatus:
     if state is None:
         return PoolStatus(None, ())
     problems = list(state.problems)
+    if vanished := _vanished(state):
+        problems.append(
+            f"The collector no longer lists {'schedds' if vanished[1:] else 'schedd'} {listed(vanished)}, so any jobs "
+            "there are missing here. That holds for an hour, or until it is dismissed under Policy, Pool rollout."
+        )
     if state.analysis_failure:
         problems.append(_unanalysed(state))
     silence = (timezone.now() - state.tried_at).total_seconds()
@@ -34,6 +42,15 @@ def current_status() -> PoolStatus:
         since = f"for {duration(silence)}" if silence > 0 else "since this server's clock stepped back"
         problems.append(f"No poll has ended {since}. Check that beat, a worker and the queue are running.")
     return PoolStatus(state.as_of, tuple(problems), _clock_notices(state.clock_gap))
+
+
+def vanished_schedds() -> list[str]:
+    return _vanished(state) if (state := PollState.objects.first()) else []
+
+
+def _vanished(state: PollState) -> list[str]:
+    polled = state.as_of.timestamp() if state.as_of else 0
+    return sorted(name for name, at in state.schedds_seen.items() if abs(at - polled) > 0.001)
 
 
 def clock_gap() -> int:

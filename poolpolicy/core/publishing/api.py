@@ -30,7 +30,13 @@ class ReasonSerializer(StrictSerializer):
     reason = serializers.CharField(max_length=revisions.MAX_REASON)
 
 
-class PublishSerializer(ReasonSerializer):
+class AcceptingSerializer(ReasonSerializer):
+    accept_obstacles = serializers.BooleanField(
+        default=False, help_text="Without it: 400 if this would bring a new obstacle. The audit log records it."
+    )
+
+
+class PublishSerializer(AcceptingSerializer):
     digest = serializers.CharField(
         required=False,
         help_text="From the preview: 409 if the draft no longer has it. Without it: 409 if the draft holds another "
@@ -38,7 +44,7 @@ class PublishSerializer(ReasonSerializer):
     )
 
 
-class RollbackSerializer(ReasonSerializer):
+class RollbackSerializer(AcceptingSerializer):
     revision = serializers.IntegerField(min_value=1, max_value=2**31 - 1)
 
 
@@ -48,6 +54,9 @@ class RevisionSerializer(serializers.Serializer):
     author = serializers.CharField()
     reason = serializers.CharField()
     time = serializers.DateTimeField()
+    warnings = serializers.ListField(
+        source="facts.warnings", child=serializers.CharField(), default=list, help_text="Daemons that went unchecked."
+    )
 
 
 def if_match(request: Request) -> str | None:

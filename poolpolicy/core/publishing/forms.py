@@ -83,9 +83,15 @@ def form_of(model: type[Draft], *fields: str, **field_classes: type[forms.Field]
     return forms.modelform_factory(model, DraftForm, fields or model.data_fields, field_classes=field_classes)
 
 
+class AcceptObstaclesField(forms.BooleanField):
+    def __init__(self) -> None:
+        super().__init__(required=False, label="Accept these obstacles, and go ahead. The audit log records that.")
+
+
 class PublishForm(forms.Form):
     reason = forms.CharField(max_length=revisions.MAX_REASON, help_text="The history and the audit log keep it.")
     digest = forms.CharField(required=False)
+    accept_obstacles = AcceptObstaclesField()
 
 
 def _as_typed(field: forms.BoundField) -> dict[str, Any]:

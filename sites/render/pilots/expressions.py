@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from sites.policy import stamps
 from sites.policy.job_attributes import on_the_job_alone
 from sites.policy.site import SitePolicy, TierPolicy
-from sites.render.node_file import RANK_BONUS, rule_attributes, stamps_of
+from sites.render.node_file import stamps_of
+from sites.render.preference import RANK_BONUS
+from sites.render.start import rule_attributes
 from sites.rules.kinds import access_rules, job_rules
 from sites.rules.tier import qualifies
 

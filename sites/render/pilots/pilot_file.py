@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from poolpolicy.core.publishing.header import PILOTS, header
 from sites.policy.places import host_fits, name_fits
-from sites.render.node_file import advertise, as_number, rule_attributes, start_with
 from sites.render.pilots import limits
 from sites.render.pilots.choice import BEGIN_CHOICE, END_CHOICE, READ_SETTINGS, choice, marked
 from sites.render.pilots.sections import Section, guard_of_unplaced
+from sites.render.preference import as_number
+from sites.render.start import rule_attributes, start_with
 from sites.rules.rule import Rule
 
 _NAME, _HOST = "$(POOLPOLICY_PILOT_SITE)", '"$(POOLPOLICY_PILOT_HOST)"'
@@ -51,7 +52,7 @@ def _name_section(site_attributes: Sequence[str]) -> str:
 
 def _site_section(section: Section) -> str:
     settings = [f"# {comment}" for comment in section.comments(limits.PILOT_FILE)]
-    settings += ["POOLPOLICY_LACKS_RULES = 0", *advertise(section.attributes).splitlines()]
+    settings += ["POOLPOLICY_LACKS_RULES = 0", *_advertise(section.attributes)]
     if section.rules:
         settings.append(f"START = {start_with('$(START)', list(section.rules))}")
     if section.rank_bonus:
@@ -75,9 +76,14 @@ def _last_section(guard: str) -> str:
     lines = [
         "# A pilot that lacks its site's rules takes no job.",
         "if $INT(POOLPOLICY_LACKS_RULES)",
-        *(f"  {line}" for line in advertise(rule_attributes(_DROPPED)).splitlines()),
+        *(f"  {line}" for line in _advertise(rule_attributes(_DROPPED))),
         f"  START = {start_with('$(START)', [_DROPPED])}",
     ]
     if guard:
         lines += ["elif $INT(POOLPOLICY_IS_UNPLACED)", f"  START = ($(START)) && {guard}"]
     return "\n".join([*lines, "endif"])
+
+
+def _advertise(attributes: dict[str, str]) -> list[str]:
+    lines = [f"{name} = {value}" for name, value in attributes.items()]
+    return [*lines, f"STARTD_ATTRS = $(STARTD_ATTRS) {' '.join(attributes)}"]

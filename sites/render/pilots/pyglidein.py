@@ -11,11 +11,11 @@ from poolpolicy.core.publishing.header import PILOTS, header
 from sites.policy import stamps
 from sites.policy.places import Place
 from sites.policy.site import SitePolicy
-from sites.render.node_file import as_number
 from sites.render.pilots import limits
 from sites.render.pilots.choice import BEGIN_CHOICE, END_CHOICE, READ_SETTINGS, choice, marked
 from sites.render.pilots.expressions import job_constraint
 from sites.render.pilots.sections import Section, guard_of_unplaced, site_section
+from sites.render.preference import as_number
 
 _WHERE = (
     "# Source this in glidein_start.sh, just before the line that starts condor_master (1.x) or the container (2.0)."

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from sites.policy.places import Place, slot_is_at, twins_among
 from sites.policy.site import SitePolicy
-from sites.render.node_file import rule_attributes
 from sites.render.pilots import limits
 from sites.render.pilots.expressions import advertised, rank_bonus
+from sites.render.start import rule_attributes
 from sites.rules.kinds import access_rules
 from sites.rules.rule import Rule
 

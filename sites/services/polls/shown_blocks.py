@@ -1,20 +1,31 @@
 """Which blocks the pool shows to be in force."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from django.db.models.fields.json import KT
 
 from poolpolicy.core.condor.ads.pool_tables import PoolAds
-from poolpolicy.core.condor.ads.table import AdTable
+from poolpolicy.core.condor.ads.table import AdTable, Mask
 from poolpolicy.core.condor.classads.literals import quote
+from poolpolicy.core.condor.matching.evaluation import numbers_of
+from poolpolicy.core.condor.matching.side import Side
+from poolpolicy.core.pool import snapshots
 from poolpolicy.core.publishing.header import POOL
 from poolpolicy.core.publishing.models import Revision
+from poolpolicy.core.units import listed
+from sites.models import Block
+from sites.nodes.drift import requires
 from sites.nodes.membership import Directory, KnownSite
+from sites.nodes.preflight.daemons import replaces_blocks
 from sites.nodes.slots import Slots
 from sites.policy import stamps
-from sites.render.node_file import start_with
 from sites.render.overlay import file_digest
 from sites.render.pool_files import NEGOTIATOR_STAMP
+from sites.render.start import start_with
 from sites.rules.block import BLOCK_RULE, Blocked
+from sites.services.polls.current_slots import current_slots
+from sites.services.polls.readings import negotiator_configs
 from sites.services.publishing.basis import Basis
 
 
@@ -34,14 +45,45 @@ def negotiators_revision(negotiators: AdTable) -> int:
     )
 
 
-def with_blocks(slots: Slots, pool: PoolAds) -> Slots:
-    """The slots, each with the block that is in force on it as a rule, so that why-idle can name it."""
-    ads, attribute = slots.ads, BLOCK_RULE.attribute
-    blocks = (basis := Basis()).blocks
-    negotiated = negotiators_revision(pool.negotiators) if blocks else 0
+def negotiated_revision(pool: PoolAds) -> int:
+    """Returns the revision whose blocks every negotiator applies, or 0 if one's own config replaces them."""
+    configs = filter(None, negotiator_configs(pool))
+    return 0 if any(map(replaces_blocks, configs)) else negotiators_revision(pool.negotiators)
+
+
+def refuses_by_a_block(ads: AdTable, now: int) -> Mask:
+    """Returns the slots whose own START refuses every job by a block."""
+    return (numbers_of(Side(ads, now), BLOCK_RULE.attribute) == 0) & requires(ads, "Start", BLOCK_RULE.attribute)
+
+
+def enforcement_of(blocks: Sequence[Block]) -> dict[int, str]:
+    """Returns, by block, "" if the pool shows something that stops new jobs there, and otherwise why not."""
+    if not blocks:
+        return {}
+    pool, slots, basis = snapshots.latest(), current_slots(), Basis()
+    negotiated, gaps = negotiated_revision(pool), {}
+    takes_jobs = ~refuses_by_a_block(slots.ads, pool.now) & slots.ads.has("Start")
     for block in blocks:
-        covered = on_machine(slots, block.machine) if block.machine else _at_site(slots, basis.blocked(block))
-        rows = np.flatnonzero(covered & (slots.ads.has(attribute) | (negotiated >= block.pool_revision)))
+        covered = _covered(slots, basis, block)
+        still_open = list(dict.fromkeys(slots.node[covered & takes_jobs].tolist()))
+        nodes = f"{listed(still_open)} can still start jobs" if still_open else "The pool shows no slot there"
+        gaps[block.pk] = (
+            f"{nodes}, and the negotiator does not show the block. Check the site's and the pool's targets."
+        )
+        if negotiated >= block.pool_revision or (covered.any() and not still_open):
+            gaps[block.pk] = ""
+    return gaps
+
+
+def with_blocks(slots: Slots, pool: PoolAds) -> Slots:
+    """Returns the slots, each with the block that is in force on it as a rule, so that why-idle can name it."""
+    ads, attribute = slots.ads, BLOCK_RULE.attribute
+    if not (blocks := (basis := Basis()).blocks):
+        return slots
+    negotiated, refuses = negotiated_revision(pool), refuses_by_a_block(ads, pool.now)
+    for block in blocks:
+        covered = _covered(slots, basis, block)
+        rows = np.flatnonzero(covered & (refuses | (negotiated >= block.pool_revision)))
         if not block.machine:
             ads = ads.with_values(np.flatnonzero(covered), {stamps.PAUSED: "true"})
         if len(rows):
@@ -54,6 +96,10 @@ def with_blocks(slots: Slots, pool: PoolAds) -> Slots:
 
 def on_machine(slots: Slots, machine: str) -> np.ndarray:
     return slots.ads.column("Machine").map(lambda text: text.lower() == quote(machine).lower(), bool)
+
+
+def _covered(slots: Slots, basis: Basis, block: Block) -> Mask:
+    return on_machine(slots, block.machine) if block.machine else _at_site(slots, basis.blocked(block))
 
 
 def _at_site(slots: Slots, site: Blocked) -> np.ndarray:

@@ -1,14 +1,19 @@
 """One line for each site, managed or not."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
+
+from django.utils import timezone
 
 from poolpolicy.core.publishing.revisions import latest_of
-from sites.models import Site
+from sites.models import Restart, Site
 from sites.models.group import all_groups
-from sites.models.published_policies import as_published, published_of
-from sites.nodes.rollout import Rollout, rollout
+from sites.models.published_policies import all_published, as_published
+from sites.nodes.rollout import SILENT_SECONDS, Rollout, rollout
 from sites.nodes.slots import Slots
+from sites.services.polls.readings import all_readings
 from sites.services.previews.outdated_files import why_outdated
 
 
@@ -24,20 +29,33 @@ class SiteLine:
 
 
 def rollout_of(site: Site, slots: Slots) -> Rollout:
-    return rollout(slots, site.name, published_of(site.key))
+    return rollouts_of([site], slots)[site.key]
+
+
+def rollouts_of(sites: Sequence[Site], slots: Slots) -> dict[str, Rollout]:
+    published, readings = all_published(site.key for site in sites), all_readings()
+    since = timezone.now() - timedelta(seconds=SILENT_SECONDS)
+    expected = Restart.objects.filter(state=Restart.State.FINISHING_JOBS, last_seen__gt=since)
+    restarting: defaultdict[int, set[str]] = defaultdict(set)
+    for pk, node, started in expected.values_list("site", "node", "started"):
+        # A poll is stored a moment before it confirms the restarts that it shows.
+        if not (slots.amount("DaemonStartTime")[slots.node == node] > started).any():
+            restarting[pk].add(node)
+    return {
+        site.key: rollout(slots, site.name, published.get(site.key), readings, frozenset(restarting[site.pk]))
+        for site in sites
+    }
 
 
 def managed_lines(sites: list[Site], slots: Slots) -> list[SiteLine]:
-    groups = all_groups()
+    groups, rollouts = all_groups(), rollouts_of(sites, slots)
     newest = latest_of(site.key for site in sites)
     lines = []
     for site in sites:
         revision = as_published(newest[site.key]) if site.key in newest else None
         pending = revision is None or revision.policy != site.policy(groups) or bool(why_outdated(newest[site.key]))
         released = revision is not None and revision.policy.released
-        lines.append(
-            SiteLine(site.name, *_load(slots, site.name), site, pending, released, rollout(slots, site.name, revision))
-        )
+        lines.append(SiteLine(site.name, *_load(slots, site.name), site, pending, released, rollouts[site.key]))
     return lines
 
 

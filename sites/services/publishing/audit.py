@@ -13,13 +13,14 @@ def audit_revision(
     actor: User, action: str, draft: Draft, revision: Revision, previous: Revision | None, neutral: object
 ) -> None:
     """A first revision is compared with the `neutral` policy, so that its entry shows only what it sets."""
+    accepted = revision.facts.get("accepted_obstacles")
     record(
         actor=actor,
         action=action,
         kind=draft.noun,
         name=str(draft),
         before=_fields(previous.policy) | {"revision": previous.number} if previous else _fields(to_data(neutral)),
-        after=_fields(revision.policy) | {"revision": revision.number},
+        after=_fields(revision.policy) | {"revision": revision.number, "accepted_obstacles": accepted},
         reason=revision.reason,
         link=f"{draft.url_of_page('history')}?to={revision.number}",
     )

@@ -22,15 +22,22 @@ from sites.policy.pool import PoolPolicy
 from sites.policy.published import Published
 from sites.policy.site import SitePolicy
 from sites.qos.slurm import check_slurm_files
-from sites.render.blocks import block_section, negotiator_section
+from sites.render.blocks import SLOT_CONSTRAINT, block_section, negotiator_section
 from sites.render.node_file import checked_macros
 from sites.render.overlay import file_digest, with_overlay
 from sites.render.pilots.pilot_file import render_pilot_file
 from sites.render.pilots.sections import sections_of
-from sites.render.pool_files import checked_schedd_macros, render_negotiator
+from sites.render.pool_files import PRE_JOB_RANK, checked_schedd_macros, render_negotiator
 from sites.render.revision_files import pool_files, site_files
 from sites.services.polls.current_slots import current_slots
 from sites.services.previews.affected_sites import Affected
+from sites.services.previews.obstacles import (
+    Preflight,
+    note_accepted,
+    preflight_of_pool,
+    preflight_of_sites,
+    refuse_unless_accepted,
+)
 from sites.services.publishing.audit import audit_revision
 from sites.services.publishing.basis import Basis
 from sites.services.publishing.moved_nodes import former_sites, policies_in_use
@@ -41,14 +48,17 @@ PILOT_REVISIONS_KEPT = 20
 REPUBLISH = "republish"
 
 
-def plan_sites(plan: Plan, policies: Affected, action: str, reason: str) -> list[Revision]:
+def plan_sites(plan: Plan, policies: Affected, action: str, reason: str, *, accept_obstacles: bool) -> list[Revision]:
     """Renders each site's policy anew, and then the files for all pilots."""
     reason, slots, made, planned = revisions.clean_reason(reason), current_slots(), [], dict[str, list[SitePolicy]]()
+    preflights = preflight_of_sites([policy for _, policy in policies])
+    refuse_unless_accepted([o for each in preflights.values() for o in each.new], accept_obstacles=accept_obstacles)
     pauses = {block.pk: (block, plan.newest.blocked(block)) for block in plan.newest.blocks if not block.machine}
     known = {"clock_gap": clock_gap(), "rendered_after": Revision.objects.aggregate(last=Max("pk", default=0))["last"]}
     for site, policy in policies:
         _refuse_or_send_held(plan, site.key, policy, f"site {site}")
         facts: dict[str, Any] = known | {"nodes": list(slots.fixed_nodes(site.name))}
+        facts |= _noted(plan, site.key, preflights[site.key])
         facts["former_sites"] = former_sites(policy, slots)
         if old := plan.newest.published.get(site.key):
             unhidden = shows_all_gpus(policy.layout) and not shows_all_gpus(old.policy.layout)
@@ -67,13 +77,16 @@ def plan_sites(plan: Plan, policies: Affected, action: str, reason: str) -> list
     return made
 
 
-def plan_pool(plan: Plan, policy: PoolPolicy, action: str, reason: str) -> Revision:
+def plan_pool(plan: Plan, policy: PoolPolicy, action: str, reason: str, *, accept_obstacles: bool) -> Revision:
+    preflight = preflight_of_pool(policy)
+    refuse_unless_accepted(preflight.new, accept_obstacles=accept_obstacles)
     _refuse_or_send_held(plan, POOL, policy, "the pool")
     try:
         check_slurm_files(files := pool_files(policy, plan.next_number(POOL)))
     except ValueError as error:
         raise ValidationError(f"Nothing was published: a file for Slurm failed its check. {error}") from error
     revision = _add_pool(plan, plan.newest, policy, files, action, revisions.clean_reason(reason))
+    revision.facts = _noted(plan, POOL, preflight)
     plan.checks.append(ConfigFile("the schedd file", revision.files["schedd"], tuple(checked_schedd_macros(policy))))
     return revision
 
@@ -95,8 +108,16 @@ def plan_blocks(plan: Plan, added: Sequence[Block], lifted: Collection[Block], r
             # The text is that revision's, and so is all that was known when it was rendered.
             stored = basis.revisions[key]
             facts = {"pilots_since": stored.number} | stored.facts | {"clock_gap": clock_gap()}
+            facts = {name: fact for name, fact in facts.items() if name not in ("warnings", "accepted_obstacles")}
             _add_site(plan, basis, site.policy, stored.files, ["START"], facts, REPUBLISH, reason)
     return _plan_negotiator(plan, reason)
+
+
+def _noted(plan: Plan, key: str, preflight: Preflight) -> dict[str, list[str]]:
+    """Returns what a revision keeps of its preflight, for its reply and its audit entry."""
+    plan.then(note_accepted, key, preflight.new)
+    facts = {"warnings": list(preflight.warnings), "accepted_obstacles": list(map(str, preflight.new))}
+    return {name: sentences for name, sentences in facts.items() if sentences}
 
 
 def _refuse_or_send_held(plan: Plan, key: str, policy: SitePolicy | PoolPolicy, subject: str) -> None:
@@ -178,7 +199,7 @@ def _add_pool(
     blocks, previous = basis.blocks_of_pool(), basis.revisions.get(POOL)
     section = f"\n{negotiator_section(blocks)}\n" if blocks else ""
     files = with_overlay(files, plan.next_number(POOL), {"negotiator": section})
-    macros = ("NEGOTIATOR_SLOT_CONSTRAINT",) if blocks else ()
+    macros = (PRE_JOB_RANK, SLOT_CONSTRAINT) if blocks else (PRE_JOB_RANK,)
     plan.checks.append(ConfigFile("the negotiator file", files["negotiator"], macros))
     revision = plan.add(basis, POOL, policy, files, reason=reason)
     plan.then(audit_revision, plan.actor, action, Pool(), revision, previous, PoolPolicy())

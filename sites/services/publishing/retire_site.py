@@ -14,19 +14,24 @@ from sites.models.tier import default_tier
 from sites.policy.site import SitePolicy
 from sites.services.blocks import lift_block
 from sites.services.polls.current_slots import current_slots
+from sites.services.polls.readings import wait_for_readings
 from sites.services.polls.site_list import rollout_of
 from sites.services.publishing.new_revisions import plan_sites
 from sites.services.publishing.plan import Plan, carry_out
 
 
-def release_site(*, actor: User, site: Site, reason: str, version: str | None = None) -> Revision:
+def release_site(
+    *, actor: User, site: Site, reason: str, version: str | None = None, accept_obstacles: bool = False
+) -> Revision:
     """The neutral file has no layout, and lets every job in. It keeps the stamps, by which the release is confirmed."""
 
     def build(plan: Plan) -> Revision:
         draft = drafts.reload(actor, site, version)
         neutral = SitePolicy(draft.key, draft.name, hosts=tuple(draft.hosts), released=True)
-        return plan_sites(plan, [(draft, neutral)], "release", reason)[0]
+        return plan_sites(plan, [(draft, neutral)], "release", reason, accept_obstacles=accept_obstacles)[0]
 
+    site.authorize(actor)
+    wait_for_readings([site.key])
     return carry_out(actor, build)
 
 

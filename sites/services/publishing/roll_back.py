@@ -24,13 +24,16 @@ from sites.policy.pool import PoolPolicy
 from sites.policy.site import SitePolicy
 from sites.policy.who import P, with_home_domains
 from sites.services.polls.inventory import refuse_impossible
+from sites.services.polls.readings import wait_for_readings
 from sites.services.publishing.new_revisions import plan_pool, plan_sites
 from sites.services.publishing.plan import Plan, carry_out
 
 Step = Callable[[], object]
 
 
-def roll_back_site(*, actor: User, site: Site, revision: int, reason: str, version: str | None = None) -> Revision:
+def roll_back_site(
+    *, actor: User, site: Site, revision: int, reason: str, version: str | None = None, accept_obstacles: bool = False
+) -> Revision:
     """The old policy is taken as it was resolved then, whatever has become of its tier and groups."""
 
     def build(plan: Plan) -> Revision:
@@ -40,17 +43,23 @@ def roll_back_site(*, actor: User, site: Site, revision: int, reason: str, versi
         policy = replace(old, name=present.name, hosts=present.hosts)
         refuse_impossible(draft, policy.layout)
         plan.then(_undo_in_site, actor, draft, present, policy, clean_reason(reason))
-        return plan_sites(plan, [(draft, policy)], "rollback", reason)[0]
+        return plan_sites(plan, [(draft, policy)], "rollback", reason, accept_obstacles=accept_obstacles)[0]
 
+    site.authorize(actor)
+    wait_for_readings([site.key])
     return carry_out(actor, build)
 
 
-def roll_back_pool(*, actor: User, revision: int, reason: str, version: str | None = None) -> Revision:
+def roll_back_pool(
+    *, actor: User, revision: int, reason: str, version: str | None = None, accept_obstacles: bool = False
+) -> Revision:
     def build(plan: Plan) -> Revision:
         pool, policy = drafts.reload(actor, Pool.load(), version), _stored(POOL, revision, PoolPolicy)
         plan.then(_undo_in_pool, actor, pool, plan.newest.pool_policy, policy, clean_reason(reason))
-        return plan_pool(plan, policy, "rollback", reason)
+        return plan_pool(plan, policy, "rollback", reason, accept_obstacles=accept_obstacles)
 
+    Pool.load().authorize(actor)
+    wait_for_readings([POOL])
     return carry_out(actor, build)
 
 

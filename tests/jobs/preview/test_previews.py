@@ -82,10 +82,10 @@ def test_a_layout_preview_gives_pilots_no_longer_a_life(api, site):
 
 
 @pytest.mark.parametrize(("resources", "warned"), [("", True), ("vGPUs,1,type=main", True), ("gpus", False)])
-def test_a_preview_warns_of_the_gpus_that_a_layout_would_hide(api, site, resources, warned):
+def test_the_gpus_that_a_layout_would_hide_are_an_obstacle(api, site, resources, warned):
     store_poll([slot("a", TotalGPUs=2)])
     change(api, f"sites/{site['id']}", layout="partitionable", resource_slots=resources)
-    assert any("hides 2 GPUs" in text for text in read(api, f"sites/{site['id']}/preview")["warnings"]) == warned
+    assert any("hide the 2 GPUs" in text for text in read(api, f"sites/{site['id']}/preview")["obstacles"]) == warned
 
 
 def test_a_preview_counts_the_gpus_that_come_out_of_hiding_and_names_an_impossible_layout(api, site):

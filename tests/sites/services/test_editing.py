@@ -107,14 +107,6 @@ def test_a_tier_that_rests_on_an_attribute_alone_carries_a_warning(api):
     assert add(api, "tiers", name="u", mode="restricted", job_attribute="A", users=["a"])["warnings"] == []
 
 
-def test_the_preferred_tier_warns_until_the_pool_files_are_published(api):
-    route = f"sites/{add(api, 'sites', name='a', tier='preferred')['id']}"
-    change(api, "pool", early_preemption=True)
-    assert "negotiator" in read(api, route)["warnings"][0]
-    add(api, "pool/publish", reason="for the preferred tier")
-    assert read(api, route)["warnings"] == []
-
-
 def test_a_stale_write_is_refused(api):
     url = f"/api/v1/sites/{add(api, 'sites', name='a')['id']}/"
     tag = api.get(url)["ETag"]

@@ -15,6 +15,7 @@ import htcondor2
 
 from poolpolicy.core.condor.ads.live_ads import table_of
 from poolpolicy.core.condor.ads.table import AdTable
+from poolpolicy.core.condor.ads.withholding import MAX_VALUE_CHARACTERS
 from poolpolicy.core.condor.classads.literals import quote
 from poolpolicy.core.condor.daemons.oversized import PageReader
 
@@ -23,6 +24,8 @@ PAGE_ADS = 2000
 MAX_PAGES = 16
 # A smaller gap between our clock and the pool's is taken for none.
 CLOCK_TOLERANCE_SECONDS = 10
+MAX_KNOBS = 5000
+_UNSET = "Not defined"
 _COLLECTOR_PORT = 9618
 _PROCS_PER_CLUSTER = 2**31
 _AD_TYPES = {
@@ -123,6 +126,26 @@ def settings(address: str, *names: str) -> AdTable:
         return AdTable.from_ads([{name: quote(str(config.get(name, ""))) for name in names}])
 
 
+def knobs(address: str, with_value: str, name_only: str) -> AdTable:
+    """An ad with the Name and expanded Value of each setting that fits a pattern. Each value costs a request."""
+    with _needing("READ", lambda: address):
+        config = htcondor2.RemoteParam(classad2.ClassAd({"MyType": "Generic", "MyAddress": address}))
+        names = [name for name in config if re.fullmatch(f"{with_value}|{name_only}", name, re.IGNORECASE)]
+        if len(names) > MAX_KNOBS:
+            raise DaemonError(f"has {len(names):,} settings of slots and policy; the limit is {MAX_KNOBS:,}.")
+        values = {name: config[name] if re.fullmatch(with_value, name, re.IGNORECASE) else "" for name in names}
+    if long := [name for name, value in values.items() if len(value) > MAX_VALUE_CHARACTERS]:
+        raise DaemonError(f"has a {long[0]} of over {MAX_VALUE_CHARACTERS:,} characters, which is the limit.")
+    return AdTable.from_ads(
+        {"Name": quote(name.upper()), "Value": quote(value)} for name, value in values.items() if value != _UNSET
+    )
+
+
+def permission(address: str, level: str) -> AdTable:
+    _check_permission(address, level)
+    return AdTable(0, {})
+
+
 def reconfig(address: str) -> AdTable:
     # send_command() returns normally when it is denied.
     _check_permission(address, "ADMINISTRATOR")
@@ -160,7 +183,7 @@ CALLS: dict[str, Callable[..., AdTable]] = {
     call.__name__: call
     for call in (
         *(configured_collectors, ads, locations, own_ad, clock, slots, slot_attributes, startds),
-        *(jobs, jobs_waiving_retirement, settings, reconfig, restart_startd),
+        *(jobs, jobs_waiving_retirement, settings, knobs, permission, reconfig, restart_startd),
     )
 }
 

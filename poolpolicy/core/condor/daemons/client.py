@@ -29,7 +29,7 @@ _QUEUE_ROUNDS = 8
 _CLAIM_STATES = ("Matched", "Claimed", "Preempting")
 
 T = TypeVar("T")
-Role = Literal["schedd", "negotiator"]
+Role = Literal["schedd", "negotiator", "master"]
 # The name of a function in daemon_calls, then its arguments.
 _Call = tuple[str, ...]
 
@@ -91,6 +91,25 @@ def read_settings(addresses: Mapping[str, str], names: Sequence[str], *, timeout
         for daemon, answer in zip(addresses, answers, strict=True)
         if isinstance(answer, AdTable)
     }
+
+
+def read_knobs(requests: Sequence[tuple[str, str, str]], *, timeout: float) -> list[dict[str, str] | str]:
+    """Returns each daemon's settings by upper-case name, or the end of a sentence on why it gave none.
+
+    A request has an address, a pattern for the settings whose values are wanted, and one for those whose names are.
+    """
+    return [
+        dict(zip(answer.strings("Name"), answer.strings("Value"), strict=True))
+        if isinstance(answer, AdTable)
+        else str(answer)
+        for answer in _ask([("knobs", *request) for request in requests], timeout, PARALLEL_READS)
+    ]
+
+
+def try_permission(addresses: Sequence[str], level: str, *, timeout: float) -> list[str]:
+    """Returns, for each daemon, "" or the end of a sentence on why it does not grant that level. Sends no command."""
+    answers = _ask([("permission", address, level) for address in addresses], timeout, PARALLEL_RECONFIGS)
+    return ["" if isinstance(answer, AdTable) else str(answer) for answer in answers]
 
 
 def read_daemons(collectors: Sequence[str], role: Role, *, timeout: float) -> tuple[AdTable, list[Failure]]:

@@ -96,7 +96,10 @@ def test_a_match_that_depends_on_the_arguments_is_unknown_and_not_never(pool, ap
 
 def test_a_job_with_an_attribute_of_12_mb_hides_no_other(pool, api):
     pool.submit("ann", "requirements = false", count=3)
-    huge = pool.submit("bob", f"requirements = false\n{HUGE}")
+    submitted = pool.try_submit("bob", f"requirements = false\n{HUGE}")
+    if "Failed to commit" in submitted.stderr:
+        pytest.skip("This HTCondor refuses such a job at submit, as 25.14 does.")
+    huge = submitted.stdout.split()[0]
     pool.submit("bob", "requirements = false", count=2)
     pool.submit("cat", "requirements = false")
 

@@ -7,8 +7,8 @@ import pytest
 from sites.policy import stamps
 from sites.policy.site import SitePolicy
 from sites.policy.who import Who
-from sites.render.node_file import RANK_BONUS
 from sites.render.pilots.forms import pool_forms, site_forms
+from sites.render.preference import RANK_BONUS
 from tests.bench.pool import IDLE
 from tests.conftest import factory_of
 from tests.sites.render.pilots import generated

@@ -106,7 +106,7 @@ def test_the_dashboard_and_a_pause_place_pilots_as_the_forms_do():
     known = Directory(tuple(KnownSite(0, p.key, p.name, p.hosts, p.name, FORMER.get(p.key, ())) for p in POLICIES))
     ads = [{"Machine": f'"{host}.bench.test"', "GLIDEIN_Site": f'"{name or ""}"'} for host, name, _, _ in PILOTS]
     pause = Blocked(2**31, "", "k1", "BigIron", POLICIES[1].hosts, ["GLIDEIN_Site"], POLICIES[0].hosts, FORMER["k1"])
-    constraint = negotiator_section([pause]).partition("&& ")[2]
+    constraint = "!" + negotiator_section([pause]).partition("POOLPOLICY_BLOCKED = ")[2].partition("\n")[0]
     slots = [f"[Machine = {ad['Machine']}; GLIDEIN_Site = {ad['GLIDEIN_Site']}; START = {constraint}]" for ad in ads]
 
     assert known.site_names(AdTable.from_ads(ads)).tolist() == [site for _, _, site, _ in PILOTS]

@@ -1,0 +1,1 @@
+"""What our files would do on top of the config that nodes, schedds and negotiators already have."""

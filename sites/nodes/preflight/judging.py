@@ -1,0 +1,18 @@
+"""All the conflicts of one node's or pilot's config with a site's policy."""
+
+from functools import lru_cache
+
+from sites.nodes.preflight import access, layout, pairs, preference
+from sites.nodes.preflight.conflicts import Conflict
+from sites.nodes.preflight.own_config import DaemonKind, OwnConfig
+from sites.policy.site import SitePolicy
+
+CHECKS = {
+    DaemonKind.NODE: (access.node_conflicts, preference.node_conflicts, layout.node_conflicts, pairs.node_conflicts),
+    DaemonKind.PILOT: (access.pilot_conflicts,),
+}
+
+
+@lru_cache(maxsize=4096)
+def conflicts_with(policy: SitePolicy, kind: DaemonKind, config: OwnConfig) -> tuple[Conflict, ...]:
+    return tuple(conflict for check in CHECKS[kind] for conflict in check(config, policy))
