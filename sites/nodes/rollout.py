@@ -114,10 +114,6 @@ def rollout(
         runs, needs_restart = int(stamped[members].min()) or None, False
         if (silence := newest - heard[members].max()) > SILENT_SECONDS:
             state, detail = NodeState.GONE, f"It has been silent for {duration(silence)}."
-        elif name in restarting:
-            state, detail = NodeState.RESTARTING, "It takes no new job, and restarts when its last one has ended."
-        elif is_stopping[members].all():
-            state, detail = NodeState.RESTARTING, "Its startd is shutting down or restarting."
         elif published is None or not _has_revision(published, runs, is_pilot=slots.pilot[members[0]]):
             state, detail = NodeState.BEHIND, "" if runs else "It has no file of this site's."
         elif not all(_has_content(slots, row, published, policy_digest) for row in members.tolist()):
@@ -134,6 +130,11 @@ def rollout(
             causes = _undone(published.policy, readings.config(DaemonKind.NODE, name))
             causes += [f"{cause} {_OVERWRITTEN}" for cause, mask in drift if mask[members].any()]
             state, detail = (NodeState.DRIFTED, causes[0]) if causes else (state, detail)
+        if state != NodeState.GONE and (name in restarting or is_stopping[members].all()):
+            state, detail = (
+                NodeState.RESTARTING,
+                "It takes no new job, and stops or restarts when its last one has ended.",
+            )
         machine, retires = slots.ads.strings("Machine")[members[0]], _retirement(slots, members[0])
         own = "" if retires else own_start_of(slots, members)
         nodes.append(RolloutNode(name, machine, state, runs, detail, retires, needs_restart, own))

@@ -12,6 +12,8 @@ FILE_DIGEST = "PoolPolicyFileDigest"
 PREFERRED = "PoolPolicyPreferred"
 # True where a node asks its START about a job that already runs, or about no job.
 EXEMPT = "PoolPolicyExempt"
+# When the node last read the file. DaemonLastReconfigTime is only in the ads that a startd sends, not in its own.
+READ_AT = "PoolPolicyReadAt"
 # What the node's own config lends, from which a layout without sizes is worked out.
 CPUS = "PoolPolicyDetectedCpus"
 MEMORY = "PoolPolicyDetectedMemory"

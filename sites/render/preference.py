@@ -49,11 +49,11 @@ def retirement_section(tier: TierPolicy, earlier: Sequence[SitePolicy]) -> str:
     elif tier.mode != "preferred" and any(policy.tier.reserves for policy in earlier):
         comment = "This site was preferred. If a job still waits for a slot here, the running job may finish."
         # The claim may have come by the node's own RANK.
-        protects = f"{_CLAIM_WAITS} && (MY.JobStart <= MY.DaemonLastReconfigTime) =!= false"
+        protects = f"{_CLAIM_WAITS} && MY.JobStart <= MY.{stamps.READ_AT}"
     else:
         comment = "If a job was already waiting for a slot at the last reconfig, the running job may finish."
         # The slot does not say by which rank the claim came. The node's own is put off only until it is made anew.
-        protects = f'{_CLAIM_WAITS} && MY.Activity =!= "Busy" && MY.EnteredCurrentActivity <= MY.DaemonLastReconfigTime'
+        protects = f'{_CLAIM_WAITS} && MY.Activity =!= "Busy" && MY.EnteredCurrentActivity <= MY.{stamps.READ_AT}'
 
     def retirement(own_time: str) -> str:
         is_retiring = f'MY.Activity =?= "Retiring" || {_CLAIM_WAITS}'
@@ -64,6 +64,8 @@ def retirement_section(tier: TierPolicy, earlier: Sequence[SitePolicy]) -> str:
         [
             f"# {comment}",
             "# The node's own PREEMPT and memory guards keep their own retirement time.",
+            "POOLPOLICY_NOW = time()",
+            advertise({stamps.READ_AT: "$INT(POOLPOLICY_NOW)"}),
             f"POOLPOLICY_PROTECTS = (({protects}) =?= true)",
             built_on("MAXJOBRETIREMENTTIME", "0", retirement),
         ]

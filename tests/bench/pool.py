@@ -141,14 +141,16 @@ class Pool:
         (self.config_dir(host).parent / "later.conf").write_text(f"{text}\n")
         self.write_policy(host, f"LOCAL_CONFIG_FILE = {self.folder / host / 'later.conf'}\n", "00-later.conf")
 
-    def restart_startd(self, host):
-        """Kills its jobs, and waits for the new startd's slots."""
-        old = max(slot["DaemonStartTime"] for slot in self.slots(host))
-        wait_for(lambda: time.time() > old + 1, "a later second")
-        self.kill_host(host)
-        self.run("condor_advertise", "INVALIDATE_STARTD_ADS", "-", stdin=INVALIDATE.format(self.machine(host)))
-        self._run_host(host)
-        wait_for(lambda: {slot["DaemonStartTime"] > old for slot in self.slots(host)} == {True}, f"{host} to return")
+    def restart_startd(self, *hosts):
+        """Kills their jobs, and waits for the new startds' slots."""
+        old = {host: max(slot["DaemonStartTime"] for slot in self.slots(host)) for host in hosts}
+        wait_for(lambda: time.time() > max(old.values()) + 1, "a later second")
+        for host in hosts:
+            self.kill_host(host)
+            self.run("condor_advertise", "INVALIDATE_STARTD_ADS", "-", stdin=INVALIDATE.format(self.machine(host)))
+            self._run_host(host)
+        for host in hosts:
+            wait_for(lambda h=host: {slot["DaemonStartTime"] > old[h] for slot in self.slots(h)} == {True}, host)
 
     def reconfig(self, host):
         """Ask the host's daemons to read their config again. They do so a moment after this returns."""

@@ -47,7 +47,13 @@ def row_with(page, *texts):
 
 
 def test_a_coordinator_restricts_a_site_in_the_browser_and_the_pool_obeys(pool, server, page):
-    add_site(pool, server, "Lake Side", "lake", "NUM_CPUS = 3")
+    own = """NUM_CPUS = 3
+        use POLICY : Hold_If_Memory_Exceeded
+        START = TARGET.Owner =!= "mallory" // by the site's admin
+        PREEMPT = $(PREEMPT) || START =?= false
+        IS_OWNER = (START =?= False)"""
+    pool.write_later("lake", "Rack = 7\nSTARTD_ATTRS = Rack")
+    add_site(pool, server, "Lake Side", "lake", own)
     earlier = pool.submit("carol", on(pool, "lake"))
     pool.wait_until_running(earlier)
 

@@ -51,3 +51,23 @@ def test_a_node_that_leaves_a_preferred_site_keeps_its_job_though_a_claim_waits(
     time.sleep(6)  # the startd looks at retirement every 5 s
     assert_still_on_first_run(pool, running)
     assert pool.status(waiting) == IDLE
+
+
+def test_a_node_keeps_its_job_when_the_old_site_is_published_first_and_the_new_one_never_again(pool, make_site):
+    old = make_site("holm", "NUM_CPUS = 1")
+    new = f"sites/{old.api.post('sites/', name='Holm East')['id']}/"
+    old.api.post(f"{new}publish/", reason="Before it has this node")
+    old.publish(tier="preferred")
+    running = old.run("alice")
+    old.submit("bob", "+IsProduction = true")
+    wait_for(lambda: "bob" in old.advertised("PreemptingOwner"), "the claim to wait")
+
+    old.publish(hosts=[])
+    [target] = [each for each in old.api.get("targets/")["results"] if each["site"] == old.id]
+    assert old.api.request("DELETE", f"targets/{target['id']}/").status_code == 204
+    pool.write_policy("holm", old.api.request("GET", f"{new}config/").text)
+    pool.reconfig("holm")
+
+    wait_for(lambda: old.advertised("PoolPolicySite") == {"Holm East"}, "the other site's file")
+    pool.wait_for_negotiation(6)
+    assert_still_on_first_run(pool, running)

@@ -51,10 +51,13 @@ def test_a_new_layout_needs_a_restart_until_the_slots_have_changed_and_the_job_s
     assert_still_on_first_run(pool, running)
     assert site.advertised("SlotType") == {"Partitionable", "Dynamic"}
     wait_for(lambda: site.rollout()["nodes_need_restart"] == 1, "the node still to need a restart")
+    assert site.rollout()["nodes"][0]["state"] == "restarting"
 
     end.touch()
+    states = set()
+    wait_for(lambda: states.add(site.rollout()["nodes"][0]["state"]) or "current" in states, "the node to be current")
+    assert states == {"restarting", "current"}
     assert_ran_once_to_its_end(pool, running)
-    wait_for(lambda: site.rollout()["nodes_current"] == 1, "the node to be current")
     assert [slot["SlotType"] for slot in pool.slots("lake")] == ["Static", "Static"]
     wait_for_restart(site, "restarted")
     assert [pool.pid("lake", daemon) for daemon in ("master", "schedd")] == neighbours
