@@ -11,6 +11,8 @@ END_SECTION = (
 )
 # The slot types that a node can have without raising MAX_SLOT_TYPES.
 OWN_SLOT_TYPES = range(1, 11)
+# The type of the slots of a node that defines none.
+DEFAULT_SLOT_TYPE = 0
 
 
 def own(knob: str, default: str) -> str:
@@ -24,11 +26,8 @@ def built_on(knob: str, default: str, build: Callable[[str], str], daemon: str =
     A prefixed knob beats the plain one even from an earlier file, so it is built on too. It is never added, since
     the admin's later plain setting would then be ignored.
     """
-    return f"{knob} = {build(own(knob, default))}\n{built_on_if_set(f'{daemon}.{knob}', default, build)}"
-
-
-def built_on_if_set(knob: str, default: str, build: Callable[[str], str]) -> str:
-    return f"if defined {knob}\n  {knob} = {build(own(knob, default))}\nendif"
+    plain, prefixed = (f"{name} = {build(own(name, default))}" for name in (knob, f"{daemon}.{knob}"))
+    return f"{plain}\nif defined {daemon}.{knob}\n  {prefixed}\nendif"
 
 
 def advertise(attributes: dict[str, str], daemon: str = "STARTD") -> str:

@@ -23,12 +23,12 @@ def render_site(policy: SitePolicy, revision: int, earlier: Sequence[SitePolicy]
         "# Stamps, by which the dashboard sees what this node runs.\n" + advertise(stamps_of(policy, revision)),
         END_SECTION,
         *map(rule_section, rules),
-        start_section(rules),
         preference_section(policy.tier),
         retirement_section(policy.tier, earlier),
         suspension_section(pairs.paired_layout(layouts_in_use(policy, earlier))),
         *layout_sections(policy.layout),
         size_section(policy.layout),
+        start_section(rules),
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
 

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from poolpolicy.core.condor.classads.literals import quote
+from sites.layouts.plan import OUR_SLOT_TYPES
 from sites.policy import stamps
-from sites.policy.own_settings import OWN_SLOT_TYPES, advertise, built_on, built_on_if_set
+from sites.policy.own_settings import DEFAULT_SLOT_TYPE, OWN_SLOT_TYPES, advertise, built_on, own
 from sites.rules.rule import Rule
 
 # Only the collector's copy of a slot ad has LastHeardFrom, so the negotiator always applies the rules.
@@ -40,14 +41,21 @@ def start_section(rules: Sequence[Rule], macro: str = "POOLPOLICY_RULES") -> str
     def with_rules(own_start: str) -> str:
         return f"{own_start} && $({macro})"
 
+    def of_type(number: int) -> str:
+        return f"SLOT_TYPE_{number}_START = {with_rules(own(f'SLOT_TYPE_{number}_START', '$(START)'))}"
+
     return "\n".join(
         [
             "# Rules only admit jobs. Where the node's own PREEMPT or IS_OWNER reads START, they are true.",
             advertise({stamps.EXEMPT: IS_EXEMPT}),
-            "# A job must pass the node's own START, and every rule. A slot type's START replaces the plain one.",
+            "# A job must pass the node's own START, and every rule.",
             f"{macro} = {_all_of(rules)}",
             built_on("START", "true", with_rules),
-            *(built_on_if_set(f"SLOT_TYPE_{number}_START", "true", with_rules) for number in OWN_SLOT_TYPES),
+            "# A slot type's START replaces the plain one. With the rules here too, a later START cannot drop them.",
+            *map(of_type, (DEFAULT_SLOT_TYPE, *OWN_SLOT_TYPES)),
+            "if defined POOLPOLICY_CORES",
+            *(f"  {of_type(number)}" for number in sorted(OUR_SLOT_TYPES)),
+            "endif",
         ]
     )
 

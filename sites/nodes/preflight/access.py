@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 
 from poolpolicy.core.condor.classads import syntax
+from sites.layouts.plan import OUR_SLOT_TYPES
 from sites.nodes.preflight.conflicts import Conflict, overridden, unparsable
 from sites.nodes.preflight.own_config import OwnConfig
-from sites.policy.own_settings import OWN_SLOT_TYPES
+from sites.policy.own_settings import DEFAULT_SLOT_TYPE, OWN_SLOT_TYPES
 from sites.policy.site import SitePolicy
 from sites.rules.kinds import access_rules, site_rules
 
 _OUTSIDERS_RUN = "jobs that the site's rules refuse can run there"
+_ONLY_A_COPY = "it has lost our rules, and only their copy for each slot type still holds"
+_REACHED = {DEFAULT_SLOT_TYPE, *OWN_SLOT_TYPES, *OUR_SLOT_TYPES}
 _OF_A_TYPE = r"SLOT_TYPE_\d+_START"
 
 
@@ -19,14 +22,14 @@ def node_conflicts(config: OwnConfig, policy: SitePolicy) -> Iterator[Conflict]:
     running = {name.lower() for name in config.named(r"POOLPOLICY\w+RULE")}
     yield from unparsable(config, ["START", *config.named(_OF_A_TYPE)])
     for knob in ["START", *config.named(_OF_A_TYPE)]:
-        is_reached = knob == "START" or int(knob.split("_")[2]) in OWN_SLOT_TYPES
+        is_reached = knob == "START" or int(knob.split("_")[2]) in _REACHED
         if _holds(config, knob, running) or (not running and config[knob].startswith(f"({config['START']}) &&")):
             continue
         if not is_reached:
             harm = f"{knob} replaces START, and our file reaches only the slot types 1 to 10, so {_OUTSIDERS_RUN}."
             yield Conflict("replaced", knob, harm, "Begin it with ($(START)) &&.", is_drift=bool(running))
         elif running and config.marks_values:
-            yield overridden(config, knob, _OUTSIDERS_RUN, daemon="STARTD")
+            yield overridden(config, knob, _ONLY_A_COPY if knob == "START" else _OUTSIDERS_RUN, daemon="STARTD")
     if not running <= config.words("STARTD_ATTRS") | config.words("SYSTEM_STARTD_ATTRS") and config.marks_values:
         yield overridden(config, "SYSTEM_STARTD_ATTRS", "slots lack our rules, and take no job", daemon="STARTD")
 

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator
 
+from poolpolicy.core.condor.classads import syntax
 from sites.layouts import plan
 from sites.layouts.config import AS_LENT
 from sites.layouts.resources import GPUS
 from sites.nodes.preflight.conflicts import Conflict, overridden
 from sites.nodes.preflight.own_config import OwnConfig
+from sites.policy import stamps
 from sites.policy.own_settings import OWN_SLOT_TYPES
 from sites.policy.site import LayoutPolicy, SitePolicy
 
@@ -42,7 +44,10 @@ def hides_gpus(layout: LayoutPolicy) -> bool:
 def _dropped(config: OwnConfig) -> Iterator[Conflict]:
     for knob in config.named(r"SLOT_TYPE_\d+_(?!PARTITIONABLE$|NAME_PREFIX$)\w+"):
         _, _, number, plain = knob.split("_", 3)
-        if int(number) not in plan.OUR_SLOT_TYPES:
+        is_our_copy = (
+            plain == "START" and config.is_built_on(knob) and _clauses(config, knob) == _clauses(config, plain)
+        )
+        if int(number) not in plan.OUR_SLOT_TYPES and not is_our_copy:
             harm = f"{knob} holds only for the node's own slot type, so a layout's slots would be without it."
             yield Conflict(
                 "per type", knob, harm, f"Set plain {plain} instead, or use the layout Keep.", at_restart=True
@@ -59,6 +64,12 @@ def _dropped(config: OwnConfig) -> Iterator[Conflict]:
         if {"slotid", "slottypeid"} & config.before_ours(knob).reads(knob):
             harm = f"{knob} reads a slot's number or type, and a layout's slots have others."
             yield Conflict("per slot", knob, harm, "Write it without them, or use the layout Keep.", at_restart=True)
+
+
+def _clauses(config: OwnConfig, knob: str) -> set[str]:
+    """Returns the clauses of a START, without our rules."""
+    clauses = syntax.conjuncts(tree) if (tree := config.tree(knob)) else []
+    return {each.text for each in clauses if not stamps.is_rule((syntax.reference(each) or ("", ""))[1])}
 
 
 def _overriding(config: OwnConfig, layout: LayoutPolicy) -> Iterator[Conflict]:

@@ -107,7 +107,7 @@ def test_a_node_is_no_longer_current_once_a_later_file_overwrites_start(pool, se
     assert [slot["PoolPolicyRevision"] for slot in pool.slots("hill")] == [revision]
     server.sign_in(page, "viewer")
     page.goto(f"{server.url}/sites/{site}/rollout/")
-    expect(row_with(page, pool.machine("hill"), "drifted")).to_contain_text("Its START lacks the rule")
+    expect(row_with(page, pool.machine("hill"), "drifted")).to_contain_text("START is set again after our file")
 
 
 def test_a_frozen_schedd_gets_a_banner_that_names_it_and_the_rest_still_shows(pool, server, page):

@@ -88,7 +88,11 @@ def own_config(chance):
 
 def site_fields(chance, present):
     """Returns the next policy. The layout changes less often than the rest, so that nodes get to run it."""
-    layout = chance.choice(["keep", "partitionable", "static", "suspendable"]) if chance.random() < 0.35 else None
+    layout = (
+        chance.choice(["keep", "partitionable", "static", "suspendable", "suspendable"])
+        if chance.random() < 0.35
+        else None
+    )
     return {
         "tier": chance.choice(["open", "preferred", "preferred", "restricted", "evicting"]),
         "allowed_users": chance.choice([None, None, LISTED, LISTED[1:]]),

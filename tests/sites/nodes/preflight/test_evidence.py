@@ -75,7 +75,7 @@ def test_a_block_is_enforced_once_the_node_or_the_negotiator_shows_it(lab, clien
         return {block["machine"].partition(".")[0]: block["enforced"] for block in read(lab.api, "blocks")["results"]}
 
     typed = "use FEATURE : PartitionableSlot\nSLOT_TYPE_1_START = true"
-    lab.add_sites({"typed": {"config": typed}, "later": {"later": "START = true"}, "unreached": {}})
+    lab.add_sites({"typed": {"config": typed}, "later": {"later": typed}, "unreached": {}})
     for node in lab.sites:
         lab.publish(node)
         assert not add(lab.api, "blocks", machine=lab.pool.machine(node), minutes=9, reason="Disk")["enforced"]

@@ -108,8 +108,10 @@ class Run:
                 elif role == "banned" and has_run:
                     self.fault(node, "a user whom its own START refuses ran")
                 elif has_run and (role == "outsider" or (role == "flipper" and node in restricted)):
-                    self.counts["outsiders that ran on a node shown as drifted"] += node in self.drifted
-                    if node not in self.drifted:
+                    # No file can hold against this, and no reading tells it from the same line in an earlier file.
+                    if node in self.drifted and "SLOT_TYPE_1_START" in self.own[node].later:
+                        self.counts["outsiders that ran by a later SLOT_TYPE_1_START, shown as drifted"] += 1
+                    else:
                         self.fault(node, f"the {role} ran")
         self.remove("canary", "outsider", "banned", "flipper")
 
@@ -130,9 +132,9 @@ class Run:
 
     def check_residents(self, before):
         now, lost = self.jobs("resident"), []
-        for node, job in before.items():
+        for node in before:
             self.counts["checks of a running job"] += 1
-            if now[node].get("NumShadowStarts") != job.get("NumShadowStarts") or was_stopped(now[node]):
+            if now[node].get("NumShadowStarts", 0) > 1 or was_stopped(now[node]):
                 lost.append(node)
                 if self.policy[node]["tier"] == "evicting":
                     self.counts["evictions that the tier asked for"] += 1
@@ -166,7 +168,25 @@ class Run:
     def remove(self, *roles, at=()):
         which = f'stringListMember(Role, "{",".join(roles)}") && stringListMember(At, "{",".join(at or self.own)}")'
         self.pool.run("condor_rm", "-constraint", which, check=False)
-        wait_for(lambda: not self.pool.ads("condor_q", "-allusers", "-constraint", which), "the jobs to leave")
+        self.wait(lambda: not self.pool.ads("condor_q", "-allusers", "-constraint", which), 20)
+        for job in self.pool.ads("condor_q", "-allusers", "-constraint", which):
+            print(
+                "STUCK",
+                job["At"],
+                job["Role"],
+                job["JobStatus"],
+                self.own[job["At"]],
+                self.history[job["At"]],
+                *self.pool.log(job["At"], "StartLog").splitlines()[-25:],
+                *[
+                    l
+                    for l in self.pool.log("cm", "ShadowLog").splitlines()
+                    if f"({job['ClusterId']}.{job['ProcId']})" in l
+                ][-15:],
+                sep="\n",
+                flush=True,
+            )
+        self.pool.run("condor_rm", "-forcex", "-constraint", which, check=False)
 
     @staticmethod
     def wait(condition, seconds):

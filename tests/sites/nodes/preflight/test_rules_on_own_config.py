@@ -25,6 +25,8 @@ def test_only_the_allowed_run_whatever_form_the_own_start_has(pool):
         "attrs": {"config": f"START = {NOT_BOB}", "later": "Rack = 1\nSTARTD_ATTRS = Rack"},
         "typeattrs": {"config": f"{ONE_TYPE}START = {NOT_BOB}\nRack = 1\nSLOT_TYPE_1_STARTD_ATTRS = Rack"},
         "owner": {"config": 'START = (TARGET.Owner ?: "") != "bob"\nIS_OWNER = (START =?= False)'},
+        "later": {"later": f"START = {NOT_BOB}"},
+        "latertype": {"config": ONE_TYPE, "later": f"STARTD.START = {NOT_BOB}"},
         "stopped": {"later": "START = false"},
     }
     for node, options in nodes.items():
