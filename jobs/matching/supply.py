@@ -41,7 +41,11 @@ class Supply:
     def ads(self) -> AdTable:
         if self._stored is not None:
             return self._stored
-        return renewed(self.slots.ads.take(self.rows), np.arange(self.free_count, len(self.rows)), self.now)
+        ads = self.slots.ads.take(self.rows)
+        if stamps.EXEMPT in ads:
+            # It is false for any job that has yet to start, and reads a time that would set every slot apart.
+            ads = ads.with_values(np.flatnonzero(ads.has(stamps.EXEMPT)), {stamps.EXEMPT: "false"})
+        return renewed(ads, np.arange(self.free_count, len(self.rows)), self.now)
 
     @cached_property
     def side(self) -> Side:

@@ -19,6 +19,8 @@ _WITHIN_LIMITS = (
     "MY.Disk > 0 && TARGET.RequestDisk <= MY.Disk && (TARGET.RequestGPUs =?= undefined || "
     "MY.GPUs >= TARGET.RequestGPUs))"
 )
+# Hand-written policy from before the site was adopted.
+_OLD_LINE = 'TARGET.Owner =!= "oldprod"'
 _PILOT_START = (
     "(time() < GLIDEIN_ToRetire) && "
     "(isUndefined(TARGET.DESIRED_Sites) || stringListMember(GLIDEIN_Site,TARGET.DESIRED_Sites))"
@@ -45,7 +47,7 @@ class SampleSite:
 
 SITES = (
     SampleSite("Campus", nodes=40, cpus=16, memory_mb=49152),
-    SampleSite("Summit Ridge", nodes=16, cpus=32, memory_mb=262144, users=PRODUCTION),
+    SampleSite("Summit Ridge", nodes=16, cpus=32, memory_mb=262144, users=PRODUCTION, start=_OLD_LINE),
     SampleSite("Harbour GPU", nodes=14, cpus=8, memory_mb=65536, gpus=4),
     SampleSite("Lakeside", nodes=70, cpus=8, memory_mb=16000, pilot_hours=24, job_memory=(2048, 4096, 5120)),
     SampleSite("Northfield", nodes=60, cpus=8, memory_mb=32768, pilot_hours=48, rank="TARGET.RequestMemory"),

@@ -10,7 +10,7 @@ from poolpolicy.core.pool.status import vanished_schedds
 from poolpolicy.core.publishing.header import POOL
 from poolpolicy.core.publishing.models import Revision
 from poolpolicy.core.publishing.revisions import latest_of
-from poolpolicy.core.units import listed
+from poolpolicy.core.units import count
 from sites.models.published_policies import published_pool_policy
 from sites.nodes.preflight.daemons import conflicts_with, lets_jobs_reserve
 from sites.nodes.preflight.own_config import DaemonKind
@@ -104,4 +104,5 @@ def _qos_gaps(published: PoolPolicy, daemons: list[RolloutDaemon]) -> str:
     if not lacking:
         return ""
     way_on = " Add a schedd target for the pool, or check its delivery." * (lacking[0].state == NodeState.BEHIND)
-    return f"It does not hold on {listed([each.name for each in lacking])}. {lacking[0].detail}{way_on}"
+    first = f"{lacking[0].name} is {lacking[0].state}: {lacking[0].detail}"
+    return f"It does not hold on {count(len(lacking), 'schedd')} of {len(schedds)}. Schedd {first}{way_on}"

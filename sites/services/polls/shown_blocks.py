@@ -10,6 +10,7 @@ from poolpolicy.core.condor.ads.table import AdTable, Mask
 from poolpolicy.core.condor.classads.literals import quote
 from poolpolicy.core.condor.matching.evaluation import numbers_of
 from poolpolicy.core.condor.matching.side import Side
+from poolpolicy.core.memo import kept_with_first_argument
 from poolpolicy.core.pool import snapshots
 from poolpolicy.core.publishing.header import POOL
 from poolpolicy.core.publishing.models import Revision
@@ -62,7 +63,7 @@ def enforcement_of(blocks: Sequence[Block]) -> dict[int, str]:
         return {}
     pool, slots, basis = snapshots.latest(), current_slots(), Basis()
     negotiated, gaps = negotiated_revision(pool), {}
-    takes_jobs = ~refuses_by_a_block(slots.ads, pool.now) & slots.ads.has("Start")
+    takes_jobs = _takes_jobs(slots, pool.now)
     for block in blocks:
         covered = _covered(slots, basis, block)
         still_open = list(dict.fromkeys(slots.node[covered & takes_jobs].tolist()))
@@ -96,6 +97,11 @@ def with_blocks(slots: Slots, pool: PoolAds) -> Slots:
 
 def on_machine(slots: Slots, machine: str) -> np.ndarray:
     return slots.ads.column("Machine").map(lambda text: text.lower() == quote(machine).lower(), bool)
+
+
+@kept_with_first_argument(1)
+def _takes_jobs(slots: Slots, now: int) -> Mask:
+    return ~refuses_by_a_block(slots.ads, now) & slots.ads.has("Start")
 
 
 def _covered(slots: Slots, basis: Basis, block: Block) -> Mask:

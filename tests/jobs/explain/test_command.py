@@ -95,3 +95,19 @@ def test_bad_input_is_one_line_and_exit_status_1(tmp_path, text, cause):
     assert (result.returncode, result.stdout) == (1, "")
     [line] = result.stderr.splitlines()
     assert line.startswith(f"{slots}{cause}")
+
+
+def test_ads_recorded_from_htcondor_25_get_the_verdicts_that_its_negotiator_bore_out():
+    """The three nodes ran our files on 25.14.1, and none of these jobs started."""
+    recorded = SMALL_POOL.with_name("pool_25")
+    found = answer(slots=recorded / "condor_status.long", jobs=recorded / "condor_q.long")
+
+    assert {job["job_id"]: (job["verdict"], job["reason"]) for job in found["jobs"]} == {
+        "4.0": ("waiting", "busy"),
+        "5.0": ("never", "policy"),
+        "6.0": ("never", "policy"),
+        "7.0": ("never", "memory"),
+        "8.0": ("waiting", "cpus"),
+        "9.0": ("held", "held"),
+    }
+    assert (found["capacity"]["idle_cores"], found["capacity"]["usable_cores"]) == (3, 0)

@@ -77,12 +77,15 @@ class OwnConfig:
 def own_config(chance):
     placed = [(chance.choice(choices), chance.random() < 0.25) for choices in CHOICES]
     guards = {lines.guard for lines, _ in placed}
+    # A comment in START is a syntax error inside the node's own parentheses, with or without our file.
+    is_broken = "// a comment" in placed[0][0].text and "$(START)" in placed[1][0].text
     return OwnConfig(
         before="\n".join(["NUM_CPUS = 3", *(lines.text for lines, is_later in placed if not is_later)]),
         later="\n".join(lines.text for lines, is_later in placed if is_later).strip(),
         # That metaknob sets START too.
         guards=frozenset(guards - {"ban"} if "resets" in guards else guards),
-        is_harmless=all(lines.harmless_later if is_later else lines.harmless for lines, is_later in placed),
+        is_harmless=not is_broken
+        and all(lines.harmless_later if is_later else lines.harmless for lines, is_later in placed),
     )
 
 

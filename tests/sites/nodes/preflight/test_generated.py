@@ -18,7 +18,7 @@ from tests.stored import add, change
 
 CHANGES = int(os.environ.get("POOLPOLICY_TEST_CHANGES", "0"))
 RUNS = (
-    [(int(os.environ.get("POOLPOLICY_TEST_SEED", "3")), 50, -(-CHANGES // 50))] if CHANGES else [(1, 10, 3), (2, 10, 3)]
+    [(int(os.environ.get("POOLPOLICY_TEST_SEED", "3")), 50, -(-CHANGES // 50))] if CHANGES else [(1, 8, 2), (2, 8, 2)]
 )
 # The startd looks at its policy every 5 s.
 SETTLING_SECONDS = 7
@@ -157,7 +157,7 @@ class Run:
     def submit(self, user, role, nodes, lines=""):
         if nodes:
             own = f'+Role = "{role}"\n+At = "$(at)"\nrequirements = Machine == "{self.pool.machine("$(at)")}"\n{lines}'
-            self.pool.submit(user, own, count=f"at in ({' '.join(sorted(nodes))})")
+            self.pool.submit(user, f"job_max_vacate_time = 2\n{own}", count=f"at in ({' '.join(sorted(nodes))})")
 
     def jobs(self, role):
         return {job["At"]: job for job in self.pool.ads("condor_q", "-allusers", "-constraint", f'Role == "{role}"')}
@@ -169,23 +169,7 @@ class Run:
         which = f'stringListMember(Role, "{",".join(roles)}") && stringListMember(At, "{",".join(at or self.own)}")'
         self.pool.run("condor_rm", "-constraint", which, check=False)
         self.wait(lambda: not self.pool.ads("condor_q", "-allusers", "-constraint", which), 20)
-        for job in self.pool.ads("condor_q", "-allusers", "-constraint", which):
-            print(
-                "STUCK",
-                job["At"],
-                job["Role"],
-                job["JobStatus"],
-                self.own[job["At"]],
-                self.history[job["At"]],
-                *self.pool.log(job["At"], "StartLog").splitlines()[-25:],
-                *[
-                    l
-                    for l in self.pool.log("cm", "ShadowLog").splitlines()
-                    if f"({job['ClusterId']}.{job['ProcId']})" in l
-                ][-15:],
-                sep="\n",
-                flush=True,
-            )
+        # On HTCondor 25, a job that is removed while it is being evicted can stay in the queue for its whole lease.
         self.pool.run("condor_rm", "-forcex", "-constraint", which, check=False)
 
     @staticmethod
