@@ -92,13 +92,14 @@ class Run:
         flips = f"+IsProduction = {self.chance.choice(generated.EXPRESSIONS)}\n"
         flips += f"+IsHighPriorityJob = {self.chance.choice(generated.EXPRESSIONS)}"
         self.submit("carol", "canary", guarded, "+IsProduction = true\n+Misbehaves = true")
+        # They go first, so that the other jobs cannot take the last core from them.
+        self.wait(lambda: all(map(was_stopped, self.jobs("canary").values())), 40)
         self.submit("mallory", "outsider", {*restricted, *listing})
         self.submit(
             "ownban", "banned", [node for node, own in self.own.items() if "ban" in own.guards], "+IsProduction = true"
         )
         self.submit("bob", "flipper", self.own, flips)
         self.pool.wait_for_negotiation(4)
-        self.wait(lambda: all(map(was_stopped, self.jobs("canary").values())), 40)
         for role in ("canary", "outsider", "banned", "flipper"):
             for node, job in self.jobs(role).items():
                 self.counts[f"{role} jobs"] += 1
