@@ -119,6 +119,12 @@ class Slots:
         return {name: row for row, name in enumerate(self.ads.strings("Name").tolist())}
 
     @cached_property
+    def start_times(self) -> dict[str, float]:
+        """Returns when each node's newest startd began."""
+        order = np.argsort(self.amount("DaemonStartTime"))
+        return dict(zip(self.node[order].tolist(), self.amount("DaemonStartTime")[order].tolist(), strict=True))
+
+    @cached_property
     def reading_order(self) -> Rows:
         """Returns the rows sorted by site and machine, with dynamic slots after their parent."""
         columns = (self.site, self.ads.strings("Machine"), self.node, self.ads.strings("Name"))

@@ -57,8 +57,8 @@ def retirement_section(tier: TierPolicy, earlier: Sequence[SitePolicy]) -> str:
 
     def retirement(own_time: str) -> str:
         is_retiring = f'MY.Activity =?= "Retiring" || {_CLAIM_WAITS}'
-        own_policy_evicts = f"({own_time} < 0) =?= true || ({is_retiring}) && MY.PREEMPT =?= true"
-        return f"ifThenElse($(POOLPOLICY_PROTECTS) && !({own_policy_evicts}), {RETIREMENT_SECONDS}, {own_time})"
+        own_evicts = f"({own_time} < 0) =?= true || ({is_retiring}) && (MY.PREEMPT_VANILLA ?: MY.PREEMPT) =?= true"
+        return f"ifThenElse($(POOLPOLICY_PROTECTS) && !({own_evicts}), {RETIREMENT_SECONDS}, {own_time})"
 
     return "\n".join(
         [

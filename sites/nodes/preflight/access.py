@@ -12,7 +12,6 @@ from sites.rules.kinds import access_rules, site_rules
 
 _OUTSIDERS_RUN = "jobs that the site's rules refuse can run there"
 _ONLY_A_COPY = "it has lost our rules, and only their copy for each slot type still holds"
-_REACHED = {DEFAULT_SLOT_TYPE, *OWN_SLOT_TYPES, *OUR_SLOT_TYPES}
 _OF_A_TYPE = r"SLOT_TYPE_\d+_START"
 
 
@@ -20,9 +19,11 @@ def node_conflicts(config: OwnConfig, policy: SitePolicy) -> Iterator[Conflict]:
     if not site_rules(policy):
         return
     running = {name.lower() for name in config.named(r"POOLPOLICY\w+RULE")}
+    has_layout = policy.layout.kind != "keep" or "POOLPOLICY_CORES" in config
+    reached = {DEFAULT_SLOT_TYPE, *OWN_SLOT_TYPES, *(OUR_SLOT_TYPES if has_layout else ())}
     yield from unparsable(config, ["START", *config.named(_OF_A_TYPE)])
     for knob in ["START", *config.named(_OF_A_TYPE)]:
-        is_reached = knob == "START" or int(knob.split("_")[2]) in _REACHED
+        is_reached = knob == "START" or int(knob.split("_")[2]) in reached
         if _holds(config, knob, running) or (not running and config[knob].startswith(f"({config['START']}) &&")):
             continue
         if not is_reached:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from poolpolicy.core.units import listed
 from sites.nodes.preflight.conflicts import Conflict, overridden, unparsable
 from sites.nodes.preflight.own_config import DaemonKind, OwnConfig
+from sites.policy.codec import digest_of_text
 from sites.policy.pool import PoolPolicy
 from sites.qos.attributes import HOLD_AFTER
 from sites.render.blocks import SLOT_CONSTRAINT
@@ -59,7 +60,9 @@ def _of_negotiator(config: OwnConfig, policy: PoolPolicy, ranking: Sequence[str]
         turns_on = f"{PREEMPTION[0]} is off, and early_preemption turns it on"
         if ranking:
             harm = f"{turns_on}, so the RANK of {listed(list(ranking), most=6)} would evict running jobs."
-            yield Conflict("evicts", "RANK", harm, "Remove that RANK, or give those nodes a long MAXJOBRETIREMENTTIME.")
+            fix = "Remove that RANK, or give those nodes a long MAXJOBRETIREMENTTIME."
+            # To accept it for these nodes is not to accept it for others.
+            yield Conflict(f"evicts {digest_of_text(' '.join(ranking))}", "RANK", harm, fix)
         if not config.is_off("PREEMPTION_REQUIREMENTS"):
             harm = f"{turns_on}, so PREEMPTION_REQUIREMENTS would evict running jobs for users of better priority."
             yield Conflict("evicts", "PREEMPTION_REQUIREMENTS", harm, "Set it to false.")

@@ -15,6 +15,7 @@ from sites.policy.site import LayoutPolicy, SitePolicy
 
 _RUNS_A_LAYOUT = "POOLPOLICY_CORES"
 _INVENTORY, _GPU_LIST = "MACHINE_RESOURCE_INVENTORY_GPUS", "MACHINE_RESOURCE_GPUS"
+_RESOURCE_NAMES = "MACHINE_RESOURCE_NAMES"
 _PER_SLOT = {"startd_attrs", "user", "execute", "job_hook_keyword", "cpu_affinity"}
 _NAMES_GPUS = re.compile(r"\bGPUs\s*=", re.IGNORECASE)
 
@@ -89,12 +90,20 @@ def _overriding(config: OwnConfig, layout: LayoutPolicy) -> Iterator[Conflict]:
     for knob in config.named(r"NUM_SLOTS_TYPE_\d+"):
         if int(knob.rpartition("_")[2]) not in plan.OUR_SLOT_TYPES and not config.is_off(knob):
             yield from conflict(knob, "the node would keep its own slots, or fail to start")
+    resources = {spec.name.lower() for spec in specs} | (
+        {plan.PAIRS.lower()} if layout.kind == "suspendable" else set()
+    )
+    # Our file adds a layout's resources to an earlier list, so only those of the layout that it runs can be missing.
+    present = {name for name in resources if f"MACHINE_RESOURCE_{name}" in config or not is_running}
+    if config[_RESOURCE_NAMES] and not present <= config.words(_RESOURCE_NAMES):
+        yield from conflict(_RESOURCE_NAMES, "the startd would not know the layout's resources, and fail to start")
     if not config.number("MAX_SLOT_TYPES") >= max(plan.OUR_SLOT_TYPES):
         yield from conflict("MAX_SLOT_TYPES", "the node would not make the layout's slots")
 
 
 def _types_with_gpus(config: OwnConfig) -> Iterator[Conflict]:
-    is_running, stops = "POOLPOLICY_HIDES_GPUS" in config, "the startd would fail at its next start"
+    is_running = "POOLPOLICY_HIDES_GPUS" in config and _RUNS_A_LAYOUT not in config
+    stops = "the startd would fail at its next start"
     for knob in config.named(r"SLOT_TYPE_\d+"):
         value, number = config[knob].strip(), int(knob.rpartition("_")[2])
         if number in plan.OUR_SLOT_TYPES:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from poolpolicy.core.condor.classads import syntax
 from sites.nodes.preflight.conflicts import Conflict, overridden, unparsable
 from sites.nodes.preflight.own_config import OwnConfig
 from sites.policy import stamps
@@ -38,7 +39,7 @@ def _against_waiting(config: OwnConfig, is_running: bool) -> Iterator[Conflict]:
         harm = f"{knob} replaces {_RETIREMENT}, so {effect}."
         yield Conflict("replaced", knob, harm, f"Set plain {_RETIREMENT} instead.", is_drift=is_running)
     own_time = config.before_ours(_RETIREMENT)
-    for knob in config.named("PREEMPT(_VANILLA)?"):
+    for knob in config.named(r"(SLOT_TYPE_\d+_)?PREEMPT(_VANILLA)?"):
         own = config.before_ours(knob)
         text, reads = own[knob].lower(), own.reads(knob)
         if '"busy"' in text or ("enteredcurrentactivity" in reads and '"suspended"' not in text):
@@ -48,9 +49,16 @@ def _against_waiting(config: OwnConfig, is_running: bool) -> Iterator[Conflict]:
             )
             yield Conflict("activity", knob, harm, "Have it count the job's own time, as in TotalJobRunTime > LIMIT.")
         # The daemon tells only expanded values, so $(MAXJOBRETIREMENTTIME) shows as that knob's text.
-        has_its_text = not own_time.is_off(_RETIREMENT) and own_time[_RETIREMENT].lower() in text
-        if {_RETIREMENT.lower(), "retirementtimeremaining", "preemptingrank"} & config.reads(knob) or (
-            has_its_text and not config.marks_values and "ifthenelse" not in own_time[_RETIREMENT].lower()
-        ):
+        has_its_text = (
+            not config.marks_values and not own_time.is_off(_RETIREMENT) and _is_compared(own_time, own, knob)
+        )
+        if has_its_text or {_RETIREMENT.lower(), "retirementtimeremaining", "preemptingrank"} & config.reads(knob):
             harm = f"{knob} seems to read {_RETIREMENT}, which this tier makes ten years, so that limit would be off."
             yield Conflict("retirement", knob, harm, "Give the limit a macro of its own.")
+
+
+def _is_compared(own_time: OwnConfig, own: OwnConfig, knob: str) -> bool:
+    """Whether the whole retirement time is one side of a comparison or a sum in that knob."""
+    parts = syntax.walk(tree) if (tree := own.tree(knob)) else ()
+    sides = [side for part in parts if part.value in ("<", "<=", ">", ">=", "+", "-") for side in part.children]
+    return (time := own_time.tree(_RETIREMENT)) is not None and any(syntax.unwrap(s).text == time.text for s in sides)

@@ -88,7 +88,9 @@ def _judged(pool: PoolAds, kind: DaemonKind, readings: Readings, newest: int | N
         elif number != newest:
             state, detail = NodeState.BEHIND, f"It runs revision {number}."
         elif reader.address and not config:
-            detail = "It does not tell its config, so only its stamp was checked."
+            detail = "It has the file, and does not tell its config, which may undo some of that."
+            # A prefixed list is common on schedds, and turns QoS off with no sign in their ads.
+            policy = policy if kind == DaemonKind.NEGOTIATOR else None
         found.append(RolloutDaemon(reader.name, kind, state, number or None, detail, policy))
     return sorted(found, key=lambda daemon: (list(NodeState).index(daemon.state), daemon.name))
 

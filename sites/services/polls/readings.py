@@ -26,7 +26,9 @@ from sites.services.polls.current_slots import current_slots
 PUBLISH_WAITS_SECONDS = 10
 READ_SECONDS = 8
 READ_AGAIN = timedelta(days=1)
-TRY_AGAIN = timedelta(minutes=30)
+# How soon a daemon that did not answer is asked again. Schedds and negotiators are few, and much rests on them.
+TRY_AGAIN = {DaemonKind.NODE: timedelta(minutes=30), DaemonKind.PILOT: timedelta(minutes=30)}
+TRY_POOL_AGAIN = timedelta(minutes=5)
 _BATCH = 64
 # A worker then returns to deliveries. The next poll, or whoever waits, starts it again.
 _SHIFT_SECONDS = 50
@@ -69,7 +71,8 @@ def read_what_is_due(keys: Collection[str] | None, ask: Ask) -> None:
 
     def is_old(reader: Reader) -> bool:
         reading = readings.of(reader)
-        return reading is not None and abs(now - reading.time) > (READ_AGAIN if reading.config else TRY_AGAIN)
+        retry = TRY_AGAIN.get(reader.kind, TRY_POOL_AGAIN)
+        return reading is not None and abs(now - reading.time) > (READ_AGAIN if reading.config else retry)
 
     channels = {reader: key for key, some in readers_by_channel(keys, readings).items() for reader in some}
     due = [r for r in channels if readings.lacks(r) or (r.address and ((r.kind, r.name) in edited or is_old(r)))]

@@ -39,7 +39,7 @@ def rollouts_of(sites: Sequence[Site], slots: Slots) -> dict[str, Rollout]:
     restarting: defaultdict[int, set[str]] = defaultdict(set)
     for pk, node, started in expected.values_list("site", "node", "started"):
         # A poll is stored a moment before it confirms the restarts that it shows.
-        if not (slots.amount("DaemonStartTime")[slots.node == node] > started).any():
+        if slots.start_times.get(node, 0) <= started:
             restarting[pk].add(node)
     return {
         site.key: rollout(slots, site.name, published.get(site.key), readings, frozenset(restarting[site.pk]))

@@ -1,6 +1,6 @@
 """The harm that a policy would do on the daemons' own config, and stopping a change that would bring it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -118,9 +118,10 @@ def _without_stamp(slots: Slots, key: str) -> set[str]:
 
 def _unread(readers: Sequence[Reader], readings: Readings) -> list[str]:
     """Returns one sentence for all the daemons that did not tell their config, and one for those not yet asked."""
-    told = {reader.subject for reader in readers if readings.config(reader.kind, reader.name)}
+    answered = [reader for reader in readers if not readings.lacks(reader)]
+    told = {reader.subject for reader in answered if readings.config(reader.kind, reader.name)}
     rest = [reader for reader in readers if reader.address and reader.subject not in told]
-    problems: Mapping[str, str] = {r.subject: reading.problem for r in rest if (reading := readings.of(r))}
+    problems = {r.subject: reading.problem for r in answered if r.subject not in told and (reading := readings.of(r))}
     waiting = list(dict.fromkeys(reader.subject for reader in rest if reader.subject not in problems))
     unchecked = "so conflicts with it cannot be ruled out"
     sentences = [f"The config of {listed(waiting)} has not been read yet, {unchecked}."] * bool(waiting)

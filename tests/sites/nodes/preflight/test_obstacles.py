@@ -35,6 +35,8 @@ LATER = {
     "typestart": (f"{ONE_TYPE}SLOT_TYPE_1_START = true", RESTRICTED, "SLOT_TYPE_1_START"),
     "retirement": ("MAXJOBRETIREMENTTIME = 0", PREFERRED, "MAXJOBRETIREMENTTIME"),
     "suspend": ("SUSPEND = false", PAIRS, "SUSPEND"),
+    "narrowed": ("WANT_SUSPEND = $(WANT_SUSPEND) && KeyboardIdle > 60", PAIRS, "WANT_SUSPEND"),
+    "names": ("MACHINE_RESOURCE_NAMES = GPUs", PAIRS, "MACHINE_RESOURCE_NAMES"),
     "cpus": ("NUM_CPUS = 2", PAIRS, "NUM_CPUS"),
     "types": (ONE_TYPE, STATIC, "NUM_SLOTS_TYPE_1"),
 }

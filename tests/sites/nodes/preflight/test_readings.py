@@ -72,3 +72,13 @@ def test_a_password_in_a_setting_is_not_stored(route):
     store_poll([slot("a", **ADDRESS)])
     asked(lambda name: {"START": 'Source == "https://user:secret@host/"'})
     assert "secret" not in str(DaemonConfig.objects.get().knobs)
+
+
+def test_a_reading_from_before_a_reconfig_counts_as_missing(api, route):
+    store_poll([slot("a", **ADDRESS)])
+    asked()
+    store_poll([slot("a", **ADDRESS | {"DaemonLastReconfigTime": 2})])
+
+    [warning] = add(api, f"{route}/publish", reason="The workers are busy")["warnings"]
+
+    assert warning.startswith("The config of a has not been read yet")

@@ -47,11 +47,12 @@ def test_the_memory_guard_and_the_time_limits_of_a_preferred_node_still_hold(mak
         "latched": 'PREEMPT = Activity == "Busy" && time() - EnteredCurrentActivity > 2\nMAXJOBRETIREMENTTIME = 6',
         "reserved": "NUM_CPUS = 1\nPREEMPT = MY.PreemptingOwner =!= undefined && time() - EnteredCurrentActivity > 6",
     }
+    nodes["vanilla"] = nodes["reserved"].replace("PREEMPT =", "PREEMPT_VANILLA =")
     for node, config in nodes.items():
         pool.add_node(node, file(tier=PREFERRED), config, wait=False)
     hog = pool.submit("bob", on(pool, "memory", HOG))
     limited = [pool.submit("bob", on(pool, node)) for node in ("limit", "latched")]
-    limited.append(reserve(pool, "reserved")[0])
+    limited += [reserve(pool, node)[0] for node in ("reserved", "vanilla")]
 
     pool.wait_for_status(hog, HELD)
     assert "memory usage exceeded" in pool.job(hog)["HoldReason"]
