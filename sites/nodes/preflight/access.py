@@ -31,6 +31,11 @@ def node_conflicts(config: OwnConfig, policy: SitePolicy) -> Iterator[Conflict]:
             yield Conflict("replaced", knob, harm, "Begin it with ($(START)) &&.", is_drift=bool(running))
         elif running and config.marks_values:
             yield overridden(config, knob, _ONLY_A_COPY if knob == "START" else _OUTSIDERS_RUN, daemon="STARTD")
+        elif knob != "START":
+            # Our file holds on top of an earlier one, but until it is in place the node cannot tell which this is.
+            harm = f"{knob} replaces START. If it is set in a file that is read after ours, {_OUTSIDERS_RUN}."
+            fix = "Begin it with ($(START)) &&, or accept this if condor_config_val -verbose shows an earlier file."
+            yield Conflict("may replace", knob, harm, fix)
     if not running <= config.words("STARTD_ATTRS") | config.words("SYSTEM_STARTD_ATTRS") and config.marks_values:
         yield overridden(config, "SYSTEM_STARTD_ATTRS", "slots lack our rules, and take no job", daemon="STARTD")
 

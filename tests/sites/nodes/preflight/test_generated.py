@@ -109,11 +109,7 @@ class Run:
                 elif role == "banned" and has_run:
                     self.fault(node, "a user whom its own START refuses ran")
                 elif has_run and (role == "outsider" or (role == "flipper" and node in restricted)):
-                    # No file can hold against this, and no reading tells it from the same line in an earlier file.
-                    if node in self.drifted and "SLOT_TYPE_1_START" in self.own[node].later:
-                        self.counts["outsiders that ran by a later SLOT_TYPE_1_START, shown as drifted"] += 1
-                    else:
-                        self.fault(node, f"the {role} ran")
+                    self.fault(node, f"the {role} ran")
         self.remove("canary", "outsider", "banned", "flipper")
 
     def press(self):

@@ -17,6 +17,7 @@ FORESEEN = {
         STATIC,
         "SLOT_TYPE_1_QUEUE",
     ),
+    "typelists": ({"later": f"{ONE_TYPE}SLOT_TYPE_1_START = true"}, RESTRICTED, "SLOT_TYPE_1_START"),
     "slotattr": ({"config": "HasScope = true\nSLOT1_STARTD_ATTRS = HasScope"}, STATIC, "SLOT1_STARTD_ATTRS"),
     "slotid": ({"config": 'START = SlotID == 1 || Owner == "bob"'}, STATIC, "START"),
     "small": ({}, {"layout": "partitionable", "cpus": 2000}, "NUM_CPUS"),
@@ -77,7 +78,7 @@ def test_plain_and_harmless_nodes_draw_no_obstacle_and_become_current(lab):
 def test_what_a_later_file_undoes_is_drifted_at_the_next_poll_and_stops_the_restart(lab):
     lab.add_sites({node: {"later": later} for node, (later, _, _) in LATER.items()})
     for node, (_, fields, _) in LATER.items():
-        lab.publish(node, **fields)
+        lab.publish(node, accept_obstacles=node == "typestart", **fields)
 
     lab.deliver(*LATER)
 
