@@ -245,8 +245,8 @@ def run_tests(arguments: list[str]) -> None:
     if not (checkout / "tests" / "settings.py").is_file():
         raise CommandFailed("The tests are not installed with the package. In a checkout, run: python3 manage.py test")
     # Tests of daemons mostly wait, so more of them run at once than a small machine has cores.
-    if arguments in ([], ["--fast"]):
-        arguments = [*arguments, "-n", "auto" if arguments else "4", "--dist", "loadfile"]
+    if arguments in ([], ["--fast"], ["--long"]):
+        arguments = [*arguments, "-n", "auto" if "--fast" in arguments else "4", "--dist", "loadfile"]
     # Outside the checkout, pytest would look for tests in the working directory.
     if Path.cwd() != checkout and not any(os.path.lexists(argument.partition("::")[0]) for argument in arguments):
         arguments = [*arguments, str(checkout / "tests")]

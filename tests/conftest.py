@@ -26,10 +26,28 @@ STARTS_PROGRAMS = {
 }
 # These folders run the product's commands as programs of their own, and start servers in other ways.
 SLOW_FOLDERS = ("tests/promises/", "tests/poolpolicy/management/running/")
+# A test whose id has one of these runs only with --long, which keeps CI well within half an hour.
+LONG = (
+    "test_a_restore_brings_back_the_policy_and_nobody_who_was_shut_out[postgresql]",
+    "test_without_the_replaced_database_everyone_is_locked_until_confirmed[sqlite]",
+    "test_schemathesis_finds_no_500",
+    "scrolls_sideways[dark-375]",
+    "test_the_environment_is_built_once",
+    "test_a_restart_waits_for_a_job_that_a_peaceful_shutdown_would_evict",
+    "test_a_startd_that_denies_us_is_left_alone",
+    "test_an_admin_sets_up_ssh_and_pulling_in_the_browser",
+    *(
+        "faults/test_outages.py",
+        "faults/test_concurrent_writers.py",
+        "faults/test_idtokens.py",
+        "running/test_wheel.py",
+    ),
+)
 
 
 def pytest_addoption(parser):
     parser.addoption("--fast", action="store_true", help="only the tests that need no daemon, browser or server")
+    parser.addoption("--long", action="store_true", help="also the slowest tests, of outages, restores and fuzzing")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -41,10 +59,15 @@ def pytest_collection_modifyitems(config, items):
         stores = {"db", "transactional_db"} & set(item.fixturenames) or item.get_closest_marker("django_db")
         return stores and not STARTS_PROGRAMS.intersection(item.fixturenames)
 
-    on_postgresql = os.environ.get("POOLPOLICY_TEST_DATABASE_URL")
-    if is_wanted := uses_only_the_database if on_postgresql else is_fast if config.getoption("fast") else None:
-        config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
-        items[:] = filter(is_wanted, items)
+    def is_wanted(item):
+        if not config.getoption("long") and any(part in item.nodeid for part in LONG):
+            return False
+        if os.environ.get("POOLPOLICY_TEST_DATABASE_URL"):
+            return uses_only_the_database(item)
+        return is_fast(item) or not config.getoption("fast")
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
 
 
 def restore_built_ins(app_config, **_):

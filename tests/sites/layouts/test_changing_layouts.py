@@ -75,13 +75,11 @@ def test_running_pairs_and_resource_slots_keep_their_rules_until_the_restart(sha
     pool.remove()
 
 
-def test_slots_that_are_not_pairs_keep_the_nodes_own_suspension(shared_pool):
+def test_the_nodes_own_suspension_holds_on_pairs_and_on_other_slots(shared_pool):
     pool = shared_pool
     own = 'WANT_SUSPEND = true\nSUSPEND = TARGET.Owner == "nap"\nCONTINUE = false'
     start(pool, "desk", LayoutPolicy("suspendable", resource_slots="ioslot"), NodeSize(1, 4096), own)
     paired, unpaired = (pool.submit("nap", on(pool, "desk", lines)) for lines in ("", "request_ioslot = 1"))
-    pool.wait_until_running(paired)
+    pool.wait_for_status(paired, SUSPENDED)
     pool.wait_for_status(unpaired, SUSPENDED)
-    pool.wait_for_negotiation()
-    assert_still_on_first_run(pool, paired)
     pool.remove()

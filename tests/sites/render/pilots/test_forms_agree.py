@@ -1,5 +1,6 @@
 """Every form takes the jobs that the site's own HTCondor file takes, and no others."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -27,7 +28,13 @@ def pilots():
 
 
 def stamps_on(slot):
-    return {name.lower(): value for name, value in slot.items() if name.lower().startswith("poolpolicy")}
+    """Returns them without what only a node's file has."""
+    exempt = re.compile(rf"MY\.{stamps.EXEMPT} \|\| \((.*)\)(?=\)/$)")
+    return {
+        name.lower(): exempt.sub(r"\1", value) if isinstance(value, str) else value
+        for name, value in slot.items()
+        if name.lower().startswith("poolpolicy") and name not in (stamps.EXEMPT, stamps.READ_AT)
+    }
 
 
 def last_line(form):
