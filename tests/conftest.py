@@ -24,8 +24,16 @@ STARTS_PROGRAMS = {
     *("pool", "make_pool", "make_module_pool", "make_server", "make_module_server", "live_server", "page"),
     *("database_url", "redis_url", "sshd", "running_cluster", "pilots", "dashboard", "manage"),
 }
-# These folders run the product's commands as programs of their own, and start servers in other ways.
-SLOW_FOLDERS = ("tests/promises/", "tests/poolpolicy/management/running/")
+# These run the product's commands as programs of their own, start servers in other ways, or try thousands of cases.
+SLOW_PATHS = (
+    "tests/promises/",
+    "tests/poolpolicy/management/running/",
+    "tests/poolpolicy/management/test_broker.py",
+    "tests/poolpolicy/core/condor/test_config_check.py",
+    "tests/poolpolicy/core/web/test_behind_a_proxy.py",
+    "tests/jobs/explain/test_command.py",
+    "tests/jobs/matching/test_exactness.py",
+)
 # A test whose id has one of these runs only with --long, which keeps CI well within half an hour.
 LONG = (
     "test_a_restore_brings_back_the_policy_and_nobody_who_was_shut_out[postgresql]",
@@ -52,7 +60,7 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     def is_fast(item):
-        is_slow = item.get_closest_marker("slow") or item.nodeid.startswith(SLOW_FOLDERS)
+        is_slow = item.get_closest_marker("slow") or item.nodeid.startswith(SLOW_PATHS)
         return not is_slow and not STARTS_PROGRAMS.intersection(item.fixturenames)
 
     def uses_only_the_database(item):
