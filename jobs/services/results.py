@@ -46,7 +46,7 @@ def analyse_snapshot(token: UUID) -> Analysis:
     pool, known = snapshots.open_snapshot(token), directory()
     slots = placed_slots(pool, known)
     absent = _absent_pilots(slots, known, pool.now)
-    constraints = negotiator_rules(negotiator_configs(pool))
+    constraints = negotiator_rules(negotiator_configs(pool.negotiators))
     supply = Supply(with_rules(with_blocks(slots.with_more(Slots(absent, known)), pool), constraints), pool.now)
     analysis, matches = analyse(Queue(pool.jobs), supply, Negotiation.of(pool))
     Result.objects.create(

@@ -7,19 +7,16 @@ from django.utils import timezone
 
 from poolpolicy.core.accounts.access import system_actor
 from poolpolicy.core.condor.daemons import client as daemons
-from poolpolicy.core.pool import snapshots
 from poolpolicy.core.pool.status import clock_gap
 from sites.models import Block, Restart, Site
 from sites.models.published_policies import published_of
-from sites.nodes.preflight.daemons import replaces_blocks
 from sites.nodes.slots import Slots
 from sites.policy import stamps
 from sites.policy.names import is_name
 from sites.rules.block import BLOCK_RULE
 from sites.services.blocks import MAX_BLOCKS, change_blocks
 from sites.services.polls.current_slots import current_slots
-from sites.services.polls.readings import negotiator_configs
-from sites.services.polls.shown_blocks import negotiators_revision, refuses_by_a_block
+from sites.services.polls.shown_blocks import negotiated_revision, refuses_by_a_block
 from sites.services.previews.warnings import is_delivered
 from sites.services.publishing.plan import Plan, carry_out
 
@@ -57,8 +54,7 @@ def shown_blocks() -> tuple[set[str], int]:
     refuses, nodes = refuses_by_a_block(ads, int(timezone.now().timestamp()) + clock_gap()), Slots(ads).node
     negotiators, _ = daemons.read_daemons(settings.COLLECTORS, "negotiator", timeout=timeout)
     closed = set(nodes[refuses].tolist()) - set(nodes[~refuses & ads.has("Start")].tolist())
-    is_replaced = any(map(replaces_blocks, filter(None, negotiator_configs(snapshots.latest()))))
-    return closed, 0 if is_replaced else negotiators_revision(negotiators)
+    return closed, negotiated_revision(negotiators)
 
 
 def _blocks_for(site: Site, requests: list[Restart]) -> list[tuple[Restart, Block]]:

@@ -52,7 +52,8 @@ def block_page(request: HttpRequest) -> HttpResponse:
             block = add_block(actor=signed_in_user(request), **form.cleaned_data)
             messages.success(request, f"Published the block {block}. It is enforced once the pool shows it.")
             return redirect("blocks")
-    negotiated, gaps = negotiated_revision(snapshots.latest()), enforcement_of(active := list(Block.active()))
+    negotiated, active = negotiated_revision(snapshots.latest().negotiators), list(Block.active())
+    gaps = enforcement_of(active)
     blocks = [(block, gaps[block.pk], negotiated >= block.pool_revision) for block in active]
     return render(request, "sites/blocks.html", {"form": form, "blocks": blocks})
 

@@ -11,7 +11,7 @@ from django.db import connection, transaction
 from django.db.models import Count, Max
 from django.utils import timezone
 
-from poolpolicy.core.condor.ads.pool_tables import PoolAds
+from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.ads.withholding import without_secrets
 from poolpolicy.core.condor.daemons import client as daemons
 from poolpolicy.core.pool import snapshots
@@ -59,9 +59,9 @@ def readers_by_channel(keys: Collection[str] | None, readings: Readings) -> dict
     return found
 
 
-def negotiator_configs(pool: PoolAds) -> list[OwnConfig | None]:
+def negotiator_configs(negotiators: AdTable) -> list[OwnConfig | None]:
     readings = all_readings()
-    return [readings.config(DaemonKind.NEGOTIATOR, name) for name in pool.negotiators.strings("Name").tolist()]
+    return [readings.config(DaemonKind.NEGOTIATOR, name) for name in negotiators.strings("Name").tolist()]
 
 
 def read_what_is_due(keys: Collection[str] | None, ask: Ask) -> None:

@@ -30,7 +30,7 @@ from sites.services.polls.readings import negotiator_configs
 from sites.services.publishing.basis import Basis
 
 
-def negotiators_revision(negotiators: AdTable) -> int:
+def _oldest_revision(negotiators: AdTable) -> int:
     """The oldest revision that a negotiator runs, or 0 if one runs a file that is none of our revisions."""
     numbers = np.nan_to_num(negotiators.numbers(NEGOTIATOR_STAMP)).clip(0, 2**31 - 1).astype(int).tolist()
     texts = dict(
@@ -46,10 +46,10 @@ def negotiators_revision(negotiators: AdTable) -> int:
     )
 
 
-def negotiated_revision(pool: PoolAds) -> int:
+def negotiated_revision(negotiators: AdTable) -> int:
     """Returns the revision whose blocks every negotiator applies, or 0 if one's own config replaces them."""
-    configs = filter(None, negotiator_configs(pool))
-    return 0 if any(map(replaces_blocks, configs)) else negotiators_revision(pool.negotiators)
+    configs = filter(None, negotiator_configs(negotiators))
+    return 0 if any(map(replaces_blocks, configs)) else _oldest_revision(negotiators)
 
 
 def refuses_by_a_block(ads: AdTable, now: int) -> Mask:
@@ -62,7 +62,7 @@ def enforcement_of(blocks: Sequence[Block]) -> dict[int, str]:
     if not blocks:
         return {}
     pool, slots, basis = snapshots.latest(), current_slots(), Basis()
-    negotiated, gaps = negotiated_revision(pool), {}
+    negotiated, gaps = negotiated_revision(pool.negotiators), {}
     takes_jobs = _takes_jobs(slots, pool.now)
     for block in blocks:
         covered = _covered(slots, basis, block)
@@ -81,7 +81,7 @@ def with_blocks(slots: Slots, pool: PoolAds) -> Slots:
     ads, attribute = slots.ads, BLOCK_RULE.attribute
     if not (blocks := (basis := Basis()).blocks):
         return slots
-    negotiated, refuses = negotiated_revision(pool), refuses_by_a_block(ads, pool.now)
+    negotiated, refuses = negotiated_revision(pool.negotiators), refuses_by_a_block(ads, pool.now)
     for block in blocks:
         covered = _covered(slots, basis, block)
         rows = np.flatnonzero(covered & (refuses | (negotiated >= block.pool_revision)))
