@@ -17,10 +17,16 @@ FIRST_JOB = "1000.0"
 POOLS = {
     "base": ["--slots=20000", "--jobs=32000"],
     "distinct": ["--slots=20000", "--jobs=32000", "--distinct"],
+    "distinct, HTCondor 25": ["--slots=20000", "--jobs=32000", "--distinct", "--condor=25"],
     "tenfold": ["--slots=200000", "--jobs=320000"],
 }
-MAX_TIMES_BASE = {"distinct": 4, "tenfold": 15}
-MAX_TIMES_PEER = 3
+# For each pool, the run that it is compared with, and how many times as long it may take.
+TARGETS = {
+    "base": ("peer", 3),
+    "distinct": ("base", 4),
+    "distinct, HTCondor 25": ("distinct", 1.3),
+    "tenfold": ("base", 15),
+}
 MAX_MEGABYTES = {"base": 600, "tenfold": 5000}
 
 
@@ -48,7 +54,7 @@ def measure(command: Sequence[str | Path], *, expected: bytes, runs: int) -> Cos
 
 
 def generated(name: str, folder: Path) -> tuple[Path, Path]:
-    pool = folder / name
+    pool = folder / name.replace(", HTCondor ", "-")
     if not pool.exists():
         unfinished = pool.with_suffix(".unfinished")
         make = [sys.executable, "-m", "benchmarks.make_pool", *POOLS[name], f"--now={NOW}", f"--out={unfinished}"]
@@ -74,7 +80,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, default=Path("/tmp/poolpolicy-benchmark"), help="keeps the pools")
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--skip", choices=list(MAX_TIMES_BASE), action="append", default=[])
+    parser.add_argument("--skip", choices=["distinct, HTCondor 25", "tenfold"], action="append", default=[])
     options = parser.parse_args()
     pools = {name: generated(name, options.folder) for name in POOLS if name not in options.skip}
 
@@ -85,7 +91,7 @@ def main() -> None:
     for name, (slots, jobs) in pools.items():
         command = [sys.executable, "-m", "poolpolicy", "explain", f"--slots={slots}", f"--jobs={jobs}", "--json"]
         cost = costs[name] = measure(command, expected=b'"usable_cores"', runs=options.runs)
-        reference, limit = ("peer", MAX_TIMES_PEER) if name == "base" else ("base", MAX_TIMES_BASE[name])
+        reference, limit = TARGETS[name]
         ratio = cost.wall / costs[reference].wall
         met = ratio <= limit and cost.megabytes <= MAX_MEGABYTES.get(name, cost.megabytes)
         missed |= not met

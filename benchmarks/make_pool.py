@@ -4,7 +4,8 @@
 
 The same arguments give the same bytes. `--slots` counts slot ads (partitionable, dynamic and
 static); every job is idle. START reads the clock, so pin the evaluator's clock to `--now`.
-Attribute names, Requirements and WithinResourceLimits follow what HTCondor 23.9.6 publishes.
+Attribute names, Requirements and WithinResourceLimits follow what HTCondor 23.9.6 publishes, or
+with `--condor 25` what 25.14.1 does. No slot has a catalog, so both give the same answers.
 The distributions are invented; they are not fitted to a production pool.
 """
 
@@ -62,6 +63,16 @@ WITHIN_LIMITS = (
     "TARGET.RequestMemory <= MY.Memory && MY.Disk > 0 && TARGET.RequestDisk <= MY.Disk && "
     "(TARGET.RequestGPUs =?= undefined || MY.GPUs >= TARGET.RequestGPUs))"
 )
+CATALOG_SPACE = (
+    'ifthenelse(MappingMethod ?: "" != "Copy", ifthenelse(RequestedCatalogs is undefined || catalogs is undefined, 0, '
+    "sum(evalInEachContext(member(CatalogID, RequestedCatalogIDs) ? CatalogSize : 0, catalogs))), 0)"
+)
+CLAUSES_OF_25 = {
+    "TARGET.RequestDisk <= MY.Disk": f"(TARGET.RequestDisk - {CATALOG_SPACE}) <= MY.Disk",
+    "(TARGET.Disk >= RequestDisk)": (
+        '(versionGE(split(TARGET.CondorVersion)[1],"25.12.0") || (TARGET.Disk >= RequestDisk))'
+    ),
+}
 LIFETIME_RULES = [
     "(TARGET.JOB_EXPECTED_MAX_LIFETIME < GLIDEIN_ToDie - time())",
     "(isUndefined(TARGET.JOB_EXPECTED_MAX_LIFETIME) || "
@@ -368,6 +379,15 @@ def write_ads(path: Path, ads: Iterable[Ad]) -> None:
             file.write("\n")
 
 
+def as_condor_25(ad: Ad) -> Ad:
+    changed: Ad = {"CondorVersion": "$CondorVersion: 25.14.1 2026-10-16 BuildID: 0 $"}
+    for name, value in ad.items():
+        for old, new in CLAUSES_OF_25.items():
+            if isinstance(value, Expr) and old in value.text:
+                changed[name] = Expr(value.text.replace(old, new))
+    return ad | changed
+
+
 def make_distinct(jobs: Iterable[Ad]) -> Iterator[Ad]:
     """Gives each job a RequestMemory and a RequestDisk that no other job has."""
     for number, job in enumerate(jobs):
@@ -389,6 +409,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--now", type=int, default=int(time.time()), help="epoch seconds of the snapshot")
     parser.add_argument("--distinct", action="store_true", help="no two jobs ask for the same memory or disk")
+    parser.add_argument("--condor", type=int, choices=(23, 25), default=23, help="whose default clauses the ads have")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     args = parser.parse_args()
     if args.slots < 1 or args.jobs < 0:
@@ -396,8 +417,8 @@ def main() -> None:
 
     slots, jobs = make_pool(slots=args.slots, jobs=args.jobs, seed=args.seed, now=args.now)
     args.out.mkdir(parents=True, exist_ok=True)
-    write_ads(args.out / "slots.ads", slots)
-    write_ads(args.out / "jobs.ads", make_distinct(jobs) if args.distinct else jobs)
+    for name, ads in (("slots", slots), ("jobs", make_distinct(jobs) if args.distinct else jobs)):
+        write_ads(args.out / f"{name}.ads", map(as_condor_25, ads) if args.condor == 25 else ads)
 
 
 if __name__ == "__main__":

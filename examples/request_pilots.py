@@ -36,7 +36,7 @@ def main() -> None:
     if (age := (datetime.now(UTC) - datetime.fromisoformat(feed["as_of"])).total_seconds()) > options.max_age:
         sys.exit(f"The feed is {age:.0f} s old. Nothing was started.")
 
-    wanted = sum(site["pilots"] for site in feed["sites"] if site["site"] == options.site)
+    wanted = sum(site["pilots"] for site in feed["sites"] if site["site"].lower() == options.site.lower())
     for _ in range(min(wanted, options.most) - options.queued):
         subprocess.run(options.command, check=True)
 

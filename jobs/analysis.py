@@ -9,15 +9,17 @@ from typing import Any
 
 import numpy as np
 
+from jobs.capacity.factories import Factories
 from jobs.capacity.figures import Capacity, capacity_of
 from jobs.capacity.fit import Fit
 from jobs.capacity.placement import Placement, place
 from jobs.matching.matches import Matches, match_queue
 from jobs.matching.queue import Queue
 from jobs.matching.supply import Supply
+from jobs.why_idle.charges import Charges
 from jobs.why_idle.negotiation import Negotiation
 from jobs.why_idle.outcome import Job, Outcome, Reason, Verdict
-from jobs.why_idle.verdicts import judge_queue
+from jobs.why_idle.whole_queue import judge_queue
 from poolpolicy.core.condor.ads.table import Mask, Rows
 from poolpolicy.core.condor.matching.side import members
 from poolpolicy.core.memo import kept_with_first_argument
@@ -53,7 +55,7 @@ class Analysis:
     def job(self, row: int) -> Job:
         queue, found = self.queue, self.outcome(row)
         identity = (queue.job_id(row), queue.schedd[row], queue.owner[row])
-        return Job(*identity, found.free_slots, found.verdict, found.reason, found.message)
+        return Job(*identity, found.free_slots, found.verdict, found.reason, found.message, queue.person[row])
 
     def select(
         self, *, owner: str = "", schedd: str = "", verdict: str = "", site: str = "", job_id: str = "", cause: str = ""
@@ -85,7 +87,7 @@ class Analysis:
         rows = np.arange(len(self)) if rows is None else rows
         groups = []
         for part in members(self._group_of[rows]):
-            users = Counter(self.queue.owner[rows[part]].tolist()).most_common()
+            users = Counter(self.queue.person[rows[part]].tolist()).most_common()
             groups.append(Group(self.outcome(rows[part[0]]), len(part), users, int(rows[part[0]])))
         return sorted(groups, key=lambda group: (list(Verdict).index(group.outcome.verdict), -group.jobs))
 
@@ -98,13 +100,27 @@ class Analysis:
         """As if only these jobs of the queue, and these of the pool's slots, existed."""
         if jobs is None and slots is None:
             return self.placement
-        rows = self.queue.needs_slot if jobs is None else self.queue.needs_slot & jobs
+        rows = self.queue.is_demand if jobs is None else self.queue.is_demand & jobs
         free = np.ones(self.supply.free_count, bool) if slots is None else slots[self.supply.free_rows]
-        return place(self.fit, self.supply, self.outcome_of[rows], free)
+        return place(self.fit, self.supply, self.outcome_of[rows], Factories.of(self.queue).behind[rows], free)
 
     @kept_with_first_argument(1)
     def capacity(self) -> Capacity:
-        return capacity_of(self.placement, self.supply)
+        return self.capacity_of(self.placement)
+
+    def capacity_of(
+        self, placement: Placement, jobs: Mask | None = None, slots: Mask | None = None, factories: Mask | None = None
+    ) -> Capacity:
+        """Returns the figures of a placement in which these took part. None is all."""
+        unknown = self.where(lambda found: found.verdict == Verdict.UNKNOWN) & self.queue.is_own
+        remaining = Factories.of(self.queue).remaining
+        return capacity_of(
+            placement,
+            self.supply,
+            slots,
+            unknown_jobs=int(unknown.sum(where=True if jobs is None else jobs)),
+            unmaterialized_jobs=int(remaining.sum(where=True if factories is None else factories)),
+        )
 
     def as_data(self) -> dict[str, Any]:
         return {
@@ -120,10 +136,15 @@ class Analysis:
             Outcome(Verdict(verdict), Reason(reason), headline, message, free_slots, tuple(sites))
             for verdict, reason, headline, message, free_slots, sites in data["outcomes"]
         ]
-        types = (np.float64, np.float64, np.float64, np.intp, np.intp, bool)
+        types = (np.float64, np.float64, np.float64, np.intp, np.intp, bool, bool, np.intp)
         placement = Placement(*(np.array(values, kind) for values, kind in zip(data["placement"], types, strict=True)))
         return cls(
-            queue, supply, outcomes, np.array(data["outcome_of"], np.intp), Fit.from_data(data["fit"]), placement
+            queue,
+            supply,
+            outcomes,
+            np.array(data["outcome_of"], np.intp),
+            Fit.from_data(data["fit"], queue.ads, supply),
+            placement,
         )
 
     @cached_property
@@ -136,7 +157,9 @@ class Analysis:
 def analyse(queue: Queue, supply: Supply, negotiation: Negotiation) -> tuple[Analysis, Matches]:
     """Runs the stages in order. Each reads only what the earlier ones returned."""
     matches, shape_of = match_queue(queue, supply)
-    outcomes, outcome_of = judge_queue(queue, matches, shape_of, negotiation)
-    fit = Fit.of(matches)
-    placement = place(fit, supply, shape_of, np.ones(supply.free_count, bool))
+    charges = Charges.of(matches.shapes.ads, negotiation, supply.now)
+    outcomes, outcome_of = judge_queue(queue, matches, shape_of, negotiation, charges)
+    fit, rows = Fit.of(matches, charges), queue.is_demand
+    behind = Factories.of(queue).behind[rows]
+    placement = place(fit, supply, outcome_of[rows], behind, np.ones(supply.free_count, bool))
     return Analysis(queue, supply, outcomes, outcome_of, fit, placement), matches

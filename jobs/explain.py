@@ -12,31 +12,64 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 
+import numpy as np
+
 from jobs.analysis import Analysis, analyse
 from jobs.capacity.figures import Capacity, Cores
 from jobs.matching.queue import Queue
 from jobs.matching.supply import Supply
 from jobs.why_idle.negotiation import Negotiation
+from poolpolicy.core.condor.ads.daemon_dumps import read_accounting, read_schedds
 from poolpolicy.core.condor.ads.dumps import read_dump
+from poolpolicy.core.condor.ads.pool_tables import NO_ADS, PoolTables
 from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.classads.literals import number_of
+from poolpolicy.core.condor.schedds import with_user_limits
+from poolpolicy.core.environment import read_environment
 from poolpolicy.core.units import count, listed
 from sites.nodes.slots import Slots
 
+_OF_EVERY_SLOT = ("Requirements", "Cpus", "Memory")
 _LAST_EPOCH = 10**10
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
-def explain(*, slots_file: Path, jobs_file: Path, now: int | None, as_json: bool) -> None:
+def explain(
+    *,
+    slots_file: Path,
+    jobs_file: Path,
+    accounting_file: Path | None = None,
+    schedds_file: Path | None = None,
+    now: int | None,
+    as_json: bool,
+) -> None:
     slots, jobs = read_dump(slots_file, "slots"), read_dump(jobs_file, "jobs")
+    accounting = read_accounting(accounting_file) if accounting_file else NO_ADS
+    schedds, users = read_schedds(schedds_file) if schedds_file else (NO_ADS, NO_ADS)
     if not len(slots):
         print(f"{slots_file} is empty. If the pool does have slots, dump them again.", file=sys.stderr)
     if now is None:
         now = time_of_dump(slots, jobs) or int(time.time())
-    analysis = analyse(Queue(jobs), Supply(Slots(slots), now), Negotiation())[0]
+    pool = PoolTables(slots, with_user_limits(jobs, users), schedds, accounting=accounting)
+    not_given = [name for name, file in (("accounting", accounting_file), ("schedds", schedds_file)) if not file]
+    queue = Queue(pool.jobs, own_schedds=read_environment().own_schedds)
+    analysis = analyse(queue, _supply(slots, now), Negotiation(pool, not_given=not_given))[0]
     as_of = datetime.fromtimestamp(now, UTC)
     lines = _json(analysis, as_of) if as_json else (_CONTROL.sub(" ", line) for line in _table(analysis, as_of))
     sys.stdout.writelines(f"{line}\n" for line in lines)
+
+
+def _supply(slots: AdTable, now: int) -> Supply:
+    """A slot that lacks what every startd advertises comes from a dump of some attributes, and tells us nothing."""
+    lacking = {name: rows for name in _OF_EVERY_SLOT if (rows := ~slots.has(name)).any()}
+    if not lacking:
+        return Supply(Slots(slots), now)
+    partial = np.logical_or.reduce(list(lacking.values()))
+    left_out = (
+        f"The dump lacks {listed(list(lacking))} for {partial.sum():,} of {count(len(slots), 'slot')}, so nothing can "
+        "be said of those. Dump whole ads, with `condor_status -long`."
+    )
+    return Supply(Slots(slots.where(~partial)), now, left_out=left_out)
 
 
 def time_of_dump(*tables: AdTable) -> int | None:
@@ -52,7 +85,10 @@ def time_of_dump(*tables: AdTable) -> int | None:
 
 def _json(analysis: Analysis, as_of: datetime) -> Iterator[str]:
     """One job to a line, so that a large queue is never in memory as text."""
-    capacity = asdict(analysis.capacity()) | {"as_of": f"{as_of:%Y-%m-%dT%H:%M:%SZ}", "complete": True}
+    capacity = asdict(analysis.capacity()) | {
+        "as_of": f"{as_of:%Y-%m-%dT%H:%M:%SZ}",
+        "complete": not analysis.supply.left_out,
+    }
     last = len(analysis) - 1
     yield '{"jobs": ['
     for row in range(len(analysis)):
@@ -63,6 +99,7 @@ def _json(analysis: Analysis, as_of: datetime) -> Iterator[str]:
 def _table(analysis: Analysis, as_of: datetime) -> Iterator[str]:
     slots = count(len(analysis.supply.slots), "slot")
     yield f"{count(len(analysis), 'idle or held job')} and {slots}, at {as_of:%Y-%m-%d %H:%M:%S} UTC"
+    yield from filter(None, [analysis.supply.left_out])
     if len(analysis):
         yield ""
         yield from _queue_table(analysis)
@@ -97,6 +134,11 @@ def _capacity_table(capacity: Capacity) -> Iterator[str]:
     yield from _aligned([heading, *sites, row("Whole pool", capacity)], "<>>><")
     yield ""
     yield f"Left without a slot once the usable cores are filled: {count(capacity.unplaced_jobs, 'job')}"
+    others = {
+        "Held back by a quota or limit": capacity.limited_jobs,
+        "Yet to be made by a job factory": capacity.unmaterialized_jobs,
+    }
+    yield from (f"{title}: {count(jobs, 'job')}" for title, jobs in others.items() if jobs)
 
 
 def _aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:

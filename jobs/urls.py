@@ -5,10 +5,11 @@ from rest_framework.routers import SimpleRouter
 
 from jobs.api import queue as queue_api
 from jobs.api.answers import OneJobView, TrialView
-from jobs.api.preview import OwnStartsView, PoolPreviewView, PreviewView
-from jobs.views import capacity, overview, preview, qos, queue
-from sites.forms.drafts import GroupForm, SiteForm, TierForm
+from jobs.api.preview import OwnStartsView, PoolPreviewView, PreviewManyView, PreviewView
+from jobs.views import capacity, fair_share, overview, preview, qos, queue
+from sites.forms.drafts import MembersForm, SiteForm, TierForm
 from sites.models import Group, Site, Tier
+from sites.urls import PAGES_WITH_HISTORY
 
 urlpatterns = [
     path("", overview.overview, name="overview"),
@@ -21,11 +22,22 @@ urlpatterns = [
     path("sites/<int:pk>/impact/", preview.impact_fragment, {"form_class": SiteForm}, name="site-impact"),
     path("sites/<int:pk>/own-start/", preview.own_starts_fragment, name="site-own-start"),
     path("policy/tiers/<int:pk>/impact/", preview.impact_fragment, {"form_class": TierForm}, name="tier-impact"),
-    path("policy/groups/<int:pk>/impact/", preview.impact_fragment, {"form_class": GroupForm}, name="group-impact"),
+    path("policy/groups/<int:pk>/impact/", preview.impact_fragment, {"form_class": MembersForm}, name="group-impact"),
+    path("sites/pending/impact/", preview.impact_of_drafts, name="pending-impact"),
+    *(
+        path(
+            f"{page}/rollback/<int:number>/impact/",
+            preview.impact_of_rollback,
+            {"model": model},
+            name=f"{model.noun}-rollback-impact",
+        )
+        for page, model in PAGES_WITH_HISTORY
+    ),
     path("policy/pool/impact/", qos.pool_impact, name="pool-impact"),
     path("jobs/qos/", qos.qos_jobs, name="qos-jobs"),
     path("slots/one/", queue.slot_page, name="slot"),
     path("capacity/", capacity.capacity_page, name="capacity"),
+    path("capacity/fair-share/", fair_share.fair_share_page, name="fair-share"),
     path("capacity/demand/", capacity.demand_fragment, name="demand"),
     path("capacity/views/new/", capacity.edit_view, name="new-view"),
     path("capacity/views/<int:pk>/", capacity.capacity_page, name="view"),
@@ -41,11 +53,13 @@ api_urlpatterns = [
     path("sites/<int:pk>/own-start/", OwnStartsView.as_view()),
     path("tiers/<int:pk>/preview/", PreviewView.as_view(model=Tier)),
     path("groups/<int:pk>/preview/", PreviewView.as_view(model=Group)),
+    path("changes/preview/", PreviewManyView.as_view()),
     path("pool/preview/", PoolPreviewView.as_view()),
     path("jobs/", queue_api.JobList.as_view()),
     path("jobs/one/", OneJobView.as_view()),
     path("jobs/try/", TrialView.as_view()),
     path("samples/", queue_api.SampleView.as_view(), name="api-samples"),
+    path("fair-share/", queue_api.FairShareView.as_view()),
     path("demand/", queue_api.DemandView.as_view()),
     path("capacity/", queue_api.CapacityView.as_view()),
 ]

@@ -63,8 +63,9 @@ class TrialView(APIView):
         responses=AnswerSerializer,
     )
     def get(self, request: Request) -> Response:
-        """The same answer, for a job that has not been submitted."""
-        form, latest = TrialForm(request.query_params), results.latest()
+        """The same answer, for a job that has not been submitted. `request_NAME` asks for a custom resource."""
+        latest = results.latest()
+        form = TrialForm(request.query_params, latest.analysis.supply)
         refuse_unknown(request.query_params, form.fields, list(form.fields))
         if not form.is_valid():
             raise ValidationError(form.errors.as_data())

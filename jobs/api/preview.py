@@ -16,11 +16,11 @@ from jobs.services import results
 from jobs.services.previews import MAX_OWN_STARTS, impact_on_queue, own_starts
 from poolpolicy.core.pool.api import FreshnessSerializer
 from poolpolicy.core.web.api import StrictSerializer, serializer_of, validated
+from sites.api.changes import ChoiceSerializer
 from sites.models import Pool, Site
+from sites.policy.pool import PoolPolicy
 from sites.services.polls.inventory import impossibilities
-from sites.services.previews.affected_sites import affected_by
-from sites.services.previews.unpublished_changes import pending_pool, pending_site, pending_together
-from sites.services.previews.warnings import advice_on, advice_on_pool
+from sites.services.previews.reviews import Review, review_of, review_of_drafts, review_of_rollback
 
 JobNameSerializer = serializer_of(JobName)
 
@@ -50,6 +50,7 @@ class ChangeSerializer(FreshnessSerializer):
 class PreviewSerializer(ChangeSerializer):
     needs_restart = serializers.BooleanField(source="pending.needs_restart")
     sites = serializers.ListField(child=serializers.CharField())
+    pool = serializers.BooleanField(help_text="Whether the pool's policy goes with them.")
     jobs_gained = _count("gained.count")
     jobs_lost = _count("lost.count")
     jobs_stranded = _count("stranded.count")
@@ -64,7 +65,13 @@ class PreviewSerializer(ChangeSerializer):
     not_admitted = _jobs("unwelcome")
 
 
-class PreviewQuery(StrictSerializer):
+class RollbackQuery(StrictSerializer):
+    revision = serializers.IntegerField(
+        required=False, min_value=0, max_value=2**31 - 1, help_text="Preview a rollback to this, in place of the draft."
+    )
+
+
+class PreviewQuery(RollbackQuery):
     without_own_start = serializers.BooleanField(default=False, help_text="As if the nodes' own START were deleted.")
 
 
@@ -73,20 +80,34 @@ class PreviewView(APIView):
 
     @extend_schema(parameters=[PreviewQuery], responses=PreviewSerializer)
     def get(self, request: Request, pk: int) -> Response:
-        """The draft against what is published. For a tier or group: every published site that it changes."""
-        draft = get_object_or_404(self.model, pk=pk)
-        affected = affected_by(draft)
-        query, advice = validated(PreviewQuery, request.query_params), advice_on(draft, affected)
-        impossible = [text for site, policy in affected for _, text in impossibilities(site, policy.layout)]
-        data = {
-            "pending": pending_site(affected[0][1]) if self.model is Site else pending_together(affected),
-            "impact": impact_on_queue(affected, **query),
-            "warnings": advice.warnings,
-            "obstacles": impossible + advice.obstacles,
-            "new_obstacles": impossible + advice.new_obstacles,
-            "sites": [site.name for site, _ in affected],
-        }
-        return Response(PreviewSerializer(data | freshness(results.latest())).data)
+        """The draft against what is published. For a tier or group: its own change, in each published policy."""
+        draft, query = get_object_or_404(self.model, pk=pk), validated(PreviewQuery, request.query_params)
+        review = review_of_rollback(draft, query["revision"]) if "revision" in query else review_of(draft)
+        return _reply(review, without_own_start=query["without_own_start"])
+
+
+class PreviewManyView(APIView):
+    changes_nothing = True
+
+    @extend_schema(request=ChoiceSerializer, responses=PreviewSerializer)
+    def post(self, request: Request) -> Response:
+        """The whole drafts of these sites together, with one digest."""
+        return _reply(review_of_drafts(**validated(ChoiceSerializer, request.data)))
+
+
+def _reply(review: Review, *, without_own_start: bool = False) -> Response:
+    sites, advice = review.proposal.sites, review.advice
+    impossible = [text for site, policy in sites for _, text in impossibilities(site, policy.layout)]
+    data = {
+        "pending": review.pending,
+        "impact": impact_on_queue(sites, without_own_start=without_own_start),
+        "warnings": advice.warnings,
+        "obstacles": impossible + advice.obstacles,
+        "new_obstacles": impossible + advice.new_obstacles,
+        "sites": [site.name for site, _ in sites],
+        "pool": review.proposal.pool is not None,
+    }
+    return Response(PreviewSerializer(data | freshness(results.latest())).data)
 
 
 class PoolPreviewSerializer(ChangeSerializer):
@@ -99,13 +120,14 @@ class PoolPreviewSerializer(ChangeSerializer):
 
 
 class PoolPreviewView(APIView):
-    @extend_schema(responses=PoolPreviewSerializer)
+    @extend_schema(parameters=[RollbackQuery], responses=PoolPreviewSerializer)
     def get(self, request: Request) -> Response:
         """The draft against what is published, and which of today's jobs its classes would refuse or hold."""
-        policy, latest = (pool := Pool.load()).policy(), results.latest()
-        classified = classify(latest.pool, policy)
-        data = {"pending": pending_pool(policy), "impact": {"refused": classified.refused, "held": classified.held}}
-        return Response(PoolPreviewSerializer(data | vars(advice_on_pool(pool, policy)) | freshness(latest)).data)
+        query, latest = validated(RollbackQuery, request.query_params), results.latest()
+        review = review_of_rollback(Pool.load(), query["revision"]) if query else review_of(Pool.load())
+        classified = classify(latest.pool, review.proposal.pool or PoolPolicy())
+        data = {"pending": review.pending, "impact": {"refused": classified.refused, "held": classified.held}}
+        return Response(PoolPreviewSerializer(data | vars(review.advice) | freshness(latest)).data)
 
 
 class OwnStartSerializer(serializers.Serializer):

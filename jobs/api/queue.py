@@ -17,7 +17,7 @@ from jobs.services.selection import selection
 from jobs.why_idle.outcome import Job
 from poolpolicy.core.pool.api import FreshnessSerializer, PoolPagination, freshness_of_poll
 from poolpolicy.core.publishing.api import DraftViewSet
-from poolpolicy.core.web.api import list_filters, query_schema, serializer_of, validated
+from poolpolicy.core.web.api import list_filters, query_schema, refuse_unknown, serializer_of, validated
 from poolpolicy.core.web.paging import LazyRows
 
 
@@ -45,6 +45,17 @@ class DemandView(APIView):
     @extend_schema(parameters=[serializers.CapacityQuery], responses=serializers.DemandSerializer)
     def get(self, request: Request) -> Response:
         return _demand(validated(serializers.CapacityQuery, request.query_params))
+
+
+class FairShareView(APIView):
+    @extend_schema(responses=serializers.FairShareSerializer)
+    def get(self, request: Request) -> Response:
+        """Quota, use and demand by group, and priority by user."""
+        latest = results.latest()
+        refuse_unknown(request.query_params, (), ["no parameter"])
+        return Response(
+            serializers.FairShareSerializer(vars(latest.negotiation.accounting.shares) | freshness(latest)).data
+        )
 
 
 class SampleView(APIView):

@@ -6,6 +6,7 @@ from jobs.capacity.demand import Demand
 from jobs.capacity.figures import Capacity
 from jobs.models import View
 from jobs.services.samples import SPANS
+from jobs.why_idle.accounting import FairShare
 from jobs.why_idle.outcome import Verdict
 from poolpolicy.core.pool.api import FreshnessSerializer
 from poolpolicy.core.publishing.api import DraftSerializer
@@ -41,6 +42,14 @@ class DemandSerializer(serializer_of(Demand), FreshnessSerializer):  # type: ign
 
     usable_cores = serializers.IntegerField()
     unplaced_jobs = serializers.IntegerField()
+    limited_jobs = serializers.IntegerField(help_text="Held back by a quota or limit that more pilots would not lift.")
+    unknown_jobs = serializers.IntegerField(help_text="Could not be analysed.")
+    unmaterialized_jobs = serializers.IntegerField(help_text="In factories, with no ad yet.")
+    unknown_site = serializers.BooleanField()
+
+
+class FairShareSerializer(serializer_of(FairShare), FreshnessSerializer):  # type: ignore[misc]
+    """In cores, as the negotiator reports them. A user's `ceiling` is null where there is none."""
 
 
 class SampleQuery(StrictSerializer):

@@ -40,7 +40,7 @@ class CoreStates:
 def core_states(analysis: Analysis) -> CoreStates:
     supply, placement = analysis.supply, analysis.placement
     slots = supply.slots
-    cpus = np.where(slots.away, 0, slots.amount("Cpus")).astype(np.intp)
+    cpus = np.where(slots.away | slots.backfill, 0, slots.amount("Cpus")).astype(np.intp)
     low, high = pair_rows(slots).T
     cpus[np.where(slots.claimed[high], low, high)] = 0
     cores = np.zeros((len(slots), len(STATE_TITLES)), np.intp)

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from jobs.analysis import Analysis
-from jobs.capacity.placement import rounded
+from jobs.capacity.placement import Placement
 from jobs.matching.away import like_next_pilots
 from jobs.matching.matches import Matches
+from jobs.matching.room import rounded
 from jobs.matching.supply import STANDARD_RESOURCES
 from poolpolicy.core.condor.ads.table import Mask, Rows
 from poolpolicy.core.condor.matching import bitsets
@@ -47,8 +48,8 @@ class Demand:
     jobs_without_site: int
 
 
-def demand_of(analysis: Analysis, matches: Matches, unplaced: Rows, slots: Mask | None) -> Demand:
-    """Returns what the unplaced jobs call for. `unplaced` has each one's shape, and `slots` says which slots count."""
+def demand_of(analysis: Analysis, matches: Matches, shapes: Rows, placement: Placement, slots: Mask | None) -> Demand:
+    """Returns what the unplaced jobs call for. `shapes` has each job's shape, and `slots` says which slots count."""
     supply = analysis.supply
     chosen = like_next_pilots(supply.slots) & (True if slots is None else slots)
     next_pilots = bitsets.of(chosen[supply.rows]) & supply.potential
@@ -58,7 +59,8 @@ def demand_of(analysis: Analysis, matches: Matches, unplaced: Rows, slots: Mask 
     divisible = supply.slots.partitionable[supply.rows]
 
     alike: Counter[tuple[int, float, tuple[float, ...]]] = Counter()
-    for shape, jobs in Counter(unplaced.tolist()).items():
+    unplaced = np.bincount(shapes, placement.unplaced + placement.unplaced_behind).astype(np.intp)
+    for shape, jobs in zip(np.flatnonzero(unplaced).tolist(), unplaced[unplaced > 0].tolist(), strict=True):
         seconds, asked = analysis.fit.runtimes[shape], analysis.fit.requests[shape, : len(STANDARD_RESOURCES)]
         alike[matches.of(shape) & next_pilots & lasts[seconds], seconds, tuple(asked.tolist())] += jobs
 

@@ -3,40 +3,48 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from jobs.capacity.leftovers import LeftoverRules
 from jobs.matching.causes import CAUSES, Cause, cause_of
 from jobs.matching.matches import Matches
-from poolpolicy.core.condor.ads.table import Numbers
+from jobs.matching.shapes import Shapes
+from jobs.matching.supply import Supply
+from jobs.why_idle.charges import Charges
+from poolpolicy.core.condor.ads.table import AdTable, Mask, Numbers
 from poolpolicy.core.condor.matching import bitsets
-from poolpolicy.core.condor.matching.evaluation import value_against
-from poolpolicy.core.condor.matching.leftovers import LeftoverClause, leftover_clauses
 
 _PLACE = {cause: place for place, cause in enumerate(CAUSES)}
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
+    shapes: Shapes
     # For each shape and each of CAUSES, the free slots that it holds on.
     against: list[tuple[int, ...]]
     # By shape and resource.
     requests: Numbers
     runtimes: Numbers
-    leftover_clauses: list[LeftoverClause]
+    # The shapes that some slot would take if it were empty and new.
+    could_run: Mask
+    charges: Charges
 
     @classmethod
-    def of(cls, matches: Matches) -> Fit:
+    def of(cls, matches: Matches, charges: Charges) -> Fit:
         shapes, supply, matching = matches.shapes, matches.supply, matches.matching
         requests = _requests(matches)
         time_left = supply.time_left[: supply.free_count]
         too_short = {seconds: bitsets.of(time_left < seconds) for seconds in set(shapes.runtime.tolist())}
         shared: dict[int, int] = {}
-        against = []
+        against, could_run = [], []
         for shape, seconds in enumerate(shapes.runtime.tolist()):
             causes = [supply.retiring, too_short[seconds], *[0] * (len(CAUSES) - 2)]
+            refused = 0
             for refusal in matching.refusals(shape):
+                refused |= refusal.slots
                 cause, slots = cause_of(refusal.clause, refusal.of_job), refusal.slots & supply.free
                 if cause == Cause.LIFETIME:
                     slots &= ~supply.retiring
@@ -50,26 +58,35 @@ class Fit:
                     cause = Cause.POLICY
                 causes[_PLACE[cause]] |= slots
             against.append(tuple(shared.setdefault(slots, slots) for slots in causes))
-        divisible = supply.slots.partitionable[supply.rows] & (supply.side.rows < supply.free_count)
-        clauses = leftover_clauses(shapes.side, supply.side, divisible, frozenset(supply.resources))
-        return cls(against, requests, shapes.runtime, clauses)
+            could_run.append(refused & supply.potential != supply.potential)
+        return cls(shapes, against, requests, shapes.runtime, np.array(could_run, bool), charges)
+
+    @cached_property
+    def leftover_rules(self) -> LeftoverRules:
+        return LeftoverRules(self.shapes)
 
     def as_data(self) -> dict[str, Any]:
         sets: dict[int, int] = {}
         against = [[sets.setdefault(slots, len(sets)) for slots in causes] for causes in self.against]
         lists = {"requests": self.requests.tolist(), "runtimes": self.runtimes.tolist()}
-        lists["leftover_clauses"] = [vars(clause) for clause in self.leftover_clauses]
+        lists |= {
+            "could_run": self.could_run.tolist(),
+            "shapes": self.shapes.rows.tolist(),
+            "charges": self.charges.as_data(),
+        }
         return {"sets": [f"{slots:x}" for slots in sets], "against": against, "width": self.requests.shape[1], **lists}
 
     @classmethod
-    def from_data(cls, data: dict[str, Any]) -> Fit:
+    def from_data(cls, data: dict[str, Any], jobs: AdTable, supply: Supply) -> Fit:
         sets = [int(text, 16) for text in data["sets"]]
         against = [tuple(map(sets.__getitem__, causes)) for causes in data["against"]]
         return cls(
+            Shapes(jobs, np.array(data["shapes"], np.intp), supply),
             against,
             np.array(data["requests"], np.float64).reshape(-1, data["width"]),
             np.array(data["runtimes"], np.float64),
-            [LeftoverClause(**fields) for fields in data["leftover_clauses"]],
+            np.array(data["could_run"], bool),
+            Charges.from_data(data["charges"]),
         )
 
 
@@ -77,12 +94,11 @@ def _requests(matches: Matches) -> Numbers:
     shapes, supply = matches.shapes, matches.supply
     requests = np.array([shapes.request(name) for name in supply.resources]).T.copy()
     for place, name in enumerate(supply.resources):
-        # A request that depends on the slot, such as all of its cores, is taken as on the first slot that matches.
-        for shape in np.flatnonzero(np.isnan(requests[:, place]) & shapes.ads.has(f"request{name}")).tolist():
-            if free := matches.of(shape) & supply.free:
-                value = value_against(shapes.side, shape, f"request{name}", supply.side, bitsets.first(free))
-                requests[shape, place] = value if type(value) in (int, float) else np.nan
-    requests = np.clip(np.nan_to_num(requests, posinf=0), 0, None)
+        # Placing asks each slot. Elsewhere, such a request is taken as on the first slot that matches.
+        for shape in np.flatnonzero(shapes.sized_by_slot(name)).tolist():
+            if positions := matches.of(shape):
+                requests[shape, place] = shapes.request_on(name, shape, bitsets.first(positions))
+    requests = np.clip(np.nan_to_num(requests, posinf=0), 0, 2**53)
     cores = supply.resources.index("cpus")
     requests[:, cores] = np.maximum(requests[:, cores], 1)
     return requests

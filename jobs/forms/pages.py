@@ -5,6 +5,7 @@ from typing import Any
 from django import forms
 
 from jobs.analysis import Analysis
+from jobs.matching.supply import STANDARD_RESOURCES, Supply
 from jobs.models.view import View, validate_constraint
 from jobs.services.trial import parse_attributes
 from jobs.why_idle.outcome import Verdict
@@ -40,6 +41,10 @@ class CapacityFilter(forms.Form):
         self.fields["slot_constraint"].widget.attrs["placeholder"] = "HasSingularity"
 
 
+class NameFilter(forms.Form):
+    name = forms.CharField(required=False, label="Group or user")
+
+
 ViewForm = form_of(View)
 
 
@@ -57,6 +62,19 @@ class TrialForm(forms.Form):
         widget=forms.Textarea({"rows": 2}),
         help_text="As in a submit file, such as +IsProduction = true, one to a line.",
     )
+
+    def __init__(self, data: Any, supply: Supply) -> None:
+        """It has a field for each custom resource of the pool."""
+        super().__init__(data)
+        for name in supply.resources[len(STANDARD_RESOURCES) :]:
+            field = forms.IntegerField(label=supply.spelled(name), required=False, min_value=0, max_value=10**9)
+            self.fields[f"request_{name}"] = field
+        self.order_fields([name for name in self.fields if name not in ("requirements", "attributes")])
+
+    def clean(self) -> dict[str, Any]:
+        super().clean()
+        asked = {name: self.cleaned_data.pop(name, None) for name in self.fields if name.startswith("request_")}
+        return self.cleaned_data | {"resources": {self.fields[name].label: n for name, n in asked.items() if n}}
 
     def clean_attributes(self) -> dict[str, str]:
         return parse_attributes(self.cleaned_data["attributes"])

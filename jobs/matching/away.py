@@ -66,8 +66,10 @@ def away(remembered: Slots, published: Mapping[str, tuple[SitePolicy, int]], now
     # Its clock runs on while it is away, as those of GLIDEIN_ToDie and DaemonStartTime do.
     left = ads.numbers(TIME_TO_LIVE) - (now - ads.numbers(LAST_SEEN))
     names = (quote(f"slot1@next-pilot-{row}@{name}") for row, name in enumerate(site.tolist()))
+    # An expression over the pilot's age needs no such help.
+    lives = zip(left.tolist(), ads.column(TIME_TO_LIVE).map(str, object).tolist(), strict=True)
     columns = [
-        Column.of(TIME_TO_LIVE, ("" if np.isnan(value) else f"{value:.0f}" for value in left)),
+        Column.of(TIME_TO_LIVE, (text if np.isnan(value) else f"{value:.0f}" for value, text in lives)),
         Column.of("Name", names),
     ]
     return ads.with_columns(columns).with_values(np.arange(len(ads)), {"State": quote(stamps.AWAY)})

@@ -22,11 +22,12 @@ class Cause(StrEnum):
     CPUS = auto()
     POLICY = auto()
     REQUIREMENTS = auto()
+    LIMIT = auto()
     NO_DEMAND = auto()
 
 
 # Those that can stand between a job and a slot.
-CAUSES = tuple(Cause)[:-1]
+CAUSES = tuple(Cause)[:-2]
 CAUSE_TITLES: dict[str, str] = {
     Cause.RETIRING: "Pilot is retiring",
     Cause.LIFETIME: "Too little time left",
@@ -36,10 +37,11 @@ CAUSE_TITLES: dict[str, str] = {
     Cause.CPUS: "Too few cores",
     Cause.POLICY: "Site policy (START)",
     Cause.REQUIREMENTS: "Jobs' own Requirements",
+    Cause.LIMIT: "Jobs are at a quota or limit",
     Cause.NO_DEMAND: "No job waits",
 }
 
-_TIME = frozenset(name.lower() for name in (RETIRE, DIE, TIME_TO_LIVE))
+LIFE_NAMES = frozenset(name.lower() for name in (RETIRE, DIE, TIME_TO_LIVE))
 _AMOUNTS = {name: Cause(name) for name in STANDARD_RESOURCES} | {"availablegpus": Cause.GPUS}
 
 
@@ -50,10 +52,12 @@ def cause_of(clause: Clause, of_job: bool) -> Cause | None:
     if clause.trouble or rule_of(clause):
         return default
     names = reads_of(clause.text).names("", "my", "target")
-    if names & _TIME:
+    if names & LIFE_NAMES:
         return Cause.LIFETIME
     resources = {_AMOUNTS[name] for name in names if name in _AMOUNTS}
     limits = not of_job and "start" not in clause.via
+    if len(resources) == 1 and (is_own_limit(clause, of_job) or tested_request(clause.text) in resources):
+        return resources.pop()
     if len(resources) == 1 and (limits or any(f"request{name}" in names for name in resources)):
         plain = all(name in _AMOUNTS or "requ" in name for name in names)
         # START may also speak of a resource to keep it for some jobs, which is no shortage.
@@ -72,3 +76,20 @@ def _is_size_test(clause: Clause) -> bool:
 def rule_of(clause: Clause) -> str:
     """The attribute of the rule of ours that the clause is part of, or ""."""
     return next(filter(stamps.is_rule, clause.via), "")
+
+
+def is_own_limit(clause: Clause, of_job: bool) -> bool:
+    """Whether it is one of the tests by which a startd checks a request against what the slot has."""
+    return not of_job and "withinresourcelimits" in clause.via
+
+
+@lru_cache(maxsize=65536)
+def tested_request(text: str) -> str:
+    """Returns the resource of a job's clause that holds wherever its request fits, as condor_submit's do, or ""."""
+    node = syntax.unwrap(syntax.parse(text))
+    for test in map(syntax.unwrap, node.children if node.kind is syntax.Kind.OR else [node]):
+        if test.kind is syntax.Kind.BINARY and test.value in (">=", "<="):
+            has, asks = map(syntax.reference, test.children[:: 1 if test.value == ">=" else -1])
+            if has and asks and has[0] != "my" and asks[0] != "target" and asks[1] == f"request{has[1]}":
+                return has[1]
+    return ""

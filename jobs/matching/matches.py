@@ -1,14 +1,17 @@
 """The first stage of an analysis: which slots each shape of job matches, and which clauses refuse the others."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from jobs.matching.later import Later
 from jobs.matching.queue import Queue
 from jobs.matching.shapes import Shapes
 from jobs.matching.supply import Supply
-from poolpolicy.core.condor.ads.table import Rows
-from poolpolicy.core.condor.matching.clauses import Matching, match
+from poolpolicy.core.condor.ads.table import Mask, Rows
+from poolpolicy.core.condor.matching.clauses import Matching, Refusal, match
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,13 +22,27 @@ class Matches:
 
     def of(self, shape: int) -> int:
         """Returns the set of the supply's positions that the shape matches."""
+        return self._without(self.matching.refusals(shape))
+
+    def ever(self, shape: int) -> int:
+        """Returns those, and the positions that it will match as time passes."""
+        return self._without(self.lasting_refusals(shape))
+
+    def lasting_refusals(self, shape: int) -> list[Refusal]:
+        return self.later.lasting(shape, self.matching.refusals(shape))
+
+    @cached_property
+    def later(self) -> Later:
+        return Later(self.shapes.side, self.supply, self.shapes.reach)
+
+    def _without(self, refusals: Iterable[Refusal]) -> int:
         refused = 0
-        for refusal in self.matching.refusals(shape):
+        for refusal in refusals:
             refused |= refusal.slots
         return (self.supply.free | self.supply.potential) & ~refused
 
 
-def match_queue(queue: Queue, supply: Supply) -> tuple[Matches, Rows]:
-    """Returns the matches, and the shape of each job that needs a slot, oldest first."""
-    shapes, shape_of = Shapes.of(queue.ads, np.flatnonzero(queue.needs_slot), supply)
+def match_queue(queue: Queue, supply: Supply, jobs: Mask | None = None) -> tuple[Matches, Rows]:
+    """Returns the matches, and the shape of each of these jobs, oldest first. The default is those that need a slot."""
+    shapes, shape_of = Shapes.of(queue.ads, np.flatnonzero(queue.needs_slot if jobs is None else jobs), supply)
     return Matches(shapes, supply, match(shapes.side, supply.side)), shape_of

@@ -7,17 +7,27 @@ import numpy as np
 from poolpolicy.core.condor.ads.table import ABSENT, AdTable, Column, Numbers, Rows
 from sites.nodes.slots import PILOT_ATTRIBUTES
 from sites.policy import stamps
-from sites.rules.block import BLOCK_RULE
+from sites.rules.block import BAN_RULE, BLOCK_RULE
 
 RETIRE, DIE, TIME_TO_LIVE = "GLIDEIN_ToRetire", "GLIDEIN_ToDie", "PYGLIDEIN_TIME_TO_LIVE"
+HEALTH_CHECKS = "HealthExprs"
+# What a slot says of its load and its owner once both have gone.
+AT_REST = {
+    **dict.fromkeys(["loadavg", "totalloadavg", "condorloadavg", "totalcondorloadavg"], "0.0"),
+    **dict.fromkeys(["keyboardidle", "consoleidle"], "2147483647"),
+    "cpuisbusy": "false",
+    "cpubusytime": "0",
+}
 
 # For a pilot that does not say when it began. Too long a life can only turn "never" into "waiting".
 _UNKNOWN_AGE = 365 * 24 * 3600
 _WALLTIME = "GLIDEIN_Max_Walltime"
 _STATE = re.compile(r"(?:slot[0-9_]+_)?state")
 _ACTIVITY = re.compile(r"(?:slot[0-9_]+_)?activity")
-_CLAIM = re.compile(r"(?:slot[0-9_]+_)?(?:remoteuser|remoteowner|jobid|globaljobid|jobstart)|draining")
-_BLOCK = re.compile(BLOCK_RULE.attribute.lower())
+_CLAIM = re.compile(
+    r"(?:slot[0-9_]+_)?(?:remoteuser|remoteowner|jobid|globaljobid|jobstart)|draining|(?:memory|cpus)usage"
+)
+_BLOCK = re.compile(f"{BLOCK_RULE.attribute}|{BAN_RULE.attribute}".lower())
 
 
 def renewed(ads: AdTable, rows: Rows, now: int) -> AdTable:
@@ -29,6 +39,11 @@ def renewed(ads: AdTable, rows: Rows, now: int) -> AdTable:
         for pattern, text in ((_STATE, '"Unclaimed"'), (_ACTIVITY, '"Idle"'), (_CLAIM, ABSENT), (_BLOCK, "true")):
             if pattern.fullmatch(key):
                 columns.append(ads.columns[key].rewritten(rows, lambda old, new=text: old and new))  # type: ignore[misc]
+    columns += [ads.column(name).rewritten(rows, lambda old, new=new: old and new) for name, new in AT_REST.items()]  # type: ignore[misc]
+    columns.append(ads.column("Healthy").rewritten(rows[ads.has(HEALTH_CHECKS)[rows]], lambda old: old and "true"))
+    # `condor_drain -start` puts another START in place of the node's own, which cannot be seen until the drain ends.
+    draining = rows[ads.numbers("Draining")[rows] == 1]
+    columns.append(ads.column("Start").rewritten(draining, lambda old: old and "true"))
     age = _age(ads, now)
     columns += [_replaced(ads.column(name), rows, ads.numbers(name) + age) for name in (RETIRE, DIE, TIME_TO_LIVE)]
     # Any other node only gets older, so a START that waits for it to warm up is no obstacle.
@@ -37,14 +52,14 @@ def renewed(ads: AdTable, rows: Rows, now: int) -> AdTable:
     columns.append(ads.column("MonitorSelfAge").rewritten(pilots, lambda old: old and "0"))
     if "AvailableGPUs" in ads:
         columns.append(_all_gpus(ads, rows))
-    columns.append(_reopened(ads, rows))
+    columns.append(_reopened(ads, rows, draining))
     return ads.with_columns(column for column in columns if column.name in ads)
 
 
-def _reopened(ads: AdTable, rows: Rows) -> Column:
+def _reopened(ads: AdTable, rows: Rows, draining: Rows) -> Column:
     """A startd advertises false for its Requirements while it drains or preempts, and no START while it shuts down."""
     closed = rows[ads.numbers("Requirements")[rows] == 0]
-    closed = closed[~ads.has("Start")[closed] | (ads.strings("State")[closed] != "Unclaimed")]
+    closed = np.union1d(draining, closed[~ads.has("Start")[closed] | (ads.strings("State")[closed] != "Unclaimed")])
     parts = ["Start", "WithinResourceLimits", *filter(stamps.is_rule, ads.columns)]
     present = {name: ads.has(name) for name in parts}
     texts = [" && ".join(f"MY.{name}" for name in parts if present[name][row]) or "true" for row in closed.tolist()]

@@ -3,33 +3,52 @@
 from __future__ import annotations
 
 import difflib
-from functools import cached_property, lru_cache
+from collections.abc import Mapping
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
+from jobs.matching.history import histories
+from jobs.matching.parallel import machine_counts, with_dedicated_clause
 from jobs.matching.supply import Supply
-from poolpolicy.core.condor.ads.table import AdTable, Numbers, Rows
+from poolpolicy.core.condor.ads.table import AdTable, Mask, Numbers, Rows
 from poolpolicy.core.condor.daemons.client import SCHEDD_COLUMN
 from poolpolicy.core.condor.matching.clauses import REQUIREMENTS
 from poolpolicy.core.condor.matching.evaluation import numbers_of
+from poolpolicy.core.condor.matching.prepared import Prepared
+from poolpolicy.core.condor.matching.reach import Reach
 from poolpolicy.core.condor.matching.reads import Reads
-from poolpolicy.core.condor.matching.side import Side
-from sites.policy.submit_names import RUNTIMES
+from poolpolicy.core.condor.matching.side import Side, joint
+from poolpolicy.core.condor.schedds import USER_LIMIT_COLUMN
+from sites.policy.identities import IDENTITY_ATTRIBUTES
+from sites.policy.submit_names import HIGH_PRIORITY, RUNTIMES
 
-_FOR_MESSAGES = ("Owner", "User", "AccountingGroup", "ConcurrencyLimits", SCHEDD_COLUMN)
+_FOR_MESSAGES = (
+    "Owner",
+    "User",
+    "AccountingGroup",
+    "ConcurrencyLimits",
+    SCHEDD_COLUMN,
+    USER_LIMIT_COLUMN,
+    "JobUniverse",
+    "MinHosts",
+    HIGH_PRIORITY,
+    *IDENTITY_ATTRIBUTES,
+)
 
 
 class Shapes:
-    def __init__(self, jobs: AdTable, rows: Rows, now: int) -> None:
+    def __init__(self, jobs: AdTable, rows: Rows, supply: Supply) -> None:
         """`rows` has one job of each shape."""
-        self.rows = rows
-        self.ads = jobs.take(rows)
-        self.side = Side(self.ads, now)
+        self.rows, self.supply = rows, supply
+        self.ads = with_dedicated_clause(jobs.take(rows))
+        self.side = Side(self.ads, supply.now)
+        self._against: dict[str, Prepared] = {}
 
     @classmethod
     def of(cls, jobs: AdTable, rows: Rows, supply: Supply) -> tuple[Shapes, Rows]:
         """The shapes of those rows, and each row's shape."""
-        side = Side(jobs, supply.now)
+        side = Side(with_dedicated_clause(jobs), supply.now)
         names = {REQUIREMENTS, *(f"request{name}" for name in supply.resources)}
         names |= {name.lower() for name in (*_FOR_MESSAGES, *dict(RUNTIMES))}
         asked_of_slots = frozenset([REQUIREMENTS])
@@ -41,18 +60,52 @@ class Shapes:
             grouping = side.group(Reads.of_names(side.known(frozenset(names))), rows, whole=whole)
             asked = asked_of_slots.union(*(supply.side.known(closure.foreign) for closure in grouping.closures))
             if asked == asked_of_slots:
-                return cls(jobs, grouping.rows, supply.now), grouping.classes
+                shape_of, first = joint(grouping.classes, histories(jobs, supply.now)[rows])
+                return cls(jobs, rows[first], supply), shape_of
             asked_of_slots = asked
 
     def __len__(self) -> int:
         return len(self.ads)
 
     def request(self, resource: str) -> Numbers:
-        """Returns each shape's request for a resource, or NaN where it is absent or depends on the slot."""
+        """Returns each shape's request for a resource, as it is with no slot to read, or NaN."""
         key = ("request", resource)
         if key not in self.side.memo:
             self.side.memo[key] = numbers_of(self.side, f"request{resource}")
         return self.side.memo[key]
+
+    def sized_by_slot(self, resource: str) -> Mask:
+        """Returns the shapes whose request reads the slot, as one for all of its cores does."""
+        if (key := ("sized by slot", resource)) not in self.side.memo:
+            name, found = f"request{resource}", np.zeros(len(self), bool)
+            rows = np.flatnonzero(np.isnan(self.ads.numbers(name)) & self.ads.has(name))
+            own = self.side.group(Reads.of_names(frozenset([name])), rows)
+            on_slots = cache(lambda foreign: self.supply.ads.has(foreign).any())
+            found[rows] = own.per_class(lambda closure: any(map(on_slots, closure.foreign)))[own.classes]
+            self.side.memo[key] = found
+        return self.side.memo[key]
+
+    def request_on(self, resource: str, shape: int, position: int, left: Mapping[str, object] = {}) -> float:
+        """Returns the request as it is for one slot, of which `left` may be all that is left."""
+        if not self.sized_by_slot(resource)[shape]:
+            return self.request(resource)[shape]
+        if resource not in self._against:
+            rows = np.flatnonzero(self.sized_by_slot(resource))
+            self._against[resource] = Prepared(f"MY.request{resource}", self.side, self.supply.side, rows, of_job=True)
+        pair = self._against[resource].pair(shape, position)
+        return pair.number(slot=left) if pair else np.nan
+
+    @cached_property
+    def reach(self) -> Reach:
+        return Reach(self.side, self.supply.side)
+
+    @cached_property
+    def deferral_times(self) -> Numbers:
+        return numbers_of(self.side, "DeferralTime")
+
+    @cached_property
+    def machine_counts(self) -> Numbers:
+        return machine_counts(self.ads)
 
     @cached_property
     def runtime(self) -> Numbers:

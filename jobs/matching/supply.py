@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from jobs.matching.renewal import DIE, RETIRE, TIME_TO_LIVE, renewed
+from jobs.matching.renewal import DIE, HEALTH_CHECKS, RETIRE, TIME_TO_LIVE, renewed
 from poolpolicy.core.condor.ads.table import AdTable, Numbers, Rows
+from poolpolicy.core.condor.classads import syntax
 from poolpolicy.core.condor.classads.literals import string_of
 from poolpolicy.core.condor.matching import bitsets
 from poolpolicy.core.condor.matching.evaluation import numbers_of
@@ -23,9 +24,11 @@ MAX_RESOURCES = 32
 class Supply:
     """Positions 0..F-1 are the free slots by name, F..2F-1 the same slots renewed, and the rest the others renewed."""
 
-    def __init__(self, slots: Slots, now: int, *, stored: AdTable | None = None) -> None:
-        self.slots, self.now, self._stored = slots, now, stored
+    def __init__(self, slots: Slots, now: int, *, stored: AdTable | None = None, left_out: str = "") -> None:
+        """`left_out` says which slots of a dump could not be judged, and so are not among these."""
+        self.slots, self.now, self._stored, self.left_out = slots, now, stored, left_out
         is_free = (slots.ads.strings("State") == "Unclaimed") & (slots.amount("Cpus") >= 1)
+        is_free &= ~slots.offline & ~slots.backfill
         free = np.flatnonzero(is_free)
         self.free_rows: Rows = free[np.argsort(slots.ads.strings("Name")[free], kind="stable")]
         self.free_count = len(free)
@@ -85,7 +88,8 @@ class Supply:
 
     @cached_property
     def retiring(self) -> int:
-        return bitsets.of(numbers_of(self.side, RETIRE) <= self.now) & self.free
+        is_over = (numbers_of(self.side, RETIRE) <= self.now) | (numbers_of(self.side, TIME_TO_LIVE) <= 0)
+        return bitsets.of(is_over) & self.free
 
     @cached_property
     def pairs(self) -> Rows:
@@ -117,6 +121,23 @@ class Supply:
         return bitsets.of(((ads.numbers("Requirements") == 0) & ~ads.has("Start"))[self.rows])
 
     @cached_property
+    def offline(self) -> int:
+        return bitsets.of(self.slots.offline[self.rows])
+
+    @cached_property
+    def backfill(self) -> int:
+        return bitsets.of(self.slots.backfill[self.rows])
+
+    @cached_property
+    def draining(self) -> int:
+        return bitsets.of((self.slots.ads.numbers("Draining") == 1)[self.rows])
+
+    @cached_property
+    def unhealthy(self) -> int:
+        ads = self.slots.ads
+        return bitsets.of((ads.has(HEALTH_CHECKS) & ~(numbers_of(Side(ads, self.now), "Healthy") > 0))[self.rows])
+
+    @cached_property
     def blocked(self) -> int:
         return bitsets.of(self.ads.has(stamps.BLOCKED))
 
@@ -125,6 +146,17 @@ class Supply:
         if key not in self.side.memo:
             self.side.memo[key] = np.nan_to_num(self.ads.numbers(resource))
         return self.side.memo[key]
+
+    def gpus_at(self, position: int) -> list[str]:
+        """Returns the items of the slot's AvailableGPUs, each of which names or is the ad of one device."""
+        try:
+            devices = syntax.unwrap(syntax.parse(self.ads.text("AvailableGPUs", position)))
+        except syntax.ExpressionError:
+            return []
+        return [device.text for device in devices.children if devices.kind is syntax.Kind.LIST]
+
+    def spelled(self, resource: str) -> str:
+        return self.ads.column(resource).name
 
     def sites_in(self, positions: int) -> list[str]:
         return [name for name, members in self.sites.items() if members & positions]

@@ -4,8 +4,8 @@ from django.db import models
 
 from poolpolicy.core.pool.models import Snapshot
 
-# Results are derived, and redone at every poll, so one in another format is ignored rather than migrated.
-FORMAT = 1
+# Results are derived, so one in another format is worked out again rather than migrated.
+FORMAT = 2
 
 
 class Result(models.Model):

@@ -9,19 +9,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jobs.analysis import Analysis
+from jobs.capacity.factories import Factories
 from jobs.capacity.fit import Fit
 from jobs.capacity.placement import place
 from jobs.matching.matches import Matches, match_queue
-from jobs.matching.queue import RUNNING, SUSPENDED, TRANSFERRING, Queue
+from jobs.matching.queue import Queue
 from jobs.matching.renewal import renewed
-from jobs.matching.shapes import Shapes
 from jobs.matching.supply import Supply
+from jobs.why_idle.charges import Charges
+from jobs.why_idle.negotiation import Negotiation
 from poolpolicy.core.condor.ads.table import AdTable, Mask, Rows
 from poolpolicy.core.condor.matching import bitsets
 from poolpolicy.core.condor.matching.clauses import match
+from poolpolicy.core.condor.matching.side import Side
 from sites.layouts.changes import needs_restart
 from sites.layouts.plan import NodeSize
-from sites.nodes.projection import under_layout, under_policy
+from sites.nodes.preflight.constraints import negotiator_rules, with_rules
+from sites.nodes.projection import under_blocks, under_layout, under_policy
 from sites.nodes.slots import Slots
 from sites.policy.site import LayoutPolicy, SitePolicy
 from sites.rules.kinds import access_rules
@@ -64,7 +69,7 @@ class Jobs:
     @classmethod
     def of(cls, queue: Queue, rows: Rows) -> Jobs:
         first = [JobName.at(queue, row) for row in rows[:JOBS_LISTED].tolist()]
-        return cls(len(rows), dict(Counter(queue.owner[rows].tolist()).most_common()), first)
+        return cls(len(rows), dict(Counter(queue.person[rows].tolist()).most_common()), first)
 
 
 @dataclass(frozen=True)
@@ -82,15 +87,16 @@ class Impact:
 
 
 def impact_of(
-    changes: Sequence[Change], slots: Slots, queue: Queue, all_jobs: AdTable, present: Matches, shape_now: Rows
+    changes: Sequence[Change], slots: Slots, analysis: Analysis, present: Matches, negotiation: Negotiation
 ) -> Impact:
-    """`present` has the matches of the stored analysis, and `shape_now` each job's shape there."""
-    now = present.supply.now
+    """`present` has the matches of the stored analysis."""
+    now, queue, shape_now = present.supply.now, analysis.queue, analysis.outcome_of
     emptied = any(needs_restart(c.before, c.after, gains_nodes=bool(c.joining.any())) for c in changes)
-    supply = Supply(_both_ways(changes, slots, now, emptied), now)
+    both = _both_ways(changes, slots, now, emptied)
+    supply = Supply(_apart(with_rules(both, negotiator_rules(negotiation.configs))), now)
     rows = np.flatnonzero(queue.needs_slot)
     matches, shape_of = match_queue(queue, supply)
-    matched = list(map(matches.of, range(len(matches.shapes))))
+    matched = list(map(matches.ever, range(len(matches.shapes))))
 
     def runs(side: str, site: str) -> Mask:
         positions = supply.sites.get(f"{side} {site}", 0)
@@ -104,17 +110,18 @@ def impact_of(
     changed = np.isin(slots.site, [change.after.name for change in changes])
     homeless = rows[lost & ~after.any(axis=0)]
     elsewhere = ~bitsets.of(changed[present.supply.rows])
-    housed = [shape for shape in np.unique(shape_now[homeless]).tolist() if present.of(shape) & elsewhere]
+    housed = [shape for shape in np.unique(shape_now[homeless]).tolist() if present.ever(shape) & elsewhere]
 
-    fit = Fit.of(matches)
+    fit = Fit.of(matches, Charges.of(matches.shapes.ads, negotiation, now))
+    demand = shape_of[queue.is_own[rows]], Factories.of(queue).behind[queue.is_demand]
     free_sides = np.array([name.partition(" ")[0] for name in supply.slots.site[supply.free_rows].tolist()], object)
-    usable = [int(place(fit, supply, shape_of, free_sides == side).usable.sum()) for side in (_BEFORE, _AFTER)]
+    usable = [int(place(fit, supply, *demand, free_sides == side).usable.sum()) for side in (_BEFORE, _AFTER)]
     return Impact(
         slots=int(changed.sum()),
         gained=Jobs.of(queue, rows[gained]),
         lost=Jobs.of(queue, rows[lost]),
         stranded=Jobs.of(queue, homeless[~np.isin(shape_now[homeless], housed)]),
-        unwelcome=_unwelcome(changes, slots, all_jobs, now),
+        unwelcome=_unwelcome(changes, slots, negotiation.running, now),
         usable_before=usable[0],
         usable_after=usable[1],
         emptied=emptied,
@@ -138,19 +145,29 @@ def _both_ways(changes: Sequence[Change], slots: Slots, now: int, emptied: bool)
             ads = slots.ads.take(rows)
             if emptied:
                 layout = policy.layout if policy else LayoutPolicy()
-                ads = under_layout(Slots(ads, site=slots.site[rows]), name, layout, change.sizes)
+                ads = under_layout(
+                    Slots(ads, site=slots.site[rows]),
+                    name,
+                    layout,
+                    change.sizes,
+                    change.before.layout if change.before else None,
+                )
                 ads = renewed(ads, np.arange(len(ads)), now)
             if side == _AFTER and change.without_own_start:
                 ads = ads.with_values(np.flatnonzero(~Slots(ads).pilot & ads.has("Start")), {"Start": "true"})
             tables.append(under_policy(ads, np.arange(len(ads)), policy, 0) if policy else ads)
             sites += [f"{side} {name}"] * len(ads)
-    both = Slots(AdTable.concatenate(tables), site=np.array(sites, object))
+    # Publishing lifts no block.
+    return Slots(under_blocks(AdTable.concatenate(tables)), site=np.array(sites, object))
+
+
+def _apart(both: Slots) -> Slots:
+    """A node and its copy on the other side are two nodes."""
     both.node = both.site + both.node
     return both
 
 
-def _unwelcome(changes: Sequence[Change], slots: Slots, all_jobs: AdTable, now: int) -> Jobs:
-    running = Queue(all_jobs, (RUNNING, TRANSFERRING, SUSPENDED))
+def _unwelcome(changes: Sequence[Change], slots: Slots, running: Queue, now: int) -> Jobs:
     # A job was admitted by the partitionable slot, which has GPUs where the job's own piece of it has none.
     names = running.ads.strings("RemoteHost").tolist()
     hosts = np.array([slots.by_name.get(_PIECE.sub("", name), slots.by_name.get(name, -1)) for name in names], np.intp)
@@ -161,7 +178,7 @@ def _unwelcome(changes: Sequence[Change], slots: Slots, all_jobs: AdTable, now: 
             own = np.arange(len(rows))
             requirements = " && ".join(f"({rule.expression})" for rule in rules)
             ads = slots.ads.take(hosts[rows]).with_values(own, {"Requirements": requirements})
-            jobs = Shapes(running.ads.take(rows).with_values(own, {"Requirements": "true"}), own, now)
-            matching = match(jobs.side, Shapes(ads, own, now).side)
+            jobs = running.ads.take(rows).with_values(own, {"Requirements": "true"})
+            matching = match(Side(jobs, now), Side(ads, now))
             refused[rows] = [any(r.slots >> job & 1 for r in matching.refusals(job)) for job in own.tolist()]
     return Jobs.of(running, np.flatnonzero(refused))

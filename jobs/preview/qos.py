@@ -15,6 +15,7 @@ from poolpolicy.core.condor.matching.bindings import UNDEFINED
 from poolpolicy.core.condor.matching.evaluation import numbers_of, values_of
 from poolpolicy.core.condor.matching.side import Side, joint
 from poolpolicy.core.memo import kept_with_first_argument
+from sites.policy.identities import IDENTITY_ATTRIBUTES
 from sites.policy.pool import PoolPolicy
 from sites.policy.submit_names import GPU_REQUESTS, QOS, RUNTIMES
 from sites.qos.verdict import QosVerdict, judge
@@ -66,9 +67,10 @@ def classify(pool: PoolAds, policy: PoolPolicy) -> Classified:
     named = [value if isinstance(value, str) else ads.text(QOS, row) for row, value in enumerate(values_of(side, QOS))]
     users = np.where(ads.has("User"), ads.strings("User"), queue.owner)
     labels = (np.unique(values, return_inverse=True)[1] for values in (seconds, gpu, named, users.tolist()))
-    verdict_of, first = joint(*labels)
+    lists_identities = any(qos.users.identities for qos in policy.classes)
+    verdict_of, first = joint(*labels, *(ads.column(name).codes for name in IDENTITY_ATTRIBUTES if lists_identities))
     verdicts = [
-        judge(policy, user=users[row], gpu=bool(gpu[row]), minutes=seconds[row] / 60, qos=named[row])
+        judge(policy, user=queue.user(row), gpu=bool(gpu[row]), minutes=seconds[row] / 60, qos=named[row])
         for row in first.tolist()
     ]
     maxima = {qos.name: qos.max_minutes * 60 for qos in policy.classes if not qos.unlimited}

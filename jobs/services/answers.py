@@ -5,15 +5,20 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from jobs.analysis import Analysis, analyse
+from jobs.matching.matches import match_queue
 from jobs.matching.queue import Queue
 from jobs.services.results import Results
 from jobs.services.trial import trial_ad
-from jobs.why_idle.negotiation import Negotiation
 from jobs.why_idle.outcome import Outcome, Verdict
+from jobs.why_idle.own_starts import own_start_standings
 from jobs.why_idle.site_answers import SiteAnswer, site_answers, smallest_changes
 from jobs.why_idle.verdicts import Judge
 from poolpolicy.core.condor.ads.table import AdTable
+from sites.policy.identities import is_identity
+from sites.rules.rule import Standing
 
 
 @dataclass(frozen=True)
@@ -32,8 +37,22 @@ def answer_for(analysis: Analysis, judge: Judge, row: int) -> Answer:
 
 def try_job(results: Results, **request: Any) -> Answer:
     queue = Queue(AdTable.from_ads([trial_ad(domain=domain_of(results, request["user"]), **request)]))
-    analysis, matches = analyse(queue, results.analysis.supply, Negotiation.of(results.pool))
+    analysis, matches = analyse(queue, results.analysis.supply, results.negotiation)
     return answer_for(analysis, Judge(matches), 0)
+
+
+def own_starts_for(results: Results, user: str) -> dict[str, Standing]:
+    """Returns, by site, what the nodes' own START has against a user."""
+    ad = trial_ad(user=user, cpus=1, memory_mb=1, disk_mb=1, domain="")
+    return own_start_standings(match_queue(Queue(AdTable.from_ads([ad])), results.analysis.supply)[0])
+
+
+def user_called(results: Results, name: str) -> str:
+    """Someone behind a shared account is taken with the credentials of their oldest job."""
+    for queue in (results.analysis.queue, results.negotiation.running):
+        if len(rows := np.flatnonzero((queue.person == name) & (queue.owner != name))):
+            return queue.user(int(rows[0]))
+    return name if "@" in name or is_identity(name) else f"{name}@{domain_of(results, name)}"
 
 
 def domain_of(results: Results, owner: str) -> str:

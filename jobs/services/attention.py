@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from textwrap import shorten
 
 from django.urls import reverse
 from django.utils import timezone
@@ -12,7 +13,7 @@ from jobs.why_idle.outcome import Verdict
 from poolpolicy.core.pool.status import current_status
 from poolpolicy.core.publishing.progress import all_targets, progress_of
 from poolpolicy.core.units import count, listed
-from sites.models import Block, Site
+from sites.models import Block, Ceiling, Group, Site
 from sites.models.published_policies import all_published, published_pool_policy
 from sites.nodes.rollout import NodeState
 from sites.policy.places import twins_among
@@ -48,6 +49,7 @@ def concerns(analysis: Analysis) -> list[Concern]:
         *_rollouts(),
         *_pool_files(),
         *_blocks(),
+        *_sources(),
         *_hopeless_jobs(analysis),
         *_stranding(analysis),
         *_drafts(),
@@ -107,10 +109,20 @@ def _pool_files() -> Iterator[Concern]:
 
 def _blocks() -> Iterator[Concern]:
     shown = [not gap for gap in enforcement_of(list(Block.active())).values()]
+    for block in Block.active().filter(user="").exclude(trouble="")[:_SHOWN_OF_A_KIND]:
+        yield Concern("warn", f"The block {block} could not vacate every job.", "See why", reverse("blocks"))
+    if not Block.active().exclude(max_cores=None).exists() and (left := Ceiling.objects.first()):
+        yield Concern("warn", f"A cap has ended, and the {left} is not back yet.", "See the blocks", reverse("blocks"))
     if unenforced := shown.count(False):
         yield Concern("warn", f"{count(unenforced, 'block')} not enforced.", "See why", reverse("blocks"))
     if enforced := shown.count(True):
         yield Concern("info", f"{count(enforced, 'block')} in force.", "See or lift", reverse("blocks"))
+
+
+def _sources() -> Iterator[Concern]:
+    for group in Group.objects.exclude(held_back="").only("name", "held_back"):
+        text = f"Group {group} was not updated from its source. {shorten(group.held_back, 240, placeholder=' …')}"
+        yield Concern("warn", text, "Decide", group.get_absolute_url())
 
 
 def _hopeless_jobs(analysis: Analysis) -> Iterator[Concern]:

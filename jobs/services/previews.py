@@ -12,10 +12,13 @@ from sites.models.published_policies import all_published, published_of
 from sites.nodes.drift import own_start_of
 from sites.nodes.hardware import node_sizes
 from sites.nodes.membership import Directory
+from sites.nodes.preflight.rounding import with_own_rounding
 from sites.nodes.slots import Slots
 from sites.policy.site import SitePolicy
 from sites.services.polls.current_slots import directory
-from sites.services.previews.affected_sites import Affected
+from sites.services.polls.readings import all_readings
+from sites.services.polls.shown_blocks import with_blocks
+from sites.services.previews.proposals import Affected
 
 MAX_OWN_STARTS = 5
 
@@ -41,11 +44,11 @@ def own_starts(site: Site) -> OwnStarts:
         if start := own_start_of(slots, rows):
             alike.setdefault(start, []).append(node)
     policy = replace(published.policy, name=site.name) if published else SitePolicy(site.key, site.name)
-    change, analysis = Change(policy, policy, {}, np.zeros(len(slots), bool), without_own_start=True), latest.analysis
+    change = Change(policy, policy, {}, np.zeros(len(slots), bool), without_own_start=True)
     found = []
     for start, nodes in sorted(alike.items(), key=lambda item: -len(item[1]))[:MAX_OWN_STARTS]:
         these = Slots(slots.ads, slots.directory, site=np.where(np.isin(slots.node, nodes), slots.site, ""))
-        impact = impact_of([change], these, analysis.queue, latest.pool.jobs, latest.matches, analysis.outcome_of)
+        impact = impact_of([change], these, latest.analysis, latest.matches, latest.negotiation)
         found.append(OwnStart(start, nodes, impact.gained))
     return OwnStarts(found, sum(map(len, alike.values())))
 
@@ -72,8 +75,13 @@ def impact_on_queue(affected: Affected, *, without_own_start: bool = False) -> I
         )
         for site, policy in affected
     ]
-    analysis = latest.analysis
-    return impact_of(changes, slots, analysis.queue, latest.pool.jobs, latest.matches, analysis.outcome_of)
+    return impact_of(
+        changes,
+        with_own_rounding(with_blocks(slots, latest.pool), all_readings()),
+        latest.analysis,
+        latest.matches,
+        latest.negotiation,
+    )
 
 
 def _changed(known: Directory, names: Mapping[int, str], hosts: Mapping[int, Sequence[str]]) -> Directory:

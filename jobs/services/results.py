@@ -10,14 +10,12 @@ from functools import cached_property, lru_cache
 from typing import Any
 from uuid import UUID
 
-import numpy as np
 from django.conf import settings
 
 from jobs.analysis import Analysis, analyse
 from jobs.matching.away import away, remember
 from jobs.matching.matches import Matches
 from jobs.matching.queue import Queue
-from jobs.matching.shapes import Shapes
 from jobs.matching.supply import Supply
 from jobs.models import PilotMemory
 from jobs.models.result import FORMAT, Result
@@ -32,10 +30,11 @@ from poolpolicy.core.pool.status import current_status, vanished_schedds
 from sites.models.published_policies import all_published
 from sites.nodes.membership import Directory, KnownSite
 from sites.nodes.preflight.constraints import negotiator_rules, with_rules
+from sites.nodes.preflight.rounding import with_own_rounding
 from sites.nodes.slots import Slots
 from sites.services.polls.current_slots import directory, placed_slots
-from sites.services.polls.readings import negotiator_configs
-from sites.services.polls.shown_blocks import with_blocks
+from sites.services.polls.readings import all_readings, negotiator_configs
+from sites.services.polls.shown_blocks import negotiated_bans, with_blocks
 
 # So that readers who arrive together open a new result once.
 _opening = threading.Lock()
@@ -46,16 +45,21 @@ def analyse_snapshot(token: UUID) -> Analysis:
     pool, known = snapshots.open_snapshot(token), directory()
     slots = placed_slots(pool, known)
     absent = _absent_pilots(slots, known, pool.now)
-    constraints = negotiator_rules(negotiator_configs(pool.negotiators))
-    supply = Supply(with_rules(with_blocks(slots.with_more(Slots(absent, known)), pool), constraints), pool.now)
-    analysis, matches = analyse(Queue(pool.jobs), supply, Negotiation.of(pool))
-    Result.objects.create(
+    configs = negotiator_configs(pool.negotiators)
+    slots = with_blocks(with_own_rounding(slots, all_readings()).with_more(Slots(absent, known)), pool)
+    supply = Supply(with_rules(slots, negotiator_rules(configs)), pool.now)
+    negotiation = Negotiation(pool, configs, bans=negotiated_bans(pool.negotiators))
+    analysis, matches = analyse(Queue(pool.jobs, own_schedds=settings.OWN_SCHEDDS), supply, negotiation)
+    result = Result(
         snapshot_id=Snapshot.objects.values_list("id", flat=True).get(token=token),
-        summary=_packed({"analysis": analysis.as_data(), "directory": astuple(known)}),
+        summary=_packed(
+            {"analysis": analysis.as_data(), "directory": astuple(known), "own_schedds": settings.OWN_SCHEDDS}
+        ),
         away=absent.to_bytes(),
-        detail=_packed({"matching": matches.matching.as_data(), "shapes": matches.shapes.rows.tolist()}),
+        detail=_packed(matches.matching.as_data()),
         supply=supply.ads.to_bytes(),
     )
+    result.save()
     polling.note_analysed(pool.taken_at)
     is_whole = not Snapshot.objects.values_list("problems", flat=True).get(token=token) and not vanished_schedds()
     if is_whole and pool.taken_at:
@@ -90,7 +94,9 @@ class Results:
         sites, attributes = data["directory"]
         known = Directory(tuple(map(KnownSite.from_data, sites)), tuple(attributes))
         supply = Supply(self.slots(known), self.pool.now, stored=AdTable.from_bytes(bytes(ads)))
-        self.analysis = Analysis.from_data(data["analysis"], Queue(self.pool.jobs), supply)
+        self.analysis = Analysis.from_data(
+            data["analysis"], Queue(self.pool.jobs, own_schedds=data["own_schedds"]), supply
+        )
 
     @cached_property
     def judge(self) -> Judge:
@@ -98,9 +104,12 @@ class Results:
 
     @cached_property
     def matches(self) -> Matches:
-        data = _unpacked(self._detail)
-        shapes = Shapes(self.analysis.queue.ads, np.array(data["shapes"], np.intp), self.pool.now)
-        return Matches(shapes, self.analysis.supply, Matching.from_data(data["matching"]))
+        return Matches(self.analysis.fit.shapes, self.analysis.supply, Matching.from_data(_unpacked(self._detail)))
+
+    @cached_property
+    def negotiation(self) -> Negotiation:
+        negotiators = self.pool.negotiators
+        return Negotiation(self.pool, negotiator_configs(negotiators), bans=negotiated_bans(negotiators))
 
     def slots(self, known: Directory) -> Slots:
         """Returns the slots of the analysis, remembered pilots included, placed in these sites."""
@@ -112,8 +121,10 @@ class Results:
 
 
 def latest() -> Results:
-    token = Result.objects.filter(format=FORMAT).values_list("snapshot__token", flat=True).first()
     with _opening:
+        token, stored_as = Result.objects.values_list("snapshot__token", "format").first() or (None, FORMAT)
+        if token and stored_as != FORMAT:
+            analyse_snapshot(token)
         return _open(token)
 
 

@@ -27,6 +27,7 @@ def search(results: Results, text: str) -> list[Found]:
     sites = {name: _url("slots", site=name) for name in analysis.supply.slots.by_site}
     sites |= {site.name: site.get_absolute_url() for site in Site.objects.all()}
     users = _values(jobs, "Owner") | {user.partition("@")[0] for user in _values(slots, "RemoteUser")}
+    users.update(analysis.queue.person.tolist(), results.negotiation.running.person.tolist())
     users.update(*Group.objects.values_list("members", flat=True))
 
     def some(names: set[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,8 @@ from django.core.exceptions import ValidationError
 
 from jobs.analysis import Analysis
 from jobs.capacity.demand import Demand, demand_of
-from jobs.capacity.figures import Capacity, capacity_of
+from jobs.capacity.factories import Factories
+from jobs.capacity.figures import Capacity
 from jobs.capacity.placement import Placement
 from jobs.matching.matches import Matches
 from jobs.matching.renewal import DIE, RETIRE, TIME_TO_LIVE
@@ -29,7 +30,9 @@ class Selection:
     analysis: Analysis
     jobs: Mask | None
     slots: Mask | None
+    factories: Mask | None
     slot_constraint: str
+    unknown_site: bool
 
     @cached_property
     def placement(self) -> Placement:
@@ -38,15 +41,16 @@ class Selection:
     @cached_property
     def shapes(self) -> np.ndarray:
         """The shape of each job that takes part, oldest first."""
-        return self.analysis.outcome_of[self.analysis.queue.needs_slot & (True if self.jobs is None else self.jobs)]
+        return self.analysis.outcome_of[self.analysis.queue.is_demand & (True if self.jobs is None else self.jobs)]
 
     @cached_property
     def capacity(self) -> Capacity:
-        return capacity_of(self.placement, self.analysis.supply, self.slots)
+        figures = self.analysis.capacity_of(self.placement, self.jobs, self.slots, self.factories)
+        return replace(figures, unknown_site=self.unknown_site)
 
     @kept_with_first_argument(1)
     def demand(self, matches: Matches) -> Demand:
-        return demand_of(self.analysis, matches, self.shapes[~self.placement.placed], self.slots)
+        return demand_of(self.analysis, matches, self.shapes, self.placement, self.slots)
 
     @cached_property
     def usable_constraint(self) -> str:
@@ -57,7 +61,7 @@ class Selection:
             memory = analysis.fit.requests[self.shapes, analysis.supply.resources.index("memory")].min()
             seconds = analysis.fit.runtimes[self.shapes].min()
         clauses = [
-            'State == "Unclaimed" && Cpus >= 1',
+            'State == "Unclaimed" && Cpus >= 1 && Offline =!= true && BackfillSlot =!= true',
             f"Memory >= {max(np.ceil(memory), 1):.0f}",
             f"(isUndefined({RETIRE}) || {RETIRE} > time())",
             f"(isUndefined({DIE}) || {DIE} - time() >= {seconds:.0f})",
@@ -70,12 +74,16 @@ class Selection:
 def selection(results: Results, *, site: str = "", slot_constraint: str = "", job_constraint: str = "") -> Selection:
     analysis, now = results.analysis, results.pool.now
     slots = _selected(analysis.supply.slots.ads, now, slot_constraint, "slot_constraint")
+    pool, is_unknown = analysis.supply.slots, False
     if site:
-        site = analysis.supply.slots.site_called(site)
-        slots = (analysis.supply.slots.site == site) & (True if slots is None else slots)
-    return Selection(
-        analysis, _selected(analysis.queue.ads, now, job_constraint, "job_constraint"), slots, slot_constraint
+        site = pool.site_called(site)
+        slots = (pool.site == site) & (True if slots is None else slots)
+        is_unknown = site not in pool.by_site and all(known.name != site for known in pool.directory.sites)
+    jobs, factories = (
+        _selected(ads, now, job_constraint, "job_constraint")
+        for ads in (analysis.queue.ads, Factories.of(analysis.queue).ads)
     )
+    return Selection(analysis, jobs, slots, factories, slot_constraint, is_unknown)
 
 
 def _selected(ads: AdTable, now: int, constraint: str, field: str) -> Mask | None:

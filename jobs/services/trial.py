@@ -40,12 +40,14 @@ def trial_ad(
     disk_mb: int,
     domain: str,
     gpus: int | None = None,
+    resources: dict[str, int] | None = None,
     minutes: int | None = None,
     requirements: str = "",
     attributes: dict[str, str] | None = None,
 ) -> dict[str, str]:
     owner, _, given_domain = user.partition("@")
     requests = {"Cpus": cpus, "Memory": memory_mb, "Disk": disk_mb * 1024} | ({"GPUs": gpus} if gpus else {})
+    requests |= resources or {}
     clauses = [f"({to_new_syntax(requirements)})"] * bool(requirements) + [
         f"TARGET.{name} >= Request{name}" for name in requests
     ]

@@ -5,13 +5,15 @@ from django.shortcuts import redirect, render
 
 from jobs.capacity.core_states import STATE_TITLES, core_states
 from jobs.services import results
-from jobs.services.answers import domain_of
+from jobs.services.answers import own_starts_for, user_called
 from jobs.services.attention import concerns
 from jobs.services.samples import SPANS, figures_of
 from jobs.services.search import could_be_user, search
 from sites.forms.drafts import SiteFilter
 from sites.models import Block, Site
 from sites.models.published_policies import all_published, published_pool_policy
+from sites.policy.identities import TOKEN_PREFIX
+from sites.policy.who import Who
 from sites.qos.verdict import time_range
 from sites.rules.standing import standing
 
@@ -44,15 +46,23 @@ def user_page(request: HttpRequest) -> HttpResponse:
     name, latest = request.GET.get("name", "").strip(), results.latest()
     if not name:
         raise Http404
-    analysis, user = latest.analysis, name if "@" in name else f"{name}@{domain_of(latest, name)}"
+    analysis, user = latest.analysis, user_called(latest, name)
     sites = list(Site.objects.all())
     published = all_published(site.key for site in sites)
-    pauses = {block.site_id: block.sentence for block in Block.active().filter(machine="")}
-    groups = analysis.groups(analysis.select(owner=name))
+    pauses = {block.site_id: f"The site is {block.sentence}." for block in Block.active().filter(machine="", user="")}
+    blocks = [block for block in Block.active().exclude(user="") if Who.of(block.user).holds(user)]
+    ban = next((f"This user is {block.sentence}." for block in blocks if not block.max_cores), "")
+    groups, own_starts = analysis.groups(analysis.select(owner=name)), own_starts_for(latest, user)
     context = {
         "name": name,
+        "blocks": blocks,
+        # The entry of a user list that fits this person best.
+        "entry": next((each for each in getattr(user, "identities", ()) if each.startswith(TOKEN_PREFIX)), user),
         "sites": [
-            (site, standing(published[site.key].policy, user, pauses.get(site.pk, "")))
+            (
+                site,
+                standing(published[site.key].policy, user, ban or pauses.get(site.pk, ""), own_starts.get(site.name)),
+            )
             for site in sites
             if site.key in published
         ],

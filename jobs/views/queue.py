@@ -73,8 +73,9 @@ def slot_page(request: HttpRequest) -> HttpResponse:
 
 
 def trial_page(request: HttpRequest) -> HttpResponse:
-    form = TrialForm(request.GET or None)
-    answer = try_job(results.latest(), **form.cleaned_data) if form.is_valid() else None
+    latest = results.latest()
+    form = TrialForm(request.GET or None, latest.analysis.supply)
+    answer = try_job(latest, **form.cleaned_data) if form.is_valid() else None
     return render(request, "jobs/trial.html", {"form": form, "answer": answer, "rules": RULE_TITLES.values()})
 
 
@@ -83,6 +84,6 @@ def _sort_columns(analysis: Analysis) -> dict[str, Callable[[], Any]]:
     return {
         "job": lambda: queue.numbers("ClusterId") * 2**24 + queue.numbers("ProcId"),
         "schedd": lambda: queue.schedd,
-        "owner": lambda: queue.owner,
+        "owner": lambda: queue.person,
         **{name: partial(analysis.ranks_by, name) for name in ("verdict", "headline", "free_slots")},
     }

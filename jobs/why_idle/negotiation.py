@@ -1,70 +1,110 @@
-"""What the pool says of why a job that matches a free slot has not started."""
+"""All that the pool tells of why a job that matches has not started."""
 
 from __future__ import annotations
 
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
-from jobs.why_idle.outcome import Reason
-from jobs.why_idle.wording import job_string
+from jobs.matching.queue import RUNNING, SUSPENDED, TRANSFERRING, Queue
+from jobs.why_idle.accounting import Accounting
 from poolpolicy.core.condor.ads.pool_tables import PoolTables
-from poolpolicy.core.condor.ads.table import AdTable
-from poolpolicy.core.condor.daemons.client import SCHEDD_COLUMN
+from poolpolicy.core.condor.ads.table import AdTable, Rows
+from sites.nodes.preflight.own_config import OwnConfig
+from sites.policy.who import Who
 
 # The negotiator leaves its reason on one job of a kind, and never clears it.
 REJECTION_LASTS_SECONDS = 1200
-_LIMITS = {
-    "concurrency limit": Reason.CONCURRENCY_LIMIT,
-    "submitter limit": Reason.FAIR_SHARE,
-    "quota": Reason.GROUP_QUOTA,
-}
+_CONCURRENCY_LIMIT = re.compile(r"([\w.]+)(?::([0-9]*\.?[0-9]+))?", re.ASCII)
+_REACHED = re.compile(r"concurrency limit (.+) reached")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Negotiation:
-    full_schedds: dict[str, int] = field(default_factory=dict)
-    # Each submitter's place, best first, and effective priority.
-    priorities: dict[str, tuple[int, float]] = field(default_factory=dict)
+    pool: PoolTables = field(default_factory=PoolTables)
+    # Each negotiator's config, or None where it could not be read.
+    configs: Sequence[OwnConfig | None] = ()
+    # The options of `explain` that were not given: "accounting" and "schedds".
+    not_given: Collection[str] = ()
+    # Whom the negotiators refuse by a ban, each with a sentence.
+    bans: Sequence[tuple[Who, str]] = ()
 
-    @classmethod
-    def of(cls, pool: PoolTables) -> Negotiation:
-        schedds, accounting = pool.schedds, pool.accounting
-        limit = schedds.numbers("MaxJobsRunning")
-        full = schedds.numbers("TotalRunningJobs") >= limit
-        priority = accounting.numbers("Priority")
-        users = np.flatnonzero((accounting.numbers("IsAccountingGroup") != 1) & np.isfinite(priority))
-        ranked = users[np.argsort(priority[users])].tolist()
-        return cls(
-            dict(zip(schedds.strings("Name")[full].tolist(), map(int, limit[full]), strict=True)),
-            {accounting.strings("Name")[row]: (place, priority[row]) for place, row in enumerate(ranked, 1)},
-        )
+    @cached_property
+    def accounting(self) -> Accounting:
+        return Accounting(self.pool.accounting)
 
-    def holdup(self, shapes: AdTable, shape: int, rejection: str) -> tuple[Reason, str, str]:
-        """Returns what a matching job waits for, as a reason, a headline and a sentence."""
-        schedd, user = job_string(shapes, SCHEDD_COLUMN, shape), job_string(shapes, "User", shape)
-        if schedd in self.full_schedds:
-            limit = f"MAX_JOBS_RUNNING is {self.full_schedds[schedd]:,}"
-            return (
-                Reason.SCHEDD_LIMIT,
-                f"Schedd {schedd} is full",
-                f"Its schedd runs all the jobs that it may ({limit}).",
-            )
-        for phrase, reason in _LIMITS.items():
-            if phrase in rejection.lower():
-                return reason, f"Held up by the negotiator: {rejection}", f"The negotiator last said: {rejection}."
-        sentence = "It waits for the negotiator, which serves users by fair share"
-        if group := job_string(shapes, "AccountingGroup", shape):
-            user = f"{group}@{user.partition('@')[2]}"
-        if user in self.priorities:
-            place, priority = self.priorities[user]
-            sentence += f"; {user} is number {place} of {len(self.priorities)} (priority {priority:,.1f})"
-        if limits := job_string(shapes, "ConcurrencyLimits", shape):
-            sentence += f"; its concurrency limits ({limits}) also apply"
-        return Reason.NEGOTIATOR, "Waits for the negotiator", f"{sentence}."
+    @cached_property
+    def schedd_rows(self) -> dict[str, int]:
+        return {name: row for row, name in enumerate(self.pool.schedds.strings("Name").tolist())}
+
+    @cached_property
+    def smallest_slot(self) -> float:
+        """Returns the cores of the smallest slot, claimed or not."""
+        return float(np.nan_to_num(self.pool.slots.numbers("Cpus")).min()) if len(self.pool.slots) else 0
+
+    @cached_property
+    def running(self) -> Queue:
+        return Queue(self.pool.jobs, (RUNNING, TRANSFERRING, SUSPENDED))
+
+    @cached_property
+    def running_of_users(self) -> Counter[tuple[str, str, bool]]:
+        """The running jobs by schedd, user, and whether they are of the scheduler universe."""
+        jobs = self.running
+        return Counter(zip(jobs.schedd, jobs.ads.strings("User"), jobs.numbers("JobUniverse") == 7, strict=True))
+
+    @cached_property
+    def concurrency_in_use(self) -> dict[str, float]:
+        """The negotiator counts claimed slots. A dump of some slots only may show more of the jobs."""
+        by_slots, by_jobs = _in_use(self.pool.slots), _in_use(self.running.ads)
+        return {name: max(by_slots.get(name, 0), by_jobs.get(name, 0)) for name in by_slots | by_jobs}
+
+    def concurrency_maximum(self, name: str) -> float | None:
+        """Returns infinity for a limit that nobody has set, and None if no negotiator's config is known."""
+        if not (configs := list(filter(None, self.configs))):
+            return None
+        knobs = (f"{name}_LIMIT", f"CONCURRENCY_LIMIT_DEFAULT_{name.rpartition('.')[0]}", "CONCURRENCY_LIMIT_DEFAULT")
+        values = [next((config.number(knob) for knob in knobs if config[knob]), np.inf) for config in configs]
+        return None if np.isnan(values).any() else max(values)
+
+    def concurrency_reached(self, now: int) -> set[str]:
+        """Returns the limits that the negotiator has lately given as its reason for a job that is still idle."""
+        jobs = self.pool.jobs
+        rows = recently_rejected(jobs, now)
+        reasons = set(jobs.strings("LastRejMatchReason")[rows[jobs.numbers("JobStatus")[rows] == 1]].tolist())
+        return {
+            name for reason in reasons if (found := _REACHED.search(reason)) for name in concurrency_limits(found[1])
+        }
 
 
-def recent_rejections(jobs: AdTable, shape_of: np.ndarray, now: int) -> dict[int, str]:
-    recent = np.flatnonzero((now - jobs.numbers("LastRejMatchTime") <= REJECTION_LASTS_SECONDS) & (shape_of >= 0))
-    recent = recent[np.argsort(jobs.numbers("LastRejMatchTime")[recent])]
-    return {int(shape_of[row]): job_string(jobs, "LastRejMatchReason", row) for row in recent.tolist()}
+def concurrency_limits(text: str) -> dict[str, float]:
+    """Returns how much of each limit a job takes, given its ConcurrencyLimits."""
+    return {
+        name: max(float(amount or 1) or 1, 1e-6) for name, amount in _CONCURRENCY_LIMIT.findall(text.lower()[:2000])
+    }
+
+
+def recently_rejected(jobs: AdTable, now: int) -> Rows:
+    """Returns the rows, the latest last."""
+    rows = np.flatnonzero(now - jobs.numbers("LastRejMatchTime") <= REJECTION_LASTS_SECONDS)
+    return rows[np.argsort(jobs.numbers("LastRejMatchTime")[rows])]
+
+
+def submitter(user: str, accounting_group: str) -> str:
+    """Returns the name under which the negotiator accounts for a job."""
+    return (
+        f"{accounting_group}@{user.partition('@')[2]}"
+        if accounting_group and "@" not in accounting_group
+        else accounting_group or user
+    )
+
+
+def _in_use(ads: AdTable) -> dict[str, float]:
+    used: dict[str, float] = {}
+    for text, times in Counter(ads.strings("ConcurrencyLimits").tolist()).items():
+        for name, amount in concurrency_limits(text).items():
+            used[name] = used.get(name, 0) + amount * times
+    return used

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from jobs.why_idle.outcome import Reason
-from jobs.why_idle.verdicts import Judge, capitalized, remedy_of
+from jobs.why_idle.verdicts import Judge
+from jobs.why_idle.words import capitalized, remedy_of
 
 RULE_TITLES = {
     Reason.MEMORY: "Memory",
@@ -15,6 +16,10 @@ RULE_TITLES = {
     Reason.LIFETIME: "Time",
     Reason.POLICY: "Site policy",
     Reason.REQUIREMENTS: "Its Requirements",
+}
+_COLUMNS = {
+    Reason.BLOCKED: Reason.POLICY,
+    **dict.fromkeys([Reason.RESOURCE, Reason.PARALLEL, Reason.DEFERRED], Reason.REQUIREMENTS),
 }
 
 
@@ -31,13 +36,15 @@ class SiteAnswer:
 
 
 def site_answers(judge: Judge, shape: int) -> list[SiteAnswer]:
-    supply, matches = judge.supply, judge.matches(shape)
+    supply, matches = judge.supply, judge.matches.ever(shape)
     answers = []
     for name, positions in supply.sites.items():
         slots = positions & supply.potential
-        gaps = [] if matches & positions else judge.gaps(shape, slots, 1)
-        words = judge.explain(gaps[0], shape) if gaps else []
-        cells = [[part.cause for part in words if part.reason == reason] for reason in RULE_TITLES]
+        gaps = [] if matches & positions else judge.wording.gaps(shape, slots, 1)
+        words = judge.wording.explain(gaps[0], shape) if gaps else []
+        cells = [
+            [part.cause for part in words if _COLUMNS.get(part.reason, part.reason) == reason] for reason in RULE_TITLES
+        ]
         fitting, free = (matches & slots).bit_count(), (matches & positions & supply.free).bit_count()
         answers.append(SiteAnswer(name, slots.bit_count(), fitting, free, cells, capitalized(remedy_of(words))))
     return sorted(answers, key=lambda site: (-site.free, -site.fitting, sum(map(len, site.cells))))
@@ -45,12 +52,13 @@ def site_answers(judge: Judge, shape: int) -> list[SiteAnswer]:
 
 def smallest_changes(judge: Judge, shape: int) -> list[str]:
     """What would let it run at all or, if it could, start now."""
-    supply, matches = judge.supply, judge.matches(shape)
-    if matches & supply.free:
+    supply, matches = judge.supply, judge.matches.ever(shape)
+    # One that waits for its time has nothing to change.
+    if matches & supply.free or (matches and not judge.matches.of(shape)):
         return []
     among = supply.free & ~supply.retiring if matches else supply.potential
     changes = []
-    for gap in judge.gaps(shape, among):
-        remedy = remedy_of(judge.explain(gap, shape))
+    for gap in judge.wording.gaps(shape, among):
+        remedy = remedy_of(judge.wording.explain(gap, shape))
         changes.append(f"{capitalized(remedy)}{', to start now' if matches else ''}.")
     return list(dict.fromkeys(changes))

@@ -1,63 +1,123 @@
-"""The second stage of an analysis: each job's verdict, and the sentence that explains it."""
+"""The verdict on a job that needs a slot, and the sentence that explains it."""
 
 from __future__ import annotations
 
-from datetime import UTC, datetime
+from functools import cached_property
 
 import numpy as np
 
-from jobs.matching.away import LAST_SEEN
+from jobs.matching.causes import rule_of
 from jobs.matching.matches import Matches
-from jobs.matching.queue import SLOTLESS_UNIVERSES, Queue
-from jobs.why_idle.blame import Gap, blockers_of, smallest_gaps
-from jobs.why_idle.negotiation import Negotiation, recent_rejections
+from jobs.matching.parallel import PARALLEL_UNIVERSE
+from jobs.matching.room import room_for
+from jobs.why_idle.blame import Gap
+from jobs.why_idle.figures import quoted
+from jobs.why_idle.holdups import Holdups
 from jobs.why_idle.outcome import Outcome, Reason, Verdict
-from jobs.why_idle.wording import Wording, Words
-from poolpolicy.core.condor.ads.table import Rows
-from poolpolicy.core.condor.ads.withholding import without_secrets
-from poolpolicy.core.condor.classads.literals import string_of
+from jobs.why_idle.waiting import Waiting
+from jobs.why_idle.wording import Wording
+from jobs.why_idle.words import capitalized, remedy_of
 from poolpolicy.core.condor.matching import bitsets
-from poolpolicy.core.condor.matching.clauses import Refusal
-from poolpolicy.core.condor.matching.side import joint
-from poolpolicy.core.units import count, duration, listed
-from sites.policy import stamps
+from poolpolicy.core.condor.matching.reads import reads_of
+from poolpolicy.core.units import count, duration
+from sites.layouts.plan import HIGH_TYPE
+from sites.policy.submit_names import HIGH_PRIORITY
 
-_MAX_HOLD_REASON = 1000
+_TO_BE_CLAIMED = (
+    Reason.PARALLEL,
+    "Waits for its schedd to claim its slots",
+    "It waits for its schedd, which claims slots for parallel jobs in turn.",
+)
 
 
 class Judge:
     def __init__(self, matches: Matches) -> None:
-        self.shapes, self.supply, self.matching, self.matches = (
-            matches.shapes,
-            matches.supply,
-            matches.matching,
-            matches.of,
-        )
-        self.wording = Wording(self.shapes, self.supply)
+        self.matches, self.shapes, self.supply = matches, matches.shapes, matches.supply
+        self.wording = Wording(matches)
+        self._waiting = Waiting(self.wording)
         self._sites: dict[int, tuple[str, ...]] = {}
 
-    def gaps(self, shape: int, among: int, limit: int = 3) -> list[Gap]:
-        blockers = blockers_of(self.matching.refusals(shape), shape, self.shapes, self.supply, among)
-        return smallest_gaps(blockers, among, limit)
-
-    def explain(self, gap: Gap, shape: int, subject: str = "slot that accepts it") -> list[Words]:
-        return [self.wording.words(blocker, shape, gap.slots, subject) for blocker in gap.blockers]
-
-    def outcome(self, shape: int, negotiation: Negotiation, rejection: str = "") -> Outcome:
-        matches = self.matches(shape)
-        if not matches:
-            return self._unknown(self.matching.refusals(shape)) or self._never(shape)
-        if matches not in self._sites:
-            self._sites[matches] = tuple(self.supply.sites_in(matches))
-        sites, free = self._sites[matches], matches & self.supply.free
+    def outcome(self, shape: int, holdups: Holdups, rejection: str) -> Outcome:
+        if not self.shapes.ads.text("Requirements", shape):
+            return _not_analysed(
+                "Its ad has no Requirements, which every queued job has. Dump whole ads, with `condor_q -long`."
+            )
+        matches = self.matches.of(shape)
+        free, is_parallel = (
+            matches & self.supply.free,
+            self.shapes.ads.numbers("JobUniverse")[shape] == PARALLEL_UNIVERSE,
+        )
+        ever = matches if matches and not is_parallel else self.matches.ever(shape)
+        if self.supply.left_out and not free:
+            return _not_analysed(self.supply.left_out)
+        if not ever:
+            return self._unknown(shape) or self._never(shape)
+        if ever not in self._sites:
+            self._sites[ever] = tuple(self.supply.sites_in(ever))
+        sites, known = self._sites[ever], holdups.known(shape)
+        if is_parallel:
+            if parallel := self._parallel(shape, ever, free, sites):
+                return parallel
+            known = known or (_TO_BE_CLAIMED if free else None)
+        if known and known[0] == Reason.BLOCKED:
+            return Outcome(Verdict.WAITING, *known, sites=sites)
         if not free:
-            return Outcome(Verdict.WAITING, *self._waiting(shape, matches), sites=sites)
-        reason, headline, holdup = negotiation.holdup(self.shapes.ads, shape, rejection)
+            reason, headline, message = self._waiting.cause(shape, matches)
+            if known:
+                # A new slot would not start it, or would not keep it.
+                reason, headline, message = *known[:2], f"{known[2]} {message}"
+            return Outcome(Verdict.WAITING, reason, headline, message + self._not_high_priority(shape), sites=sites)
+        reason, headline, holdup = known or holdups.negotiator(shape, rejection)
         verb = "matches" if free.bit_count() == 1 else "match"
         message = f"{count(free.bit_count(), 'free slot')} {verb}, at {self.wording.place(free)}. {holdup}"
-        return Outcome(
-            Verdict.MATCHES, reason, headline, message + self._time_warning(shape, free), free.bit_count(), sites
+        message += self._time_warning(shape, free) + self._not_high_priority(shape)
+        return Outcome(Verdict.MATCHES, reason, headline, message, free.bit_count(), sites)
+
+    def _parallel(self, shape: int, ever: int, free: int, sites: tuple[str, ...]) -> Outcome | None:
+        """Returns None if the free slots hold all of its nodes."""
+        supply, needed = self.supply, self.shapes.machine_counts[shape]
+        request = np.nan_to_num([self.shapes.request(name)[shape] for name in supply.resources])
+        request[supply.resources.index("cpus")] = cores = max(request[supply.resources.index("cpus")], 1)
+
+        def room(slots: int) -> int:
+            positions = bitsets.positions(slots)
+            amounts = np.array([supply.amount(name)[positions] for name in supply.resources])
+            return room_for(request, amounts, supply.slots.partitionable[supply.rows[positions]], supply.resources)
+
+        needs = f"Its `machine_count` is {needed:,.0f}, so it needs that many slots of {count(cores, 'core')} at once"
+        if (most := max(room(ever & supply.potential & ~supply.backfill), 1)) < needed:
+            message = (
+                f"{needs}. The dedicated slots at {self.wording.place(ever)} hold {most:,}. Lower `machine_count` to "
+                f"{most}."
+            )
+            return Outcome(Verdict.NEVER, Reason.PARALLEL, "Needs more dedicated slots than there are", message)
+        if free and (now := room(free)) < needed:
+            message = (
+                f"{needs}. The dedicated slots at {self.wording.place(ever)} hold {most:,}, and {now:,} now. It waits "
+                "for the rest."
+            )
+            return Outcome(
+                Verdict.WAITING, Reason.PARALLEL, "Waits for enough dedicated slots", message, free.bit_count(), sites
+            )
+        return None
+
+    def _not_high_priority(self, shape: int) -> str:
+        """The rule of a pair takes such a job for an ordinary one, which its user would not guess."""
+        if self.shapes.ads.text(HIGH_PRIORITY, shape) != "true":
+            return ""
+        refused = 0
+        for refusal in self.matches.matching.refusals(shape):
+            refused |= refusal.slots & self._high_slots if rule_of(refusal.clause) == "poolpolicypairrule" else 0
+        if not refused:
+            return ""
+        return (
+            f" At {self.wording.place(refused)} it counts as an ordinary job, since its user is not on "
+            "`high_priority_users`. Ask a coordinator to add the user to that list."
         )
+
+    @cached_property
+    def _high_slots(self) -> int:
+        return bitsets.of(self.supply.amount("SlotTypeID") == HIGH_TYPE)
 
     def _time_warning(self, shape: int, free: int) -> str:
         if not (needed := self.shapes.runtime[shape]):
@@ -67,7 +127,8 @@ class Judge:
             return ""
         return f" It needs {duration(needed)} and none has over {duration(longest)} left, so it would be cut short."
 
-    def _unknown(self, refusals: list[Refusal]) -> Outcome | None:
+    def _unknown(self, shape: int) -> Outcome | None:
+        refusals = self.matches.lasting_refusals(shape)
         if not (unsure := [refusal for refusal in refusals if refusal.unknown]):
             return None
         possible = self.supply.potential
@@ -77,111 +138,40 @@ class Judge:
         culprit = own if own and own.clause.trouble else next((r for r in unsure if r.unknown & possible), None)
         if culprit is None:
             return None
-        detail = culprit.clause.trouble or f"`{culprit.clause.text[:200]}` is too large or too slow to evaluate"
+        names = () if culprit.clause.trouble else sorted(self.shapes.reach.of(culprit.clause.text))
+        texts = {name: self.shapes.ads.text(name, shape) for name in names}
+        unread = [
+            f"its {name} cannot be read: {error}"
+            for name, text in texts.items()
+            if text and (error := reads_of(text).error)
+        ]
+        slow = f"`{quoted(culprit.clause.text)}` is too large or too slow to evaluate"
+        detail = culprit.clause.trouble or next(iter(unread), slow)
         whose = "Its ad" if culprit.of_job else f"Its match with {self.wording.place(culprit.unknown)}"
         message = f"{whose} could not be analysed: {detail.rstrip('.')}. Correct or simplify that expression."
-        return Outcome(Verdict.UNKNOWN, Reason.NOT_ANALYSED, "Could not be analysed", message)
+        return _not_analysed(message)
 
     def _never(self, shape: int) -> Outcome:
         if not self.supply.potential:
             return Outcome(
                 Verdict.NEVER, Reason.NO_SLOTS, "The pool has no slots", "The pool has no slots. Start some nodes."
             )
-        nearest, *others = (self.explain(gap, shape) for gap in self.gaps(shape, self.supply.potential))
-        causes = ". ".join(words.cause for words in nearest)
-        remedies = dict.fromkeys(remedy_of(words) for words in [nearest, *others][:2])
-        if len(nearest) == 1 and nearest[0].reason == Reason.POLICY:
-            remedies = {nearest[0].remedy.partition(" (")[0]: None}
+        gaps = self.wording.gaps(shape, self.supply.potential, 2)
+        nearest, *_ = words = [self.wording.explain(gap, shape) for gap in gaps]
+        causes = ". ".join(each.cause for each in nearest)
+        remedies = dict.fromkeys(
+            remedy_of(each, with_asides=each is not nearest) + self._fewer_machines(shape, gap)
+            for gap, each in zip(gaps, words, strict=True)
+        )
         message = f"{causes}. {capitalized(', or '.join(remedies))}."
         return Outcome(Verdict.NEVER, nearest[0].reason, nearest[0].headline, message)
 
-    def _no_pilots(self, matches: int) -> tuple[Reason, str, str]:
-        place, seen = self.wording.place(matches), self.supply.amount(LAST_SEEN)[bitsets.positions(matches)].max()
-        if seen >= self.supply.now:
-            message = f"It fits new pilots at {place}; those that run now have an older policy. It waits for one."
-        else:
-            when = f"{datetime.fromtimestamp(seen, UTC):%Y-%m-%d %H:%M} UTC, {duration(self.supply.now - seen)} ago"
-            message = (
-                f"It fits only pilots at {place}, and none such is in the pool; last seen {when}. It waits for one."
-            )
-        return Reason.NO_PILOTS, f"Waits for a pilot at {place}", message
-
-    def _waiting(self, shape: int, matches: int) -> tuple[Reason, str, str]:
-        supply = self.supply
-        if not matches & ~supply.blocked:
-            sentence = supply.ads.strings(stamps.BLOCKED)[bitsets.first(matches)]
-            cause = f"{self.wording.place(matches)} is {sentence}"
-            return Reason.BLOCKED, cause, f"{cause}. It fits nowhere else, and waits for the block to end."
-        if not matches & ~supply.away:
-            return self._no_pilots(matches)
-        matches &= ~supply.away
-        fits = f"It fits {count(matches.bit_count(), 'slot')} at {self.wording.place(matches)}"
-        if blocked := matches & supply.behind_busy_partner:
-            message = (
-                f"{fits}. Partner slot busy: {count(blocked.bit_count(), 'slot')} of them must stand empty while a "
-                "high-priority job uses the core. It waits for that job to end, or for another slot."
-            )
-            return Reason.PARTNER_BUSY, "Partner slot busy", message
-        matches &= ~supply.shutting_down
-        if not matches:
-            message = f"{fits}, on nodes that are shutting down or restarting. It waits for one to come back."
-            return Reason.UNAVAILABLE, "Every node that fits is shutting down", message
-        if not matches & ~supply.unavailable:
-            rows = supply.rows[bitsets.positions(matches)]
-            states = " or ".join(sorted(set(supply.slots.ads.strings("State")[rows])))
-            message = f"{fits}, and none takes a job while its state is {states}. It waits for the node to allow that."
-            return Reason.UNAVAILABLE, f"Every slot that fits is in the state {states}", message
-        # Free slots that would take it if they were new.
-        near = (matches >> supply.free_count) & supply.free
-        if not near:
-            return (
-                Reason.BUSY,
-                "Every slot that fits is busy",
-                f"{fits}, and none is free. It waits for one to free up.",
-            )
-        if not near & ~supply.retiring:
-            message = f"{fits}, but the free ones are on pilots that are retiring. It waits for a new pilot."
-            return Reason.RETIRING, "The free slots that fit are retiring", message
-        causes = self.explain(self.gaps(shape, near & ~supply.retiring, 1)[0], shape, "free slot that accepts it")
-        message = f"{'. '.join(words.cause for words in causes)}. {fits} when they are empty and new, so it waits."
-        lacking = {Reason.GPUS: "GPUs", Reason.CPUS: "cores", Reason.LIFETIME: "time"}.get(
-            causes[0].reason, causes[0].reason
-        )
-        if block := next((words for words in causes if words.reason == Reason.BLOCKED), None):
-            return block.reason, block.headline, f"{block.cause}. {fits}, and waits for the block to end."
-        if causes[0].reason in (Reason.POLICY, Reason.REQUIREMENTS):
-            return causes[0].reason, f"For now: {causes[0].headline}", message
-        return causes[0].reason, f"Waits for a slot with enough {lacking} free", message
+    def _fewer_machines(self, shape: int, gap: Gap) -> str:
+        """A request that is lowered to all that one slot has leaves room for one node of a parallel job."""
+        is_for_one_slot = len(gap.blockers) > 1 or gap.blockers[0].resource
+        sure = 1 if is_for_one_slot else gap.slots.bit_count()
+        return f" and lower `machine_count` to {sure}" if sure < self.shapes.machine_counts[shape] else ""
 
 
-def judge_queue(queue: Queue, matches: Matches, shape_of: Rows, negotiation: Negotiation) -> tuple[list[Outcome], Rows]:
-    """Returns the distinct outcomes, those of the shapes first, and the index of each job's outcome."""
-    judge, outcome_of = Judge(matches), np.full(len(queue), -1)
-    outcome_of[queue.needs_slot] = shape_of
-    rejections = recent_rejections(queue.ads, outcome_of, matches.supply.now)
-    outcomes = [judge.outcome(shape, negotiation, rejections.get(shape, "")) for shape in range(len(matches.shapes))]
-    rest = np.flatnonzero(~queue.needs_slot)
-    kinds, first = joint(*(queue.ads.column(name).at(rest) for name in ("JobStatus", "JobUniverse", "HoldReason")))
-    outcome_of[rest] = len(outcomes) + kinds
-    return outcomes + [_without_slot(queue, row) for row in rest[first].tolist()], outcome_of
-
-
-def _without_slot(queue: Queue, row: int) -> Outcome:
-    if queue.held[row]:
-        reason = string_of(without_secrets(queue.ads.text("HoldReason", row)))[:_MAX_HOLD_REASON].strip()
-        reason = reason or "no reason was given"
-        # The part before the particulars, such as a file or a host.
-        gist = reason.partition(":")[0].partition(" from slot")[0][:80]
-        message = f"Held: {reason.rstrip('.')}. Mend the cause, then run `condor_release`."
-        return Outcome(Verdict.HELD, Reason.HELD, f"Held: {gist}", message)
-    universe = SLOTLESS_UNIVERSES[int(queue.ads.numbers("JobUniverse")[row])]
-    message = f"A {universe} universe job needs no slot; its schedd starts it."
-    return Outcome(Verdict.NO_SLOT_NEEDED, Reason(f"{universe}_universe"), f"{universe.title()} universe", message)
-
-
-def remedy_of(words: list[Words]) -> str:
-    return listed(list(dict.fromkeys(part.remedy for part in words)), most=6)
-
-
-def capitalized(text: str) -> str:
-    return text[:1].upper() + text[1:]
+def _not_analysed(message: str) -> Outcome:
+    return Outcome(Verdict.UNKNOWN, Reason.NOT_ANALYSED, "Could not be analysed", message)

@@ -43,7 +43,7 @@ def test_real_pilots_that_are_retiring_or_out_of_memory_leave_a_real_queue_askin
             "START = ($(START)) && time() < GLIDEIN_ToRetire"
         )
 
-    with PilotPool() as pool:
+    with PilotPool("MAX_JOBS_RUNNING = 50000") as pool:
         pool.add_glideinwms("old", "Lake", config=pilot_config(-60))
         pool.add_pyglidein_2("full", "Lake", config=pilot_config(DAY))
         pool.wait_for_node("old")

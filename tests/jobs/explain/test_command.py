@@ -28,7 +28,16 @@ def test_each_idle_or_held_job_gets_the_same_verdict_from_either_format():
 
     verdicts = {job["job_id"]: job["verdict"] for job in found["jobs"]}
     assert verdicts == {"7.0": "waiting", "12.0": "held"} | dict.fromkeys(["8.0", "9.0", "10.0", "11.0"], "never")
-    assert set(found["jobs"][0]) == {"job_id", "schedd", "owner", "free_slots", "verdict", "reason", "message"}
+    assert set(found["jobs"][0]) == {
+        "job_id",
+        "schedd",
+        "owner",
+        "person",
+        "free_slots",
+        "verdict",
+        "reason",
+        "message",
+    }
     assert {job["job_id"]: job["verdict"] for job in from_json["jobs"]} == verdicts
     assert found["capacity"]["complete"] is True
 

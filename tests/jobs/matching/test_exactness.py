@@ -73,6 +73,62 @@ def test_many_distinct_values_on_both_sides_compare_exactly(monkeypatch):
         assert matches
 
 
+NUMBERS = [*map(str, range(-6, 30)), "0.1", "0.3", "2.5", "1e300", "4503599627370497", "true"]
+ODDITIES = ["undefined", "error", '"3"', "{1}", "TARGET.Y + 1", 'relTime("5")']
+
+
+def arithmetic(rng, depth):
+    if depth == 0 or rng.random() < 0.2:
+        mixed = ["max({MY.X, TARGET.Y})", "ifThenElse(TARGET.Z > 2, MY.Z, 1)", "MY.X % 3", "-TARGET.X"]
+        return rng.choice(
+            ["MY.X", "MY.Y", "TARGET.X", "TARGET.X", "TARGET.Y", "Z", *rng.sample(NUMBERS, 2), rng.choice(mixed)]
+        )
+    return f"({arithmetic(rng, depth - 1)} {rng.choice('++--**/')} {arithmetic(rng, depth - 1)})"
+
+
+def test_arithmetic_across_both_ads_is_exact():
+    def side(rng, requirements):
+        values = NUMBERS + ODDITIES * (rng.random() < 0.3)
+        kept = {"X": values, "Y": rng.sample(values, 3), "Z": rng.sample(values, 2)}
+        return [{"Requirements": requirements} | {n: rng.choice(v) for n, v in kept.items()} for _ in range(24)]
+
+    matches = 0
+    for seed in range(2 * SEEDS):
+        rng = random.Random(seed)
+        test = f"{arithmetic(rng, rng.randint(1, 3))} {rng.choice(COMPARISONS)} {arithmetic(rng, rng.randint(0, 1))}"
+        test = rng.choice(["{}", "{}", "!({})", "({}) || true"]).format(test)
+        found, matched = disagreements(side(rng, test), side(rng, "true"), NOW)
+        assert not found, (seed, len(found), found[0])
+        matches += matched
+    assert matches > 5000
+
+
+@pytest.mark.parametrize(
+    "clause",
+    [
+        make_pool.CLAUSES_OF_25["TARGET.RequestDisk <= MY.Disk"],
+        "MY.Disk - TARGET.RequestDisk > 500",
+        "TARGET.RequestDisk * 1.0 / MY.Disk <= 0.9",
+        "MY.Disk - TARGET.RequestDisk >= (MY.Cpus - TARGET.RequestCpus) * 20",
+    ],
+)
+def test_arithmetic_across_both_ads_is_not_evaluated_pair_by_pair(clause, monkeypatch):
+    monkeypatch.setattr("poolpolicy.core.condor.matching.pairwise.MAX_PAIRS", 100)
+    cached = {"catalogs": "{c0}", "c0": '[CatalogID = "a"; CatalogSize = 300]'}
+    asks = {"RequestedCatalogs": '"a"', "RequestedCatalogIDs": '{"a"}'}
+    slots = [
+        {"Requirements": clause, "Disk": str(40 * n + 1), "Cpus": str(n % 8)} | (cached if n % 2 else {})
+        for n in range(40)
+    ]
+    jobs = [
+        {"Requirements": "true", "RequestDisk": str(31 * n), "RequestCpus": str(n % 3)} | (asks if n % 2 else {})
+        for n in range(40)
+    ]
+    found, matches = disagreements(jobs, slots, NOW)
+    assert not found
+    assert 200 < matches < 1400
+
+
 def test_a_clause_that_refers_to_the_attribute_around_it_sees_it_as_undefined():
     slots = [{"Requirements": "Start", "Start": f"true && {test}(Start)"} for test in ("isUndefined", "isBoolean")]
     assert disagreements([{"Requirements": "true"}], slots, NOW) == ([], 1)

@@ -60,18 +60,6 @@ def test_a_group_previews_and_publishes_its_published_sites_together(api):
     assert [draft["name"] for draft in read(api, "pending")["results"]] == ["Unpublished"]
 
 
-def test_a_group_names_what_its_publish_leaves_behind(api, site):
-    group = add(api, "groups", name="g", members=["x"])
-    add(api, "qos", name="q", kind="cpu", max_minutes=1, users=["group:g"])
-    change(api, f"sites/{site['id']}", allowed_users=["group:g"])
-    publish(api, site), add(api, "pool/publish", reason="x")
-    change(api, f"sites/{site['id']}", allowed_users=["y"])
-    assert [text[:11] for text in read(api, f"groups/{group['id']}/preview")["warnings"]] == [
-        "Site A is p",
-        "QoS class q",
-    ]
-
-
 def test_a_layout_preview_gives_pilots_no_longer_a_life(api, site):
     now = int(time.time())
     store_poll(

@@ -148,7 +148,7 @@ def test_several_sites_change_tier_and_are_published_together(demo, visit, page)
     expect(page.locator("#preview")).to_contain_text("Northfield: The tier changes")
     page.get_by_label("Reason").fill("campaign")
     page.get_by_role("button", name="Publish").click()
-    expect(page.get_by_text("published 2 sites")).to_be_visible()
+    expect(page.get_by_text("Published 2 sites")).to_be_visible()
 
 
 def test_a_failed_request_and_an_expired_sign_in_are_shown(demo, page):

@@ -1,14 +1,11 @@
 import pytest
 
-from jobs.why_idle.negotiation import Negotiation
-from poolpolicy.core.condor.ads.pool_tables import PoolTables
 from poolpolicy.core.condor.ads.table import AdTable
 from sites.nodes.projection import under_policy
 from sites.nodes.slots import Slots
 from sites.policy.site import SitePolicy, TierPolicy
 from sites.policy.who import Who
 from tests.jobs.ads import NOW, analysed, jobs, pilot, slot
-from tests.jobs.analysed import analyse
 
 
 def restricted(ad, name, **tier):
@@ -76,17 +73,6 @@ def test_held_and_slotless_jobs_are_not_matched_and_running_ones_are_left_out():
     assert analysis.capacity().usable_cores == 0
 
 
-def test_a_matching_job_is_told_what_holds_it_up():
-    limit = {"LastRejMatchReason": '"concurrency limit db reached"', "LastRejMatchTime": str(NOW - 60)}
-    queue = jobs(2, ConcurrencyLimits='"db"') + jobs(cluster=2, owner="bob", **limit | {"LastRejMatchTime": 1})
-    queue[1] |= limit
-    accounting = AdTable.from_ads([{"Name": '"bob@lab"', "Priority": "900"}, {"Name": '"al@lab"', "Priority": "500"}])
-    negotiation = Negotiation.of(PoolTables(accounting=accounting))
-    analysis = analyse(Slots(AdTable.from_ads([slot("a")])), AdTable.from_ads(queue), NOW, negotiation)
-    assert [analysis.job(row).reason for row in range(3)] == ["concurrency_limit", "concurrency_limit", "negotiator"]
-    assert "bob@lab is number 2 of 2" in analysis.job(2).message
-
-
 DOUBLING = {f"A{n}": f"A{n + 1} + A{n + 1}" for n in range(60)} | {"A60": "1"}
 
 
@@ -123,7 +109,7 @@ def test_an_empty_slot_that_its_node_holds_back_is_not_called_busy(state):
 def test_a_cpu_job_at_a_gpu_site_is_not_told_to_ask_for_access():
     table = AdTable.from_ads([slot("a", GPUs=1, TotalSlotGPUs=1)])
     ad = under_policy(table, Slots(table).of_site("A"), SitePolicy("k", "A", gpu_jobs_only=True), 1).ad(0)
-    assert analysed([ad], jobs()).job(0).message.endswith("Request a GPU to run at A.")
+    assert analysed([ad], jobs()).job(0).message.endswith("Set `request_gpus = 1` to run at A.")
 
 
 @pytest.mark.parametrize(("typo", "meant"), [("Memroy", "Memory"), ("Memery", "Memory"), ("Dsik", "Disk")])

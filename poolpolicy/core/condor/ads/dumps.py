@@ -2,9 +2,11 @@
 
 import gzip
 import io
+import math
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -18,7 +20,7 @@ from poolpolicy.core.condor.ads.line_table import AdsError
 from poolpolicy.core.condor.ads.long_format import PADDING, read_long
 from poolpolicy.core.condor.ads.table import ABSENT, AdTable, Column, Mask
 from poolpolicy.core.condor.ads.xml_format import read_xml
-from poolpolicy.core.condor.classads.literals import quote
+from poolpolicy.core.condor.classads.literals import number_of, quote
 from poolpolicy.core.condor.daemons.client import SCHEDD_COLUMN
 
 _BLOCK_CHARACTERS = 1 << 20
@@ -36,6 +38,7 @@ class _Kind:
     tool: str
     types: tuple[str, ...]
     essential: tuple[str, ...]
+    numbers: tuple[str, ...]
     unchecked: tuple[str, ...] = ()
 
     def of(self, ads: AdTable) -> Mask:
@@ -43,29 +46,69 @@ class _Kind:
         return typed | (_untyped(ads) & np.logical_and.reduce([ads.has(name) for name in self.essential]))
 
 
+_SIZES = ("Cpus", "Memory", "Disk", "GPUs")
+_SLOT_NUMBERS = (
+    *_SIZES,
+    *(f"TotalSlot{name}" for name in _SIZES),
+    "GLIDEIN_ToDie",
+    "GLIDEIN_ToRetire",
+    "PartitionableSlot",
+)
+_JOB_NUMBERS = ("ClusterId", "ProcId", "JobStatus", "JobUniverse", "QDate", *(f"Request{name}" for name in _SIZES))
 _KINDS = {
-    "slots": _Kind("slot", "condor_status", ("machine", "slot"), ("Name", "State")),
+    "slots": _Kind("slot", "condor_status", ("machine", "slot"), ("Name", "State"), _SLOT_NUMBERS),
     # A job with broken Requirements is for the analysis to report, and must not hide the others.
-    "jobs": _Kind("job", "condor_q", ("job",), ("ClusterId", "ProcId", "JobStatus"), unchecked=("requirements",)),
+    "jobs": _Kind(
+        "job", "condor_q", ("job",), ("ClusterId", "ProcId", "JobStatus"), _JOB_NUMBERS, unchecked=("requirements",)
+    ),
 }
 
 
 def read_dump(path: Path, wanted: Literal["slots", "jobs"]) -> AdTable:
     """The file holds -long, -json or -xml text in UTF-8, perhaps gzipped. Ads of other types are left out."""
     kind = _KINDS[wanted]
-    try:
-        with path.open("rb") as file:
-            data = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
-            dump = _read(_Blocks(io.TextIOWrapper(data, "utf-8-sig", "replace", newline="\n")), kind)
+    with reading(path, f"{kind.tool} -long"):
+        dump = read_ads(path, kind.unchecked)
         chosen = _choose(dump, kind)
+        refuse_quoted_numbers(dump, kind.numbers)
+    return (dump.with_columns([_schedds(dump)]) if wanted == "jobs" else dump).where(chosen)
+
+
+def read_ads(path: Path, unchecked: Collection[str] = ()) -> Dump:
+    with path.open("rb") as file:
+        data = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
+        return _read(_Blocks(io.TextIOWrapper(data, "utf-8-sig", "replace", newline="\n")), unchecked)
+
+
+def refuse_quoted_numbers(dump: Dump, names: Iterable[str]) -> None:
+    """Such a file cannot be mended, since any other attribute in quotes may be a number or may be text."""
+    for column in map(dump.column, names):
+        is_quoted = [text[:1] == '"' and math.isfinite(number_of(text[1:-1].strip())) for text in column.texts]
+        # One user may really submit a request in quotes, and is then told so.
+        if any(is_quoted) and (
+            not column.name.lower().startswith("request") or all(is_quoted[1:]) or sum(is_quoted) > 3
+        ):
+            row = int(np.array(is_quoted)[column.codes].argmax())
+            raise AdsError(
+                f"{column.name} is {column.texts[column.code_at(row)][:40]}, in quotes, which makes it text. A "
+                "program that rewrote the file may have quoted every number. Use the file as HTCondor's tool wrote "
+                "it.",
+                int(dump.first_lines[row]),
+            )
+
+
+@contextmanager
+def reading(path: Path, command: str) -> Iterator[None]:
+    """Turns every failure to read the file into a DumpError. `command` is what writes such a file."""
+    try:
+        yield
     except AdsError as error:
         place = f", line {error.line}" if error.line else ""
         raise DumpError(f"{path}{place}: {error.cause}") from None
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise DumpError(f"{path}: The gzip file is cut off or damaged ({error}). Copy or dump it again.") from None
     except OSError as error:
-        raise DumpError(f"{path}: {error.strerror}. Give a file that {kind.tool} -long wrote.") from None
-    return (dump.with_columns([_schedds(dump)]) if wanted == "jobs" else dump).where(chosen)
+        raise DumpError(f"{path}: {error.strerror}. Give a file that {command} wrote.") from None
 
 
 class _Blocks:
@@ -90,17 +133,17 @@ class _Blocks:
             yield block
 
 
-def _read(source: _Blocks, kind: _Kind) -> Dump:
+def _read(source: _Blocks, unchecked: Collection[str]) -> Dump:
     rest = iter(source)
     first = next(rest, "")
     blocks = chain([first], rest)
     opening = match[1] if (match := _FIRST_CHARACTER.match(first)) else ""
     if opening == "<":
-        return read_xml(blocks, kind.unchecked)
+        return read_xml(blocks, unchecked)
     if opening in ("[", "{"):
-        return read_json(blocks, kind.unchecked)
+        return read_json(blocks, unchecked)
     try:
-        dump = read_long(chain.from_iterable(block.removesuffix("\n").split("\n") for block in blocks), kind.unchecked)
+        dump = read_long(chain.from_iterable(block.removesuffix("\n").split("\n") for block in blocks), unchecked)
     except AdsError as error:
         if error.line == source.line > 1 and not source.last.endswith("\n"):
             raise AdsError(f"{error.cause} The file may be cut off here.", error.line) from None

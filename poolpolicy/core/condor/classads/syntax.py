@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from functools import lru_cache
 from itertools import accumulate
@@ -12,8 +13,11 @@ from itertools import accumulate
 from poolpolicy.core.condor.classads.literals import STRING, string_of
 
 MAX_LENGTH = 500_000
-MAX_DEPTH = 100
+MAX_DEPTH = 1000
 MAX_NODES = 50_000
+
+# The parser takes five frames for each level.
+sys.setrecursionlimit(max(sys.getrecursionlimit(), 8 * MAX_DEPTH))
 
 
 class ExpressionError(ValueError):
@@ -59,7 +63,14 @@ class Node:
     kind: Kind
     value: str
     children: tuple[Node, ...]
-    text: str
+    # Every level would otherwise hold a copy of all the text below it.
+    source: str = field(repr=False)
+    start: int
+    stop: int
+
+    @property
+    def text(self) -> str:
+        return self.source[self.start : self.stop]
 
 
 @lru_cache(maxsize=4096)
@@ -300,7 +311,7 @@ class _Parser:
             raise self.too_deep()
         if self.nodes > MAX_NODES:
             raise TooComplex(f"The expression has more than {MAX_NODES:,} parts; simplify it", self.column())
-        return Node(kind, value, children, self.text[self.bounds[2 * first] : self.bounds[2 * self.at - 1]])
+        return Node(kind, value, children, self.text, self.bounds[2 * first], self.bounds[2 * self.at - 1])
 
     def at_negative_number(self) -> bool:
         at = self.at
@@ -340,4 +351,4 @@ class _Parser:
         return self.error(f"Expected {wanted}, but found {token[:30]!r}{hint}")
 
     def too_deep(self) -> TooComplex:
-        return TooComplex(f"The expression nests more than {MAX_DEPTH} levels deep; simplify it", self.column())
+        return TooComplex(f"The expression nests more than {MAX_DEPTH:,} levels deep; simplify it", self.column())

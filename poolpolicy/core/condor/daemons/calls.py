@@ -6,18 +6,20 @@ import socket
 import time
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain, pairwise
 from urllib.parse import urlsplit
 
 import classad2
 import htcondor2
+from htcondor2 import htcondor2_impl
 
 from poolpolicy.core.condor.ads.live_ads import table_of
 from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.ads.withholding import MAX_VALUE_CHARACTERS
 from poolpolicy.core.condor.classads.literals import quote
 from poolpolicy.core.condor.daemons.oversized import PageReader
+from poolpolicy.core.condor.schedds import USER_LIMITS_SINCE, with_user_limits
 
 # The bindings hold a whole reply in memory, so big ones are asked for in pages. Each page costs the daemon a scan.
 PAGE_ADS = 2000
@@ -109,14 +111,20 @@ def slot_attributes(collector: str, *attributes: str) -> AdTable:
         return table_of(query(htcondor2.AdType.Startd, "DynamicSlot =!= true", projection=list(attributes)))
 
 
-def jobs(address: str) -> AdTable:
+def jobs(address: str, version: str) -> AdTable:
     with _needing("READ", lambda: address):
         query = _schedd(address).query
         ids = sorted(
             job["ClusterId"] * _PROCS_PER_CLUSTER + job["ProcId"] for job in query(projection=["ClusterId", "ProcId"])
         )
         pages = page_constraints(f"ClusterId * {_PROCS_PER_CLUSTER} + ProcId", list(map(str, ids)))
-        return table_of(chain.from_iterable(map(PageReader(query).read, pages)))
+        queue = table_of(chain.from_iterable(map(PageReader(query).read, pages)))
+    # A schedd that keeps its user ads from us still has a queue to show.
+    with suppress(htcondor2.HTCondorException):
+        if tuple(map(int, re.findall("[0-9]+", version)[:2])) >= USER_LIMITS_SINCE:
+            users = _schedd(address).queryUserAds("MaxJobsRunning >= 0", ["User", "MaxJobsRunning"])
+            return with_user_limits(queue, table_of(users))
+    return queue
 
 
 def settings(address: str, *names: str) -> AdTable:
@@ -179,11 +187,34 @@ def restart_startd(address: str) -> AdTable:
     return AdTable(0, {})
 
 
+def ceilings(address: str) -> AdTable:
+    """The Name and Ceiling of each submitter that the negotiator knows. -1 is no ceiling."""
+    with _needing("READ", lambda: address):
+        known = htcondor2.Negotiator(classad2.ClassAd({"MyAddress": address})).getPriorities()
+        return AdTable.from_ads({"Name": quote(ad["Name"]), "Ceiling": str(ad.get("Ceiling", -1))} for ad in known)
+
+
+def set_ceiling(address: str, submitter: str, cores: str) -> AdTable:
+    _check_permission(address, "ADMINISTRATOR")
+    with _needing("ADMINISTRATOR", lambda: address):
+        # Negotiator.setCeiling() refuses -1, which is the only way to take a ceiling away.
+        htcondor2_impl._negotiator_command_user_value(address, htcondor2.Negotiator._SET_CEILING, submitter, int(cores))
+    return AdTable(0, {})
+
+
+def vacate(address: str, slot: str, manner: str) -> AdTable:
+    _check_permission(address, "ADMINISTRATOR")
+    with _needing("ADMINISTRATOR", lambda: address):
+        htcondor2.Startd(classad2.ClassAd({"MyAddress": address})).vacateSlot(slot, htcondor2.VacateType[manner])
+    return AdTable(0, {})
+
+
 CALLS: dict[str, Callable[..., AdTable]] = {
     call.__name__: call
     for call in (
         *(configured_collectors, ads, locations, own_ad, clock, slots, slot_attributes, startds),
         *(jobs, jobs_waiving_retirement, settings, knobs, permission, reconfig, restart_startd),
+        *(ceilings, set_ceiling, vacate),
     )
 }
 

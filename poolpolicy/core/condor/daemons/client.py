@@ -174,6 +174,28 @@ def restart_peacefully(addresses: Mapping[str, str], *, timeout: float) -> list[
     ]
 
 
+def read_ceilings(address: str, *, timeout: float) -> dict[str, int] | str:
+    """Returns a negotiator's ceilings by submitter, or why it did not answer, as the end of a sentence."""
+    [answer] = _ask([("ceilings", address)], timeout, 1)
+    if isinstance(answer, _Unanswered):
+        return str(answer)
+    return dict(zip(answer.strings("Name").tolist(), map(int, answer.numbers("Ceiling")), strict=True))
+
+
+def set_ceilings(address: str, cores: Mapping[str, int], *, timeout: float) -> str:
+    """Returns "", or why the negotiator did not take one of them."""
+    answers = _ask([("set_ceiling", address, name, str(most)) for name, most in cores.items()], timeout, PARALLEL_READS)
+    return next((str(answer) for answer in answers if isinstance(answer, _Unanswered)), "")
+
+
+def vacate(slots: Sequence[tuple[str, str, bool]], *, timeout: float) -> list[str]:
+    """Takes each slot's address and name, and whether to kill its job at once. Returns "" or a cause for each."""
+    calls = [("vacate", address, name, "Fast" if is_fast else "Graceful") for address, name, is_fast in slots]
+    return [
+        str(answer) if isinstance(answer, _Unanswered) else "" for answer in _ask(calls, timeout, PARALLEL_RECONFIGS)
+    ]
+
+
 def schedd_addresses(schedds: AdTable) -> dict[str, str]:
     """By name, in order."""
     return dict(sorted(zip(schedds.strings("Name"), schedds.strings("MyAddress"), strict=True)))

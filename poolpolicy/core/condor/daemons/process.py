@@ -27,8 +27,10 @@ def run_calls(*, calls: Sequence[Sequence[str]], folder: str, timeout: float, pa
         while listing in running.values():
             _reap_one(running, timeout)
         if (table := listing.with_suffix(".table")).exists():
-            for address in schedd_addresses(AdTable.from_bytes(table.read_bytes())).values():
-                yield "jobs", address
+            schedds = AdTable.from_bytes(table.read_bytes())
+            versions = dict(zip(schedds.strings("Name"), schedds.strings("CondorVersion"), strict=True))
+            for name, address in schedd_addresses(schedds).items():
+                yield "jobs", address, versions[name]
 
     for number, call in enumerate(chain(calls, queue_calls() if queues else [])):
         if len(running) == parallel:

@@ -28,7 +28,8 @@ class Truth(IntEnum):
     UNKNOWN = 4
 
 
-def pin_clock(text: str, now: int) -> str:
+def pin_clock(text: str, now: int | str) -> str:
+    """Puts a moment, or the name of an attribute that holds one, in place of each call of time()."""
     return _TIME_CALL.sub(lambda match: match[1] or f"({now})", text) if "(" in text else text
 
 

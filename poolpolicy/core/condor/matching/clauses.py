@@ -13,8 +13,8 @@ from poolpolicy.core.condor.ads.table import Rows
 from poolpolicy.core.condor.classads import syntax
 from poolpolicy.core.condor.matching import bitsets
 from poolpolicy.core.condor.matching.bindings import Truth
-from poolpolicy.core.condor.matching.comparison import Strings
 from poolpolicy.core.condor.matching.evaluation import relate
+from poolpolicy.core.condor.matching.operands import Strings
 from poolpolicy.core.condor.matching.pairwise import Scope
 from poolpolicy.core.condor.matching.relation import Relation
 from poolpolicy.core.condor.matching.side import Side, members

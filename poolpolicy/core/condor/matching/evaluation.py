@@ -1,7 +1,6 @@
 """The truth of an expression for all pairs: its logic is taken apart, so that each leaf reads as little as it can."""
 
 import time
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,9 @@ from poolpolicy.core.condor.classads import syntax
 from poolpolicy.core.condor.classads.syntax import Kind, Node
 from poolpolicy.core.condor.matching import bindings, comparison
 from poolpolicy.core.condor.matching.bindings import Truth
+from poolpolicy.core.condor.matching.operands import OPERATORS, Strings, own_values
 from poolpolicy.core.condor.matching.pairwise import Scope, is_self_contained, pairwise
-from poolpolicy.core.condor.matching.reads import Reads, reads_of
+from poolpolicy.core.condor.matching.reads import reads_of
 from poolpolicy.core.condor.matching.relation import AND, IF, NOT, OR, Relation, combine
 from poolpolicy.core.condor.matching.side import Side
 
@@ -20,18 +20,22 @@ MAX_CONSTRAINT_LENGTH = 4000
 CONSTRAINT_SECONDS = 2
 
 
-def relate(node: Node, scope: Scope, strings: comparison.Strings) -> Relation:
+def relate(node: Node, scope: Scope, strings: Strings) -> Relation:
     node = syntax.unwrap(node)
     if time.thread_time() > scope.deadline:
         return Relation.constant(*scope.shape, Truth.UNKNOWN)
     operands = (relate(child, scope, strings) for child in node.children)
     if node.kind in (Kind.AND, Kind.OR):
-        return reduce(lambda left, right: combine(AND if node.kind is Kind.AND else OR, left, right), operands)
+        table, decided = (AND, Truth.FALSE) if node.kind is Kind.AND else (OR, Truth.TRUE)
+        result = next(operands)
+        while not (result.truths == decided).all() and (operand := next(operands, None)):
+            result = combine(table, result, operand)
+        return result
     if node.kind is Kind.UNARY and node.value == "!":
         return combine(NOT, *operands)
     if node.kind is Kind.TERNARY or (node.kind is Kind.CALL and node.value == "ifthenelse" and len(node.children) == 3):
         return combine(IF, *operands)
-    if node.kind is Kind.BINARY and node.value in comparison.OPERATORS:
+    if node.kind is Kind.BINARY and node.value in OPERATORS:
         return comparison.compare(node, scope, strings)
     return pairwise(node.text, scope)
 
@@ -54,7 +58,7 @@ def select(side: Side, constraint: str) -> Mask:
     nobody = Side(AdTable.from_ads([{}]), side.now)
     scope = Scope(side, side.rows, nobody, nobody.rows, deadline=time.thread_time() + CONSTRAINT_SECONDS)
     unreadable = (own := scope.group_own(reads_of(constraint))).per_class(lambda c: bool(c.trouble))[own.classes]
-    relation = relate(syntax.parse(constraint), scope, comparison.Strings())
+    relation = relate(syntax.parse(constraint), scope, Strings())
     truths = relation.truths[relation.own, relation.other[0]]
     if (truths[~unreadable] == Truth.UNKNOWN).any():
         raise syntax.TooComplex(f"It could not be evaluated within {CONSTRAINT_SECONDS} s. Make it simpler")
@@ -66,7 +70,7 @@ def values_of(side: Side, attribute: str, rows: Rows | None = None) -> list[Any]
     text = f"MY.'{attribute}'"
     nobody = Side(AdTable.from_ads([{}]), side.now)
     own = side.group(reads_of(text), side.rows if rows is None else rows)
-    values = comparison.own_values(text, own, own.per_class(lambda closure: is_self_contained(closure, nobody)))
+    values = own_values(text, own, own.per_class(lambda closure: is_self_contained(closure, nobody)))
     return [values[index] for index in own.classes.tolist()]
 
 
@@ -78,15 +82,3 @@ def numbers_of(side: Side, attribute: str) -> Numbers:
         values = values_of(side, attribute, computed)
         numbers[computed] = [value if type(value) in (bool, int, float) else np.nan for value in values]
     return np.where(np.isfinite(numbers), numbers, np.nan)
-
-
-def value_against(side: Side, row: int, attribute: str, other: Side, other_row: int) -> Any:
-    """One ad's value of an attribute that reads another ad, which must not read it back."""
-    text = f"MY.'{attribute}'"
-    own = side.group(reads_of(text), np.array([row]))
-    [closure] = own.closures
-    target = other.group(Reads.of_names(other.known(closure.foreign)), np.array([other_row]))
-    if closure.trouble or closure.hidden or closure.hazard or not is_self_contained(target.closures[0], side):
-        return bindings.FAILED
-    ads = (bindings.make_ad(grouping.ad_texts()[0]) for grouping in (own, target))
-    return bindings.evaluate(side.expression(text), *ads)

@@ -28,6 +28,7 @@ _PLAIN_CALLS = (
 MAX_HAZARD = 8
 _HAZARDS = {
     **dict.fromkeys(["eval", "regexp", "regexpmember", "stringlist_regexpmember", "stringlistregexpmember"], 1),
+    "formattime": 1,
     # Times are not hazards, but come back from the bindings looking like plain numbers.
     **dict.fromkeys(["reltime", "abstime", "splittime"], 1),
     **dict.fromkeys([*_CONTEXT_CALLS, "regexps", "replace"], 4),
@@ -49,6 +50,7 @@ class Reads:
     # It evaluates names inside nested ads, from where either side's attribute may be found.
     in_context: bool = False
     error: str = ""
+    calls_time: bool = False
 
     @classmethod
     def of_names(cls, names: frozenset[str]) -> "Reads":
@@ -71,6 +73,7 @@ class Reads:
             self.hidden or other.hidden,
             self.in_context or other.in_context,
             self.error or other.error,
+            self.calls_time or other.calls_time,
         )
 
 
@@ -86,7 +89,7 @@ def reads_of_node(root: Node) -> Reads:
     if root.kind is Kind.CALL and root.value == WITHHELD and root.children:
         return Reads(error=string_of(root.children[0].text) or WITHHELD)
     uses: Counter[tuple[str, str]] = Counter()
-    evals, hazard, hidden, in_context, nested = [], 0, False, False, False
+    evals, hazard, hidden, in_context, nested, calls_time = [], 0, False, False, False, False
     pending = [root]
     while pending:
         node = pending.pop()
@@ -110,6 +113,7 @@ def reads_of_node(root: Node) -> Reads:
             # Its attributes may use each other, out of sight of the count of size.
             hazard += (MAX_HAZARD + 1) * any(child.kind is not Kind.LITERAL for child in node.children)
         elif node.kind is Kind.CALL:
+            calls_time |= node.value == "time"
             hazard += _HAZARDS.get(node.value, MAX_HAZARD + 1)
             in_context |= node.value in _CONTEXT_CALLS
             if node.value == "eval":
@@ -118,4 +122,4 @@ def reads_of_node(root: Node) -> Reads:
     hidden |= bool(evals) and (nested or in_context)
     # Rounded up, so that expressions which differ only in their constants read alike.
     size = 1 << len(root.text).bit_length()
-    return Reads(tuple(sorted(uses.items())), size, hazard, tuple(evals), hidden, in_context)
+    return Reads(tuple(sorted(uses.items())), size, hazard, tuple(evals), hidden, in_context, calls_time=calls_time)

@@ -69,7 +69,7 @@ def stitch(height: int, width: int, blocks: Sequence[Block]) -> Relation:
     owns = [spread(height, places, relation.own) for places, _, relation in blocks]
     others = [spread(width, places, relation.other) for _, places, relation in blocks]
     (own, own_first), (other, other_first) = joint(*owns), joint(*others)
-    truths = np.empty((len(own_first), len(other_first)), np.uint8)
+    truths = np.empty((len(own_first), len(other_first)), np.result_type(*{block[2].truths.dtype for block in blocks}))
     for own_labels, other_labels, (_, _, relation) in zip(owns, others, blocks, strict=True):
         rows, columns = own_labels[own_first], other_labels[other_first]
         truths[np.ix_(rows > 0, columns > 0)] = relation.truths[np.ix_(rows[rows > 0] - 1, columns[columns > 0] - 1)]

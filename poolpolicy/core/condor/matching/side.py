@@ -75,13 +75,13 @@ class Grouping:
     def per_class(self, test: Any, dtype: type = bool) -> Any:
         return np.fromiter(map(test, self.closures), dtype, len(self.closures))[self.closure_of]
 
-    def ad_texts(self, wanted: Rows | None = None) -> list[str]:
+    def ad_texts(self, wanted: Rows | None = None, clock: str = "") -> list[str]:
         """For each class, or each wanted one, the least ad that evaluates as its rows do."""
         wanted = np.arange(len(self)) if wanted is None else wanted
         texts = np.empty(len(wanted), object)
         for places in members(self.closure_of[wanted]):
             closure, rows = self.closures[self.closure_of[wanted[places[0]]]], self.rows[wanted[places]]
-            texts[places] = self.side.ad_texts(closure.found, rows, self.in_progress)
+            texts[places] = self.side.ad_texts(closure.found, rows, self.in_progress, clock)
         return texts.tolist()
 
 
@@ -103,10 +103,17 @@ class Side:
     def known(self, names: frozenset[str]) -> frozenset[str]:
         return frozenset(name for name in names if name in self.ads.columns)
 
+    def reads_in(self, name: str) -> list[Reads]:
+        """Returns the different things that the values of an attribute read."""
+        return list(filter(None, self._structure(name)[1])) if name in self.ads.columns else []
+
     def expression(self, text: str) -> bindings.Expression | None:
         return bindings.make_expression(bindings.pin_clock(text, self.now))
 
-    def ad_texts(self, names: list[str], rows: Rows, in_progress: frozenset[str] = frozenset()) -> list[str]:
+    def ad_texts(
+        self, names: list[str], rows: Rows, in_progress: frozenset[str] = frozenset(), clock: str = ""
+    ) -> list[str]:
+        """With `clock`, the ads read the time from the attribute of that name."""
         # To HTCondor, an attribute that is met again while it is being evaluated is undefined.
         head = "".join([f"[CurrentTime={self.now}", *(f";{_quoted(name)}=undefined" for name in in_progress)])
         parts = [[head] * len(rows)]
@@ -114,7 +121,9 @@ class Side:
             if name not in in_progress:
                 column, prefix = self.ads.columns[name], f";{_quoted(name)}="
                 codes = column.at(rows).tolist()
-                lines = {code: prefix + bindings.pin_clock(column.texts[code], self.now) for code in set(codes)}
+                lines = {
+                    code: prefix + bindings.pin_clock(column.texts[code], clock or self.now) for code in set(codes)
+                }
                 parts.append(list(map((lines | {0: ""}).__getitem__, codes)))
         return list(map("".join, zip(*parts, ["]"] * len(rows), strict=True)))
 

@@ -62,7 +62,7 @@ def test_reading_in_pages_loses_and_repeats_nothing(pool, monkeypatch):
     monkeypatch.setattr(calls, "PAGE_ADS", 1)
     [schedd] = pool.ads("condor_status", "-schedd", pool.machine("cm"))
 
-    assert sorted(calls.jobs(schedd["MyAddress"]).numbers("ProcId")) == [0, 1, 2, 3, 4]
+    assert sorted(calls.jobs(schedd["MyAddress"], "23.9.6").numbers("ProcId")) == [0, 1, 2, 3, 4]
     assert sorted(calls.slots(pool.address).strings("Name")) == sorted(ad["Name"] for ad in pool.slots())
 
 

@@ -116,7 +116,7 @@ def test_a_chain_of_5000_is_one_node(operator):
     "piece", ["(", "!", "f(", "{", "[a=", "a?:", "a?b:", "a+", "a.", "a[", "a||b&&c|d^e&f==g<h<<i+j*("]
 )
 def test_deep_nesting_is_refused_before_it_can_exhaust_a_stack(piece):
-    with pytest.raises(TooComplex, match="100 levels"):
+    with pytest.raises(TooComplex, match="1,000 levels"):
         parse(piece * 2000 + "a")
 
 
