@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
 from poolpolicy.core.environment import SettingError, is_collector, read_environment
 from poolpolicy.core.web.inert_text import inert
@@ -72,15 +73,31 @@ def build_parser() -> argparse.ArgumentParser:
     confirm.set_defaults(run=run_confirm)
 
     export = commands.add_parser("export", help="print every draft as one YAML file")
+    export.add_argument("--published", action="store_true", help="print what is in force, in place of the drafts")
     export.set_defaults(run=run_export)
     apply = commands.add_parser("apply", help="bring the drafts to what a YAML file says; publishes nothing")
     apply.add_argument("file", metavar="FILE", help="- is standard input")
     apply.add_argument("--dry-run", action="store_true", help="print the difference, and save nothing")
+    apply.add_argument("--preview", action="store_true", help="with --dry-run: its effect on the queue, as Markdown")
     apply.add_argument("--prune", action="store_true", help="delete what a section of the file leaves out")
     apply.add_argument("--force", action="store_true", help="go ahead even if that sets back someone's change")
     apply.add_argument("--reason", default="", help="for the audit log")
     apply.set_defaults(run=run_apply)
-    for command in (export, apply, backup, restore, confirm):
+    publish = commands.add_parser("publish", help="publish every draft that differs from what is published, or none")
+    publish.add_argument("--all-pending", action="store_true", required=True, help="every such site, and the pool")
+    publish.add_argument("--reason", default="", help="for the history and the audit log")
+    publish.add_argument("--dry-run", action="store_true", help="print the preview and its digest, and publish nothing")
+    publish.add_argument("--digest", help="from a preview; publish only if that is still what would go out")
+    publish.add_argument("--accept-obstacles", action="store_true", help="go ahead even if that brings an obstacle")
+    publish.set_defaults(run=run_publish)
+    for command in (apply, publish):
+        command.add_argument(
+            "--as",
+            dest="account",
+            metavar="ACCOUNT",
+            help="act with its name and rights; default: an admin, named after the system user",
+        )
+    for command in (export, apply, publish, backup, restore, confirm):
         command.add_argument("--demo", action="store_true", help="for the demo's server")
 
     serve = commands.add_parser("serve", help="run one service, on PostgreSQL and Redis")
@@ -95,6 +112,10 @@ def build_parser() -> argparse.ArgumentParser:
     formats = "-long, -json or -xml; may be gzipped"
     explain.add_argument("--slots", type=Path, required=True, metavar="FILE", help=f"from condor_status {formats}")
     explain.add_argument("--jobs", type=Path, required=True, metavar="FILE", help=f"from condor_q {formats}")
+    explain.add_argument("--accounting", type=Path, metavar="FILE", help="from condor_userprio -long, for quotas")
+    explain.add_argument(
+        "--schedds", type=Path, metavar="FILE", help="from condor_status -schedd -long, for their limits"
+    )
     explain.add_argument("--now", type=epoch_seconds, metavar="EPOCH", help="default: the time of the dump")
     explain.add_argument("--json", action="store_true", help="print every job and the capacity as JSON")
     explain.set_defaults(run=run_explain)
@@ -197,7 +218,7 @@ def run_export(options: argparse.Namespace) -> None:
     prepare(demo=options.demo)
     from poolpolicy.management.policy import export
 
-    export()
+    export(published=options.published)
 
 
 def run_apply(options: argparse.Namespace) -> None:
@@ -206,7 +227,20 @@ def run_apply(options: argparse.Namespace) -> None:
     prepare(demo=options.demo)
     from poolpolicy.management.policy import apply
 
-    apply(file=options.file, dry_run=options.dry_run, prune=options.prune, force=options.force, reason=options.reason)
+    apply(**_chosen(options, "file", "dry_run", "preview", "prune", "force", "reason", "account"))
+
+
+def run_publish(options: argparse.Namespace) -> None:
+    from poolpolicy.management.startup import prepare
+
+    prepare(demo=options.demo)
+    from poolpolicy.management.policy import publish
+
+    publish(**_chosen(options, "reason", "dry_run", "digest", "accept_obstacles", "account"))
+
+
+def _chosen(options: argparse.Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in names}
 
 
 def run_serve(options: argparse.Namespace) -> None:
@@ -231,7 +265,14 @@ def run_explain(options: argparse.Namespace) -> None:
     from poolpolicy.core.condor.ads.dumps import DumpError
 
     try:
-        explain(slots_file=options.slots, jobs_file=options.jobs, now=options.now, as_json=options.json)
+        explain(
+            slots_file=options.slots,
+            jobs_file=options.jobs,
+            accounting_file=options.accounting,
+            schedds_file=options.schedds,
+            now=options.now,
+            as_json=options.json,
+        )
         sys.stdout.flush()
     except DumpError as error:
         raise CommandFailed(str(error)) from None

@@ -73,6 +73,7 @@ def _analysis(latest: results.Results) -> Iterator[Metric]:
     verdicts = {(verdict,): jobs for verdict, jobs in latest.analysis.verdict_counts().items()}
     yield _gauge("jobs", "Idle and held jobs.", ("verdict",), verdicts)
     yield _gauge("unplaced_jobs", "Idle jobs that the free slots have no room for.", (), {(): capacity.unplaced_jobs})
+    yield _gauge("limited_jobs", "Idle jobs that a quota or limit holds back.", (), {(): capacity.limited_jobs})
 
 
 def _rollout(slots: Slots) -> Iterator[Metric]:

@@ -23,6 +23,8 @@ POLL_SECONDS = _environment.poll_seconds
 DAEMON_TIMEOUT_SECONDS = _environment.daemon_timeout_seconds
 REMEMBER_PILOTS_SECONDS = 3600 * _environment.remember_pilots_hours
 SITE_ATTRIBUTES = _environment.site_attributes
+OWN_SCHEDDS = _environment.own_schedds
+SYNC_SECONDS = _environment.sync_seconds
 PUBLIC_URL = "" if DEMO else https_origin("POOLPOLICY_URL", env.str("POOLPOLICY_URL", ""))
 OIDC_PROVIDER = None if DEMO else provider_from(os.environ)
 # The demo stays embedded, so that sample data cannot reach a real database or broker.

@@ -14,8 +14,9 @@ from poolpolicy.core.publishing.progress import is_held_back
 from poolpolicy.core.web.background import start_on_commit
 from poolpolicy.core.web.leases import lease
 from poolpolicy.demo.pool import read_sample_pool, sample_configs
+from sites.models import Block, Ceiling
 from sites.nodes.preflight.readers import Reader
-from sites.services import restarts
+from sites.services import caps, restarts, sources, vacating
 from sites.services.delivery.reconfig import note_stragglers, reconfigure
 from sites.services.polls.current_slots import current_slots
 from sites.services.polls.home_domains import learn_home_domains
@@ -38,6 +39,9 @@ def poll() -> None:
                 # The analysis needs the negotiators' constraints, and these daemons are few. Nodes are read apart.
                 read_what_is_due([POOL], _ask)
                 start_on_commit("read_configs")
+                vacating.note_empty_places()
+                if Block.active().exists() or Ceiling.objects.exists():
+                    start_on_commit("tend_blocks")
                 try:
                     slots = analyse_snapshot(snapshot.token).supply.slots
                 except Exception as error:
@@ -66,6 +70,8 @@ def sweep() -> None:
         deliver.apply_async([target_id], expires=60)
     if not is_held_back():
         check_folders.apply_async(expires=60)
+        if sources.due_groups().exists():
+            sync.apply_async(expires=60)
     if restarts.due().exists():
         restart.apply_async(expires=60)
 
@@ -84,3 +90,20 @@ def check_folders() -> None:
 @app.task(name="restart")
 def restart() -> None:
     restarts.restart_due_nodes()
+
+
+@app.task(name="tend_blocks")
+def tend_blocks() -> None:
+    with lease("blocks") as held:
+        if held and not is_held_back() and not holds.awaits_comparison():
+            caps.apply_caps()
+            vacating.vacate_what_is_due()
+
+
+@app.task(name="sync")
+def sync() -> None:
+    # One source is read at a time, so that slow ones leave the other workers free to deliver.
+    with lease("sources") as held:
+        if held and not holds.awaits_comparison():
+            for group in sources.due_groups():
+                sources.sync_group(actor=sources.ACTOR, group=group)

@@ -2,6 +2,7 @@
 (() => {
   const banner = document.getElementById("request-error");
   const isRefresh = (event) => event.detail.requestConfig?.elt.getAttribute("hx-trigger")?.startsWith("every") ?? false;
+  const sentAt = new Map();
   let busy = 0;
 
   function report(event, text) {
@@ -41,8 +42,15 @@
 
   document.addEventListener("submit", (event) => {
     const question = event.submitter?.dataset.confirm;
-    if (question && !confirm(question)) event.preventDefault();
-    if (!event.defaultPrevented) document.body.classList.add("loading");
+    // A second click would send the change again. After a while it may be meant, as when the first was stopped.
+    const isRepeat = event.target.method === "post" && event.timeStamp - (sentAt.get(event.target) ?? -Infinity) < 10000;
+    if (isRepeat || (question && !confirm(question))) event.preventDefault();
+    if (event.defaultPrevented) return;
+    sentAt.set(event.target, event.timeStamp);
+    document.body.classList.add("loading");
   });
-  addEventListener("pageshow", () => document.body.classList.remove("loading"));
+  addEventListener("pageshow", () => {
+    sentAt.clear();
+    document.body.classList.remove("loading");
+  });
 })();

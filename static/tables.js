@@ -67,3 +67,9 @@
   document.addEventListener("htmx:afterSettle", prepare);
   prepare();
 })();
+
+// The box in a table's header ticks every row.
+document.addEventListener("change", ({target}) => {
+  if (!target.matches("[data-tick-all]")) return;
+  for (const box of target.closest("table").querySelectorAll("tbody [type=checkbox]")) box.checked = target.checked;
+});

@@ -24,9 +24,10 @@ STARTS_PROGRAMS = {
     *("pool", "make_pool", "make_module_pool", "make_server", "make_module_server", "live_server", "page"),
     *("database_url", "redis_url", "sshd", "running_cluster", "pilots", "dashboard", "manage"),
 }
-# These run the product's commands as programs of their own, start servers in other ways, or try thousands of cases.
+# These run the product's commands as programs of their own, start servers in other ways, or try many cases.
 SLOW_PATHS = (
     "tests/promises/",
+    "tests/sites/services/everyday/",
     "tests/poolpolicy/management/running/",
     "tests/poolpolicy/management/test_broker.py",
     "tests/poolpolicy/core/condor/test_config_check.py",
@@ -37,7 +38,16 @@ SLOW_PATHS = (
 # A test whose id has one of these runs only with --long, which keeps CI well within half an hour.
 LONG = (
     "test_a_restore_brings_back_the_policy_and_nobody_who_was_shut_out[postgresql]",
-    "test_without_the_replaced_database_everyone_is_locked_until_confirmed[sqlite]",
+    "test_without_the_replaced_database_everyone_is_locked_until_confirmed",
+    "no_guard_goes_off[2-8-2]",
+    "returns_unseen[1]",
+    "test_a_job_that_is_past_its_fair_share_runs_once_another_has_ended",
+    "test_odd_values_in_any_one_field_cause_no_500",
+    "test_the_demo_is_chosen_by_its_flag_or_its_setting",
+    "test_all_sites_are_adopted_and_published_in_one_batch",
+    "test_a_job_runs_once_there_is_a_node_room_for_backfill_or_a_free_partner",
+    "filled_as_foreseen[partitionable]",
+    "filled_as_foreseen[consumption policy]",
     "test_schemathesis_finds_no_500",
     "scrolls_sideways[dark-375]",
     "test_the_environment_is_built_once",

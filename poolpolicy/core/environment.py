@@ -13,6 +13,7 @@ PREFIX = "POOLPOLICY_"
 
 _COLLECTOR = re.compile(r"(?:\w[\w.-]*|\[[0-9A-Fa-f:.]+\])(?::(?P<port>[0-9]{1,5}))?(?:\?sock=[\w.-]+)?", re.ASCII)
 _HOST = re.compile(r"\*|[A-Za-z0-9.-]+|\[[0-9A-Fa-f:.]+\]")
+_SCHEDD = re.compile(r"[\w.@*?-]+", re.ASCII)
 _ATTRIBUTE = re.compile(r"(?!(true|false|undefined|error|is|isnt|my|target|parent)\b)[a-z_]\w{0,63}", re.I | re.ASCII)
 # These are checked where they are used.
 _OTHER_SETTINGS = ("HOME", "URL", "SSH_CONFIG")
@@ -34,9 +35,12 @@ class Environment:
     daemon_timeout_seconds: float
     remember_pilots_hours: float
     site_attributes: list[str]
+    own_schedds: list[str]
     high_priority_attribute: str
     qos_attribute: str
     runtime_attribute: str
+    person_attribute: str
+    sync_seconds: float
 
 
 def read_environment() -> Environment:
@@ -52,9 +56,12 @@ def read_environment() -> Environment:
         site_attributes=_words(
             "SITE_ATTRIBUTES", ["GLIDEIN_Site"], _ATTRIBUTE.fullmatch, "ClassAd attribute names, such as GLIDEIN_Site"
         ),
+        own_schedds=_words("OWN_SCHEDDS", [], _SCHEDD.fullmatch, "schedd names or patterns, such as ap*.example.org"),
         high_priority_attribute=_attribute("HIGH_PRIORITY_ATTRIBUTE", "IsHighPriorityJob"),
         qos_attribute=_attribute("QOS_ATTRIBUTE", "QoS"),
         runtime_attribute=_attribute("RUNTIME_ATTRIBUTE", "MaxRuntime"),
+        person_attribute=_attribute("PERSON_ATTRIBUTE", "User"),
+        sync_seconds=_number("SYNC_SECONDS", 300, "seconds", 1, 7 * 86400),
     )
     _refuse_shared_attributes(environment)
     _refuse_misspelt_names([*map(str.upper, vars(environment)), *_OTHER_SETTINGS])

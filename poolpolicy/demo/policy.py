@@ -24,6 +24,7 @@ from sites.models import Group, Pool, Qos, Site, Tier
 from sites.services.blocks import add_block
 from sites.services.delivery.targets import channel_for
 from sites.services.publishing.publish_drafts import publish_pool, publish_site
+from sites.services.publishing.publish_shared import publish_shared
 
 ACTOR = system_actor("demo")
 
@@ -38,6 +39,9 @@ def seed() -> None:
     if snapshot := polling.store(read_sample_pool(earlier, SITES + AWAY_SITES), earlier):
         invent_history(figures_of(analyse_snapshot(snapshot.token)))
     add_block(actor=ACTOR, machine=f"wn003.campus.{DOMAIN}", minutes=3 * 24 * 60, reason="A disk is being replaced")
+    add_block(actor=ACTOR, user="analysis07", minutes=6 * 60, reason="These jobs overload the storage")
+    analysis = _add(Group.objects.get(name="analysis"), members=[*ANALYSTS, "vo:sample"])
+    publish_shared(actor=ACTOR, shared=analysis, reason="Grid jobs of the sample VO count as analysis")
     drafts.save(actor=ACTOR, draft=Site.objects.get(name="Harbour GPU"), values={"denied_users": ["analysis03"]})
     poll()
 
@@ -45,7 +49,7 @@ def seed() -> None:
 def _add_policy() -> None:
     _add(Pool.load(), home_domains=[DOMAIN])
     _add(Group(), name="production", members=list(PRODUCTION))
-    _add(Group(), name="analysis", members=list(ANALYSTS))
+    publish_shared(actor=ACTOR, shared=_add(Group(), name="analysis", members=list(ANALYSTS)), reason="First members")
     production = _add(Tier(), name="production only", mode="restricted", users=["group:production"])
     _add(View(), name="Production", job_constraint="IsProduction")
     _add(View(), name="Analysis on pilots", job_constraint="IsProduction =!= true", slot_constraint="GLIDEIN_ToDie > 0")
@@ -57,8 +61,8 @@ def _add_policy() -> None:
         "Summit Ridge": {"hosts": [f"*.summit-ridge.{DOMAIN}"], "tier": production},
         "Harbour GPU": {"hosts": [f"*.harbour-gpu.{DOMAIN}"], "gpu_jobs_only": True},
         "Observatory": {"hosts": [f"*.observatory.{DOMAIN}"], "layout": "suspendable"},
-        "Lakeside": {},
-        "Northfield": {"denied_users": ["analysis12"]},
+        "Lakeside": {"labels": ["grid"], "contact": f"ops@lakeside.{DOMAIN}"},
+        "Northfield": {"denied_users": ["analysis12"], "labels": ["grid"], "job_max_cpus": 16},
     }
     for name, values in sites.items():
         publish_site(actor=ACTOR, site=_add(Site(), name=name, **values), reason="First policy of the sample pool")

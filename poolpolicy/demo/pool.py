@@ -8,6 +8,7 @@ from poolpolicy.core.condor.classads.literals import quote
 from poolpolicy.core.condor.daemons.client import PoolReading
 from poolpolicy.core.publishing import revisions
 from poolpolicy.core.publishing.header import POOL
+from poolpolicy.demo.accounting import sample_accounting
 from poolpolicy.demo.paired import paired_slots
 from poolpolicy.demo.queue import sample_jobs
 from poolpolicy.demo.slots import DOMAIN, SCHEDDS, SITES, SampleSite, sample_slots
@@ -27,7 +28,7 @@ _WITH_OWN_ATTRIBUTE = ("wn001.campus.", "wn002.campus.")
 def read_sample_pool(moment: datetime, sites: tuple[SampleSite, ...] = SITES) -> PoolReading:
     now, known = int(moment.timestamp()), directory()
     ads = sample_slots(now, sites) + paired_slots(now)
-    table = AdTable.from_ads(ads)
+    table, jobs = AdTable.from_ads(ads), sample_jobs(ads, now)
     slots = Slots(table, known)
     published = revisions.latest_of(site.key for site in known.sites)
     for site in known.sites:
@@ -37,7 +38,8 @@ def read_sample_pool(moment: datetime, sites: tuple[SampleSite, ...] = SITES) ->
             )
     return PoolReading(
         slots=table,
-        jobs=AdTable.from_ads(sample_jobs(ads, now)),
+        jobs=AdTable.from_ads(jobs),
+        accounting=AdTable.from_ads(sample_accounting(jobs)),
         schedds=AdTable.from_ads(_daemon(name, "schedd") for name in SCHEDDS),
         negotiators=AdTable.from_ads([_daemon(f"cm.{DOMAIN}", "negotiator")]),
         collector="sample",

@@ -19,10 +19,20 @@ _WAITING: tuple[tuple[str, int, Ad], ...] = (
     ("analysis04", 35, {"RequestMemory": "131072"}),
     ("analysis05", 200, {"Requirements": f"(TARGET.HasSingularty) && {_USUAL}"}),
     ("analysis06", 12, {"RequestMemory": "4000000"}),
-    ("analysis07", 25, {"JobStatus": "5", "HoldReason": '"Transfer input files failure: no such file run7.cfg"'}),
+    (
+        "analysis07",
+        25,
+        {
+            "JobStatus": "5",
+            "HoldReasonCode": "13",
+            "HoldReason": '"Transfer input files failure: no such file run7.cfg"',
+        },
+    ),
     ("analysis08", 150, {"RequestCpus": "8", "RequestMemory": "24576", "MaxRuntime": str(240 * HOUR)}),
     ("analysis10", 8, {"RequestCpus": "48", "RequestMemory": "40960", "MaxRuntime": str(12 * HOUR)}),
     ("analysis09", 1, {"JobUniverse": "7"}),
+    ("analysis11", 80, {"AccountingGroup": '"group_teaching.analysis11"', "RequestMemory": "1024"}),
+    ("analysis12", 3, {"NumJobStarts": "14", "ExitCode": "127", "OnExitRemove": "ExitCode == 0"}),
 )
 
 

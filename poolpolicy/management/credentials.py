@@ -6,15 +6,14 @@ import sys
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from poolpolicy.core.accounts.access import COMMAND_LINE, system_actor
+from poolpolicy.core.accounts.access import command_actor
 from poolpolicy.core.accounts.locks import confirm
 from poolpolicy.core.accounts.models import Role, Token, User
 from poolpolicy.core.accounts.tokens import issue_token
 from poolpolicy.core.accounts.users import create_user, give_password, reset_password
 from poolpolicy.management.errors import CommandFailed
 
-# No account can have a space in its name, so none can pass for this actor in the audit log.
-ACTOR = system_actor(COMMAND_LINE)
+ACTOR = command_actor()
 
 
 @transaction.atomic

@@ -1,10 +1,18 @@
-"""The `export` and `apply` commands."""
+"""The `export`, `apply` and `publish` commands."""
 
 import sys
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+from django.core.exceptions import PermissionDenied, ValidationError
+
+from poolpolicy.core.accounts.access import refuse_locked
+from poolpolicy.core.accounts.models import User
 from poolpolicy.core.audit.request_id import current_request_id
+from poolpolicy.core.publishing.header import POOL
 from poolpolicy.core.publishing.revisions import MAX_REASON
 from poolpolicy.core.web.errors import ConflictError
 from poolpolicy.core.web.inert_text import inert
@@ -12,15 +20,22 @@ from poolpolicy.management.credentials import ACTOR
 from poolpolicy.management.errors import CommandFailed
 from poolpolicy.policy_file.applying import DEFAULT_REASON, apply_policy
 from poolpolicy.policy_file.exporting import export_policy
+from poolpolicy.policy_file.in_force import export_published
 from poolpolicy.policy_file.problems import PolicyFileError
+from poolpolicy.policy_file.report import report_of
 from poolpolicy.policy_file.tree import MAX_BYTES
+from sites.models import Site
+from sites.services.previews.reviews import review_of_drafts
+from sites.services.previews.unpublished_changes import pending_drafts
+from sites.services.publishing.publish_drafts import publish_many
+from sites.services.publishing.unseen_changes import rollback_cautions
 
 
-def export() -> None:
-    sys.stdout.write(export_policy()[0])
+def export(*, published: bool) -> None:
+    sys.stdout.write(export_published() if published else export_policy()[0])
 
 
-def apply(*, file: str, dry_run: bool, prune: bool, force: bool, reason: str) -> None:
+def apply(*, file: str, reason: str, account: str | None, **options: Any) -> None:
     if len(reason) > MAX_REASON:
         raise CommandFailed(f"The reason has {len(reason):,} characters; the limit is {MAX_REASON:,}.")
     try:
@@ -28,14 +43,46 @@ def apply(*, file: str, dry_run: bool, prune: bool, force: bool, reason: str) ->
             data = source.read(MAX_BYTES + 1)
     except OSError as error:
         raise CommandFailed(f"Cannot read {file}: {error.strerror}.") from None
+    with _acting_as(account) as actor:
+        try:
+            difference = apply_policy(actor=actor, data=data, reason=reason.strip() or DEFAULT_REASON, **options)
+        except PolicyFileError as error:
+            raise CommandFailed(
+                "\n".join([*(f"{file}: {text}" for text in error.messages), "Nothing changed."])
+            ) from None
+        except ConflictError as error:
+            raise CommandFailed(f"{file}: {error}\nNothing changed.") from None
+    print(inert(difference.preview or difference.text))
+
+
+def publish(*, reason: str, dry_run: bool, digest: str | None, accept_obstacles: bool, account: str | None) -> None:
+    with _acting_as(account) as actor:
+        if not (pending := [draft for draft, _ in pending_drafts()]):
+            return print("There is nothing to publish.")
+        sites = [draft for draft in pending if isinstance(draft, Site)]
+        review = review_of_drafts(sites, pool := len(sites) < len(pending))
+        print(inert(report_of(review)))
+        if dry_run:
+            return print("\nThis was a dry run, so nothing was published.")
+        policies = [(draft, review.proposal.policies[getattr(draft, "key", POOL)]) for draft in pending]
+        if digest is None and any(rollback_cautions(*each) for each in policies):
+            raise ConflictError("Nothing was published: it would undo a rollback. To do that, pass the --digest above.")
+        options: dict[str, Any] = {"reason": reason, "digest": digest or review.pending.digest}
+        made = publish_many(actor=actor, sites=sites, pool=pool, accept_obstacles=accept_obstacles, **options)
+    names = {site.key: f"site {site}" for site in sites}
+    print(
+        "", *(f"Published {revision} of {names.get(revision.channel_id, 'the pool')}." for revision in made), sep="\n"
+    )
+
+
+@contextmanager
+def _acting_as(account: str | None) -> Iterator[User]:
     # The audit log groups the entries of one request.
     current_request_id.set(uuid.uuid4().hex)
     try:
-        difference = apply_policy(
-            actor=ACTOR, data=data, dry_run=dry_run, prune=prune, force=force, reason=reason.strip() or DEFAULT_REASON
-        )
-    except PolicyFileError as error:
-        raise CommandFailed("\n".join([*(f"{file}: {text}" for text in error.messages), "Nothing changed."])) from None
-    except ConflictError as error:
-        raise CommandFailed(f"{file}: {error}\nNothing changed.") from None
-    print(inert(difference.text))
+        if (actor := ACTOR if account is None else User.objects.filter(username=account).first()) is None:
+            raise CommandFailed(f"There is no account {account!r}.")
+        refuse_locked(actor)
+        yield actor
+    except (ValidationError, ConflictError, PermissionDenied) as error:
+        raise CommandFailed("\n".join(getattr(error, "messages", [str(error)]))) from None

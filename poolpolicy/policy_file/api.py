@@ -17,6 +17,7 @@ from poolpolicy.core.publishing.revisions import MAX_REASON
 from poolpolicy.core.web.api import StrictSerializer, validated
 from poolpolicy.policy_file.applying import DEFAULT_REASON, apply_policy
 from poolpolicy.policy_file.exporting import export_policy
+from poolpolicy.policy_file.in_force import export_published
 from poolpolicy.policy_file.problems import PolicyFileError
 from poolpolicy.policy_file.tree import MAX_BYTES
 
@@ -32,6 +33,7 @@ class FileParser(BaseParser):
 
 class ApplyQuery(StrictSerializer):
     dry_run = serializers.BooleanField(default=False, help_text="Check and compare, and save nothing.")
+    preview = serializers.BooleanField(default=False, help_text="With dry_run: also try it on the live queue.")
     prune = serializers.BooleanField(default=False, help_text="Delete what a section of the file leaves out.")
     force = serializers.BooleanField(default=False, help_text="Go ahead even if that sets back someone's change.")
     reason = serializers.CharField(default=DEFAULT_REASON, max_length=MAX_REASON)
@@ -48,6 +50,11 @@ class PolicyDifferenceSerializer(serializers.Serializer):
     changes = PolicyChangeSerializer(many=True)
     kept = serializers.ListField(child=serializers.CharField(), help_text="What pruning would delete.")
     diff = serializers.CharField(source="text")
+    preview = serializers.CharField(allow_blank=True, help_text="As Markdown, if it was asked for.")
+
+
+class ExportQuery(StrictSerializer):
+    published = serializers.BooleanField(default=False, help_text="What is in force, in place of the drafts.")
 
 
 class ExportView(APIView):
@@ -55,9 +62,11 @@ class ExportView(APIView):
         # Only errors are JSON, so a client may accept YAML alone.
         return super().perform_content_negotiation(request, force=True)
 
-    @extend_schema(responses={(200, YAML): str})
+    @extend_schema(parameters=[ExportQuery], responses={(200, YAML): str})
     def get(self, request: Request) -> HttpResponse:
         """Every draft, as one YAML file."""
+        if validated(ExportQuery, request.query_params.dict())["published"]:
+            return HttpResponse(export_published(), content_type=YAML)
         text, digest = export_policy()
         return HttpResponse(text, content_type=YAML, headers={"ETag": f'"{digest}"'})
 

@@ -1,7 +1,8 @@
 """Bringing the drafts to what a policy file says, all or nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 from django.core.exceptions import PermissionDenied, ValidationError
@@ -10,18 +11,23 @@ from poolpolicy.core.accounts.access import require
 from poolpolicy.core.accounts.models import Role, User
 from poolpolicy.core.publishing import drafts
 from poolpolicy.core.publishing.drafts import Draft
+from poolpolicy.core.publishing.header import POOL as POOL_KEY
 from poolpolicy.core.publishing.lock import policy_lock, rehearsal
 from poolpolicy.core.web.errors import ConflictError, StaleError
 from poolpolicy.policy_file.difference import Difference, changes_between
 from poolpolicy.policy_file.exporting import current_state
 from poolpolicy.policy_file.problems import PolicyFileError, Problem, path_to, refusal
 from poolpolicy.policy_file.reading import Entry, PolicyFile, read_policy
+from poolpolicy.policy_file.report import fenced, report_of
 from poolpolicy.policy_file.sections import GROUPS, POOL, QOS, SITES, TIERS, VIEWS, Section
 from poolpolicy.policy_file.setbacks import last_entry, note_apply, refuse_setbacks
-from sites.models import Group, Qos, Site
+from sites.models import Group, Pool, Qos, Site
 from sites.models.tier import DEFAULT_TIER
 from sites.policy.names import is_name
 from sites.policy.places import twins_among
+from sites.services.previews.proposals import Proposal, of_drafts
+from sites.services.previews.reviews import review_of_drafts
+from sites.services.previews.unpublished_changes import pending_drafts
 from sites.services.publishing.retire_site import remove_site
 
 DEFAULT_REASON = "Applied a policy file"
@@ -32,6 +38,7 @@ def apply_policy(
     actor: User,
     data: bytes,
     dry_run: bool = False,
+    preview: bool = False,
     prune: bool = False,
     force: bool = False,
     reason: str = DEFAULT_REASON,
@@ -39,12 +46,14 @@ def apply_policy(
 ) -> Difference:
     """A dry run makes every write and rolls back, so it is refused exactly when the real one would be."""
     require(actor, Role.COORDINATOR)
+    if preview and not dry_run:
+        raise ValidationError({"preview": "A preview needs a dry run. Add --dry-run (dry_run=true)."})
     file = read_policy(data)
     with rehearsal() if dry_run else policy_lock():
         before, started_after = current_state(), last_entry()
         if version is not None and version != drafts.digest_of(before):
             raise StaleError("The policy changed after you exported it. Export it again, then repeat your change.")
-        unlisted = _unlisted(file)
+        unlisted, drafted = _unlisted(file), _drafted().policies if preview else {}
         doomed = unlisted if prune else {}
         # Nothing names these, and they may hold a name, a range or a place that the file gives to another.
         _delete(actor, file, doomed, (QOS, VIEWS, SITES), reason)
@@ -56,8 +65,34 @@ def apply_policy(
         if not force and version is None:
             refuse_setbacks(actor, file, changes, started_after)
         note_apply(file, changes, started_after)
-    kept = [] if prune else [f"{section.key}.{draft}" for section, left in unlisted.items() for draft in left]
-    return Difference(dry_run, changes, kept)
+        kept = [] if prune else [f"{section.key}.{draft}" for section, left in unlisted.items() for draft in left]
+        difference = Difference(dry_run, changes, kept)
+        return replace(difference, preview=_preview(file, difference, drafted)) if preview else difference
+
+
+def _drafted() -> Proposal:
+    return of_drafts(list(Site.objects.select_related("tier")), Pool.load())
+
+
+def _preview(file: PolicyFile, difference: Difference, before: Mapping[str, object]) -> str:
+    """Previews each pending draft that the file names or changes, and lists the others, which may go out with them."""
+    after, named = _drafted().policies, {entry.name for entry in file.entries if entry.section is SITES}
+
+    def is_of_the_file(draft: Site | Pool) -> bool:
+        if isinstance(draft, Site):
+            return draft.name in named or after[draft.key] != before.get(draft.key)
+        return bool({POOL, QOS} & set(file.sections)) or after[POOL_KEY] != before[POOL_KEY]
+
+    pending = pending_drafts()
+    own = [draft for draft, _ in pending if is_of_the_file(draft)]
+    sites = [draft for draft in own if isinstance(draft, Site)]
+    others = [f"{draft.noun} {draft}: {text}" for draft, words in pending if draft not in own for text in words]
+    parts = [
+        fenced("What the file changes in the drafts", difference.text.splitlines(), "diff"),
+        report_of(review_of_drafts(sites, len(own) > len(sites))) if own else "It changes no published policy.",
+        fenced("Also pending, and not from this file", others),
+    ]
+    return "\n\n".join(filter(None, parts))
 
 
 def _unlisted(file: PolicyFile) -> dict[Section, list[Draft]]:

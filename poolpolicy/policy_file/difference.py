@@ -22,6 +22,8 @@ class Difference:
     changes: list[Change]
     # What a section of the file leaves out, and pruning would delete.
     kept: list[str]
+    # What publishing the changed drafts would do, as Markdown. Empty unless it was asked for.
+    preview: str = ""
 
     @property
     def text(self) -> str:

@@ -1,5 +1,7 @@
 """The drafts as a policy file."""
 
+from typing import Any
+
 import yaml
 
 from poolpolicy.core.publishing.drafts import digest_of
@@ -30,4 +32,8 @@ def export_policy() -> tuple[str, str]:
         if pool["home_domains"] is None and not Pool.load().seen:
             del pool["home_domains"]
     document = {"format": FORMAT, MARK: mark, **state, POOL.key: pool}
-    return HEADING + yaml.dump(document, Dumper=yaml.CSafeDumper, sort_keys=False, width=2**20), mark
+    return HEADING + as_yaml(document), mark
+
+
+def as_yaml(document: dict[str, Any]) -> str:
+    return yaml.dump(document, Dumper=yaml.CSafeDumper, sort_keys=False, width=2**20)

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import Max, Q
 
-from poolpolicy.core.accounts.access import COMMAND_LINE
+from poolpolicy.core.accounts.access import is_command
 from poolpolicy.core.accounts.models import User
 from poolpolicy.core.audit.models import Entry
 from poolpolicy.core.web.errors import ConflictError
@@ -54,7 +54,7 @@ def refuse_setbacks(actor: User, file: PolicyFile, changes: list[Change], starte
 
     def is_by_other_means(edit: Entry) -> bool:
         if known is None:
-            return edit.actor != COMMAND_LINE
+            return not is_command(edit.actor)
         # Another person's file is news to an export that is older than it.
         counts_as_ours = not known.mark or edit.actor == actor.username
         return not (counts_as_ours and any(first <= edit.pk <= last for first, last in runs))

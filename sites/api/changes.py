@@ -1,74 +1,37 @@
-"""REST routes for blocks and pending drafts."""
+"""REST routes that list pending drafts, and publish many at once."""
 
-from functools import cached_property
 from typing import Any
 
-from rest_framework import mixins, serializers, viewsets
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
 from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
 
 from poolpolicy.core.accounts.access import require, signed_in_user
 from poolpolicy.core.accounts.models import Role
-from poolpolicy.core.pool.api import PoolPagination
-from poolpolicy.core.web.api import StrictSerializer
-from sites.models import Block, Site
-from sites.services.blocks import add_block, lift_block
-from sites.services.polls.shown_blocks import enforcement_of
+from poolpolicy.core.publishing.api import AcceptingSerializer, RevisionSerializer
+from poolpolicy.core.web.api import StrictSerializer, validated
+from sites.models import Site
+from sites.services.previews.shared_changes import Causes
 from sites.services.previews.unpublished_changes import pending_drafts
+from sites.services.publishing.publish_drafts import publish_many
 
 
-class BlockSerializer(StrictSerializer):
-    id = serializers.IntegerField(read_only=True)
-    machine = serializers.CharField(required=False, allow_blank=True, max_length=253)
-    site = serializers.PrimaryKeyRelatedField(
-        queryset=Site.objects.all(), required=False, allow_null=True, pk_field=serializers.IntegerField(max_value=2**31)
-    )
-    reason = serializers.CharField()
-    expires = serializers.DateTimeField(required=False)
-    minutes = serializers.IntegerField(required=False, write_only=True, min_value=1, help_text="In place of expires.")
-    author = serializers.CharField(read_only=True)
-    enforced = serializers.SerializerMethodField(
-        help_text="Whether the pool shows something that stops new jobs there."
-    )
-    detail = serializers.SerializerMethodField(help_text="Why it is not enforced.")
+class SiteIdField(serializers.PrimaryKeyRelatedField):
+    queryset = Site.objects.all()
 
-    @cached_property
-    def gaps(self) -> dict[int, str]:
-        shown: Any = self.root.instance
-        return enforcement_of(shown if isinstance(shown, list) else [shown])
-
-    def get_enforced(self, block: Block) -> bool:
-        return not self.gaps[block.pk]
-
-    def get_detail(self, block: Block) -> str:
-        return self.gaps[block.pk]
-
-
-class BlockViewSet(mixins.CreateModelMixin, mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet):
-    """Blocked machines and paused sites. They get no new job; claims that exist continue."""
-
-    serializer_class = BlockSerializer
-    pagination_class = PoolPagination
-    queryset = Block.objects.none()
-    lookup_value_regex = "[0-9]{1,18}"
-
-    def get_queryset(self) -> Any:
-        return Block.active()
-
-    def create(self, request: Any, *args: Any, **kwargs: Any) -> Any:
-        require(signed_in_user(request), Role.COORDINATOR)
-        return super().create(request, *args, **kwargs)
-
-    def perform_create(self, serializer: Any) -> None:
-        serializer.instance = add_block(actor=signed_in_user(self.request), **serializer.validated_data)
-
-    def perform_destroy(self, block: Block) -> None:
-        lift_block(actor=signed_in_user(self.request), block=block)
+    def __init__(self, **options: Any) -> None:
+        options["pk_field"] = serializers.IntegerField(min_value=0, max_value=2**31)
+        super().__init__(**options)
 
 
 class PendingSerializer(serializers.Serializer):
     site = serializers.IntegerField(allow_null=True, help_text="Null for the pool.")
     name = serializers.CharField()
     changes = serializers.ListField(child=serializers.CharField())
+    shared = serializers.ListField(child=serializers.CharField(), help_text="The groups and tiers that some come from.")
 
 
 class PendingList(ListAPIView):
@@ -77,7 +40,31 @@ class PendingList(ListAPIView):
     serializer_class = PendingSerializer
 
     def get_queryset(self) -> Any:
+        causes = Causes()
         return [
-            {"site": draft.pk if isinstance(draft, Site) else None, "name": str(draft), "changes": words}
+            {
+                "site": draft.pk if isinstance(draft, Site) else None,
+                "name": str(draft),
+                "changes": words,
+                "shared": [cause.shared.title for cause in causes.of_draft(draft)],
+            }
             for draft, words in pending_drafts()
         ]
+
+
+class ChoiceSerializer(StrictSerializer):
+    sites = serializers.ListField(child=SiteIdField(), max_length=5000, default=list)
+    pool = serializers.BooleanField(default=False, help_text="Take the pool's draft too.")
+
+
+class PublishManySerializer(ChoiceSerializer, AcceptingSerializer):
+    digest = serializers.CharField(help_text="From changes/preview/.")
+
+
+class PublishManyView(APIView):
+    @extend_schema(request=PublishManySerializer, responses={201: RevisionSerializer(many=True)})
+    def post(self, request: Request) -> Response:
+        """Publish the whole drafts of these sites, all or none."""
+        require(actor := signed_in_user(request), Role.COORDINATOR)
+        made = publish_many(actor=actor, **validated(PublishManySerializer, request.data))
+        return Response(RevisionSerializer(made, many=True).data, status=201)

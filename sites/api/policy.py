@@ -1,4 +1,4 @@
-"""REST routes for sites, tiers, groups and the pool's policy."""
+"""REST routes for sites and the pool's policy."""
 
 from functools import partial
 from typing import Any
@@ -8,7 +8,6 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.serializers import CharField
 from rest_framework.views import APIView
 from rest_framework.viewsets import GenericViewSet
 
@@ -28,18 +27,20 @@ from poolpolicy.core.publishing.api import (
 )
 from poolpolicy.core.publishing.files import PILOT_FILES, POOL_FILES, SITE_FILES
 from poolpolicy.core.publishing.header import PILOTS, POOL
+from poolpolicy.core.publishing.models import Revision
 from poolpolicy.core.publishing.revisions import history_of, latest
-from poolpolicy.core.web.api import validated
+from poolpolicy.core.web.api import query_schema, validated
 from sites.api import serializers
-from sites.models import Group, Pool, Site, Tier
+from sites.models import Pool, Site
+from sites.services.adopting import adopt_all
 from sites.services.polls.current_slots import current_slots
 from sites.services.polls.pool_rollout import pool_rollout
 from sites.services.polls.site_list import rollout_of
 from sites.services.polls.vanished import dismiss_schedd
 from sites.services.publishing.discard_drafts import discard_draft, discard_pool_draft
-from sites.services.publishing.publish_drafts import publish_pool, publish_site, publish_together
+from sites.services.publishing.publish_drafts import publish_pool, publish_site
 from sites.services.publishing.retire_site import release_site, remove_site
-from sites.services.publishing.roll_back import roll_back_pool, roll_back_site
+from sites.services.publishing.roll_back import roll_back
 
 
 def file_schema(offered: tuple[str, ...]) -> Any:
@@ -47,33 +48,8 @@ def file_schema(offered: tuple[str, ...]) -> Any:
     return extend_schema(parameters=[parameter], responses={(200, "text/plain"): str})
 
 
-class PublishTogetherSerializer(AcceptingSerializer):
-    digest = CharField(help_text="From the preview. Required, since the sites' whole drafts go out.")
-
-
-class SharedViewSet(DraftViewSet):
-    @extend_schema(request=PublishTogetherSerializer, responses={201: RevisionSerializer(many=True)})
-    @action(["post"], detail=True, pagination_class=None)
-    def publish(self, request: Request, pk: str) -> Response:
-        """Publish, all or none, every published site that uses it and has a pending draft."""
-        shared = self.get_editable()
-        published = publish_together(
-            actor=signed_in_user(request),
-            shared=shared,
-            version=if_match(request),
-            **validated(PublishTogetherSerializer, request.data),
-        )
-        return Response(RevisionSerializer(published, many=True).data, status=201)
-
-
-class GroupViewSet(SharedViewSet):
-    model = Group
-    serializer_class = serializers.GroupSerializer
-
-
-class TierViewSet(SharedViewSet):
-    model = Tier
-    serializer_class = serializers.TierSerializer
+def _roll_back(draft: Site | Pool, **options: Any) -> Revision:
+    return roll_back(draft=draft, **options)[0]
 
 
 class SiteViewSet(DraftViewSet):
@@ -82,6 +58,18 @@ class SiteViewSet(DraftViewSet):
 
     def get_queryset(self) -> Any:
         return Site.objects.select_related("tier")
+
+    @query_schema(serializers.SiteQuery)
+    def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        label = validated(serializers.SiteQuery, request.query_params).get("label")
+        sites = [site for site in self.get_queryset() if site.has_label(label)] if label else self.get_queryset()
+        return self.get_paginated_response(self.get_serializer(self.paginate_queryset(sites), many=True).data)
+
+    @extend_schema(request=None, responses=serializers.AdoptionSerializer)
+    @action(["post"], detail=False)
+    def adopt(self, request: Request) -> Response:
+        """Add a draft for every site that the pool shows and that nothing manages."""
+        return Response(serializers.AdoptionSerializer(adopt_all(actor=signed_in_user(request))).data)
 
     @extend_schema(request=PublishSerializer, responses={201: RevisionSerializer})
     @action(["post"], detail=True)
@@ -93,7 +81,7 @@ class SiteViewSet(DraftViewSet):
     @action(["post"], detail=True)
     def rollback(self, request: Request, pk: str) -> Response:
         """Publish an old revision's policy as a new revision, and take the same out of the draft."""
-        return revise(request, partial(roll_back_site, site=self.get_editable()), RollbackSerializer)
+        return revise(request, partial(_roll_back, self.get_editable()), RollbackSerializer)
 
     @extend_schema(request=AcceptingSerializer, responses={201: RevisionSerializer})
     @action(["post"], detail=True)
@@ -152,7 +140,7 @@ class PoolActions(GenericViewSet):
     @extend_schema(request=RollbackSerializer, responses={201: RevisionSerializer})
     @action(["post"], detail=False)
     def rollback(self, request: Request) -> Response:
-        return revise(request, roll_back_pool, RollbackSerializer)
+        return revise(request, partial(_roll_back, Pool.load()), RollbackSerializer)
 
     @extend_schema(request=None, responses=serializers.PoolSerializer)
     @action(["post"], detail=False)

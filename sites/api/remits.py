@@ -12,11 +12,11 @@ from sites.models import Remit, Site
 
 class RemitSerializer(DraftSerializer):
     user = serializers.SlugRelatedField("username", queryset=User.objects.all())
-    sites = serializers.SlugRelatedField("name", many=True, queryset=Site.objects.all())
+    sites = serializers.SlugRelatedField("name", many=True, queryset=Site.objects.all(), required=False)
 
     class Meta:
         model = Remit
-        fields = ("id", "user", "sites")
+        fields = ("id", "user", "sites", "blocks_only")
 
     def validate(self, values: dict[str, Any]) -> dict[str, Any]:
         if "sites" in values:

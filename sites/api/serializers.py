@@ -14,6 +14,7 @@ from sites.models.group import all_groups
 from sites.nodes.cautions import site_cautions, tier_cautions
 from sites.nodes.rollout import Rollout, RolloutNode
 from sites.policy.names import split_names
+from sites.services.adopting import Adoption
 from sites.services.polls.pool_rollout import RolloutDaemon, may_reserve
 
 
@@ -42,7 +43,13 @@ class PolicySerializer(DraftSerializer):
         return all_groups(), may_reserve()
 
 
-GroupSerializer, PoolSerializer, QosSerializer = map(PolicySerializer.of, (Group, Pool, Qos))
+PoolSerializer, QosSerializer = map(PolicySerializer.of, (Pool, Qos))
+
+
+class GroupSerializer(PolicySerializer):
+    class Meta:
+        model = Group
+        fields = ("id", *Group.data_fields, "synced_at", "held_back")
 
 
 class TierSerializer(PolicySerializer):
@@ -54,7 +61,7 @@ class TierSerializer(PolicySerializer):
 
     def get_warnings(self, tier: Tier) -> list[str]:
         groups, reserves = self.surroundings
-        return tier_cautions(tier.policy(groups), may_reserve=reserves)
+        return tier.names_like_groups(groups) + tier_cautions(tier.policy(groups), may_reserve=reserves)
 
 
 class SiteSerializer(PolicySerializer):
@@ -68,7 +75,7 @@ class SiteSerializer(PolicySerializer):
 
     def get_warnings(self, site: Site) -> list[str]:
         groups, reserves = self.surroundings
-        return site_cautions(site.policy(groups), may_reserve=reserves)
+        return site.names_like_groups(groups) + site_cautions(site.policy(groups), may_reserve=reserves)
 
 
 class RolloutSerializer(serializers.Serializer):
@@ -98,6 +105,13 @@ class PoolRolloutSerializer(FreshnessSerializer):
 
 class DismissSerializer(StrictSerializer):
     name = serializers.CharField(max_length=500, help_text="A schedd that the pool's rollout lists as gone.")
+
+
+AdoptionSerializer = serializer_of(Adoption)
+
+
+class SiteQuery(ListQuery):
+    label: Any = serializers.CharField(required=False, help_text="Only the sites that have it, in any letter case.")
 
 
 class SlotQuery(ListQuery):

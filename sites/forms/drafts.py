@@ -4,19 +4,24 @@ from typing import Any
 
 from django import forms
 
-from poolpolicy.core.publishing.forms import form_of
+from poolpolicy.core.accounts.models import User
+from poolpolicy.core.publishing import drafts
+from poolpolicy.core.publishing.forms import DraftForm, form_of, last_editor
+from poolpolicy.core.publishing.lock import policy_lock
+from poolpolicy.core.web.errors import ConflictError
 from poolpolicy.core.web.fields import MegabytesField, MinutesField, choices_of
 from sites.forms.resource_rows import ResourceRowsField
 from sites.models import Group, Pool, Qos, Site, Tier
+from sites.models.remit import remit_of
+from sites.models.site import DESCRIPTIVE_FIELDS, SIZE_FIELDS
 from sites.nodes.slots import Slots
 from sites.rules.kinds import KINDS
 
 STATES = ("Unclaimed", "Claimed", "Owner", "Matched", "Preempting", "Drained", "Busy", "Suspended", "Retiring")
 
 
-GroupForm = form_of(Group)
+MembersForm = form_of(Group, "members")
 NewSiteForm = form_of(Site, "name", "hosts")
-SiteTierForm = form_of(Site, "tier")
 QosForm = form_of(Qos, min_minutes=MinutesField, max_minutes=MinutesField)
 
 
@@ -26,13 +31,30 @@ class TierForm(form_of(Tier)):  # type: ignore[misc]
         return self.cleaned_data["job_attribute"].removeprefix("+").removeprefix("MY.")
 
 
-class SiteForm(form_of(Site, memory_mb=MegabytesField, disk_mb=MegabytesField)):  # type: ignore[misc]
+_TYPED_WITH_UNITS = dict.fromkeys(["memory_mb", "disk_mb", "job_min_memory_mb", "job_max_memory_mb"], MegabytesField)
+
+
+class SiteForm(form_of(Site, job_max_minutes=MinutesField, **_TYPED_WITH_UNITS)):  # type: ignore[misc]
     resource_slots = ResourceRowsField(required=False, help_text=Site._meta.get_field("resource_slots").help_text)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         for name in ("cpus", "memory_mb", "disk_mb"):
             self.fields[name].widget.attrs["placeholder"] = "its own"
+        for name in ("extra_start", "notes"):
+            self.fields[name].widget.attrs["rows"] = 2
+
+    def folds(self) -> list[tuple[str, list[forms.BoundField], bool]]:
+        """Returns what most sites do not need: each title, its fields, and whether any is in use."""
+        folds = {
+            "Job sizes": SIZE_FIELDS,
+            "Custom clause": ["extra_start"],
+            "Contact, notes and labels": DESCRIPTIVE_FIELDS,
+        }
+        return [
+            (title, [self[name] for name in names], any(self[name].value() for name in names))
+            for title, names in folds.items()
+        ]
 
     def access_fields(self) -> list[forms.BoundField]:
         return [self[name] for kind in KINDS for name in kind.form_fields]
@@ -41,9 +63,35 @@ class SiteForm(form_of(Site, memory_mb=MegabytesField, disk_mb=MegabytesField)):
         return [self[name] for name in ("cpus", "memory_mb", "disk_mb", "reserved_cpus")]
 
 
-class BulkTierForm(forms.Form):
+class TierChoiceForm(forms.Form):
+    """The tier that each site's row showed comes in a field `seen-ID`."""
+
     sites = forms.ModelMultipleChoiceField(Site.objects.all())
     tier = forms.ModelChoiceField(Tier.objects.all())
+
+    def submit(self, actor: User) -> None:
+        """Changes all of the drafts, or none."""
+        with policy_lock():
+            tier = self.cleaned_data["tier"]
+            sites = [drafts.reload(actor, site, None) for site in self.cleaned_data["sites"]]
+            moved = [s for s in sites if s.tier != tier and self.data.get(f"seen-{s.pk}") not in (None, str(s.tier_id))]
+            if moved:
+                changes = "; ".join(f"{last_editor(site)} put {site} in tier {site.tier}" for site in moved)
+                raise ConflictError(f"Not saved: {changes} while this list was open. Choose again to replace that.")
+            for site in sites:
+                drafts.save(actor=actor, draft=site, values={"tier": tier})
+
+
+class ChoiceForm(forms.Form):
+    sites = forms.ModelMultipleChoiceField(Site.objects.all(), required=False)
+    pool = forms.BooleanField(required=False)
+
+
+def group_form(actor: User, group: Group) -> type[DraftForm]:
+    """Returns the form of the fields that the actor may change. Someone who may change none sees the members."""
+    if not drafts.may_edit(actor, group, whole=True):
+        return MembersForm
+    return form_of(Group, "name", "members", *["owners"] * (remit_of(actor) is None), *["source"] * actor.is_admin)
 
 
 class PoolForm(form_of(Pool, reservation_minutes=MinutesField, default_minutes=MinutesField)):  # type: ignore[misc]

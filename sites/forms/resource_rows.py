@@ -30,7 +30,7 @@ class Typed:
                 (
                     spec.name,
                     "" if spec.number is None else str(spec.number),
-                    "" if spec.memory_mb is None else size(spec.memory_mb),
+                    spec.memory if spec.memory_mb is None else size(spec.memory_mb),
                     spec.type,
                     spec.disk,
                 )

@@ -26,7 +26,9 @@ endif"""
 def layout_sections(layout: LayoutPolicy) -> list[str]:
     if layout.kind == "keep":
         return [HIDE_GPUS, _own_types_without_gpus_section()] if layout.hide_gpus else []
-    specs = plan.wanted_resources(layout)
+    specs = [
+        spec.on_a_node_with(layout.memory_mb) if layout.memory_mb else spec for spec in plan.wanted_resources(layout)
+    ]
     return [
         _size_section(layout, specs),
         _gpu_section(specs),
@@ -49,7 +51,9 @@ def _size_section(layout: LayoutPolicy, specs: list[ResourceSlot]) -> str:
         )
 
     def memory_left_of(memory: str) -> str:
-        return f"{layout.memory_mb or memory} - {RESERVED_MEMORY} - {plan.memory_taken_mb(specs)}"
+        return (
+            f"{layout.memory_mb or memory} - {RESERVED_MEMORY} - {_memory_of(list(filter(plan.takes_memory, specs)))}"
+        )
 
     def main_cpus_of(cores: str) -> str:
         return f"{len(plan.MAIN_TYPES[layout.kind])} * {cores} + {plan.extra_cpus(specs)}"
@@ -58,9 +62,10 @@ def _size_section(layout: LayoutPolicy, specs: list[ResourceSlot]) -> str:
     virtual_cpus = sum(spec.count for spec in with_slots)
     room = f"({own('NUM_CPUS', '0')} - {plan.extra_cpus(specs) + virtual_cpus}) / {len(plan.MAIN_TYPES[layout.kind])}"
     own_slots = " + ".join(own(f"NUM_SLOTS_TYPE_{type_id}", "0") for type_id in OWN_SLOT_TYPES)
-    resource_memory = sum(spec.memory_each_mb * spec.own_slots for spec in with_slots)
+    resource_memory = _memory_of(with_slots)
     memory = str(layout.memory_mb or lent("MEMORY"))
-    if added := resource_memory - plan.memory_taken_mb(specs):
+    if extras := [spec for spec in with_slots if not plan.takes_memory(spec)]:
+        added = _memory_of(extras)
         memory += f" + ifThenElse({memory_left_of(lent('MEMORY'))} > 0, {added}, 0)"
     lines = [
         f"# Layout: {layout.kind}. Slots, sizes and resources change at the startd's next restart.",
@@ -84,6 +89,17 @@ def _size_section(layout: LayoutPolicy, specs: list[ResourceSlot]) -> str:
             f"POOLPOLICY_FITS = ifThenElse(min({{{memory_left_of(lent('MEMORY'))}, {memory_left}}}) >= {mains}, 1, 0)",
         ]
     return "\n".join(lines)
+
+
+def _memory_of(specs: list[ResourceSlot]) -> str:
+    """Returns an expression for the memory of all their slots."""
+    fixed = sum(spec.memory_each_mb * spec.own_slots for spec in specs if not spec.memory_percent)
+    shares = [f"{spec.own_slots} * {_share_each(spec)}" for spec in specs if spec.memory_percent]
+    return f"({' + '.join([str(fixed), *shares])})" if shares else str(fixed)
+
+
+def _share_each(spec: ResourceSlot) -> str:
+    return f"max({{1, int({lent('MEMORY')} - {RESERVED_MEMORY}) * {spec.memory_percent} / 100 / {spec.own_slots}}})"
 
 
 def _replacing(setting: str, detected: str, value: str) -> list[str]:
@@ -160,7 +176,7 @@ def _resource_slot_section(layout: LayoutPolicy, type_id: int, spec: ResourceSlo
     share = plan.disk_share_each(layout, spec)
     terms = [
         f"cpus={spec.count // spec.own_slots}",
-        f"memory={spec.memory_each_mb}",
+        f"memory=$INT(POOLPOLICY_MEMORY_OF_{type_id})" if spec.memory_percent else f"memory={spec.memory_each_mb}",
         f"disk={share.numerator}/{share.denominator}" if share else "disk=auto",
         "swap=auto",
         f"{spec.name}=auto",
@@ -168,6 +184,7 @@ def _resource_slot_section(layout: LayoutPolicy, type_id: int, spec: ResourceSlo
     ]
     slots = f"{spec.own_slots} * $INT(POOLPOLICY_FITS)"
     lines = _slot_type(type_id, terms, spec.effective_type == "partitionable", slots)
+    lines[:0] = [f"POOLPOLICY_MEMORY_OF_{type_id} = {_share_each(spec)}"] if spec.memory_percent else []
     return "\n".join([f"# Slots for {spec.name}, with none of any other resource.", *lines])
 
 

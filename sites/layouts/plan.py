@@ -67,6 +67,10 @@ def check_layout(layout: LayoutPolicy) -> None:
         raise LayoutError("disk_mb", "A node needs at least 1 MB of disk. Give its size, or leave it empty.")
     specs = wanted_resources(layout)
     _check_disk_shares(layout, specs)
+    if (percent := sum(spec.memory_percent or 0 for spec in specs if takes_memory(spec))) >= 100:
+        raise LayoutError(
+            "resource_slots", f"The resource slots take {percent}% of the memory. Leave some for the main slots."
+        )
     if layout.kind != "partitionable" and (extra := [spec.name for spec in specs if spec.type == "extra"]):
         raise LayoutError(
             "resource_slots",
@@ -75,6 +79,7 @@ def check_layout(layout: LayoutPolicy) -> None:
         )
     cores = 1 if layout.cpus is None else _usable_cores(layout, specs, layout.cpus)
     if layout.memory_mb is not None:
+        specs = [spec.on_a_node_with(layout.memory_mb) for spec in specs]
         _main_memory_mb(specs, layout.memory_mb, _main_slots(layout, cores), "the stated")
 
 
@@ -83,7 +88,7 @@ def plan(layout: LayoutPolicy, node: NodeSize) -> tuple[PlannedSlot, ...]:
     check_layout(layout)
     if layout.kind == "keep":
         return ()
-    specs = wanted_resources(layout)
+    specs = [spec.on_a_node_with(layout.memory_mb or node.memory_mb) for spec in wanted_resources(layout)]
     cores = _usable_cores(layout, specs, layout.cpus or node.cpus)
     mains = _main_slots(layout, cores)
     _check_node(specs, node)
@@ -173,8 +178,12 @@ def extra_cpus(specs: list[ResourceSlot]) -> int:
     return sum(spec.count for spec in specs if spec.type == "extra")
 
 
+def takes_memory(spec: ResourceSlot) -> bool:
+    return bool(spec.own_slots) and spec.type != "staticextra"
+
+
 def memory_taken_mb(specs: list[ResourceSlot]) -> int:
-    return sum(spec.memory_each_mb * spec.own_slots for spec in specs if spec.type != "staticextra")
+    return sum(spec.memory_each_mb * spec.own_slots for spec in filter(takes_memory, specs))
 
 
 def disk_share_each(layout: LayoutPolicy, spec: ResourceSlot) -> Fraction | None:

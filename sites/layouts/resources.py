@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from poolpolicy.core.units import parse_megabytes
@@ -50,6 +50,19 @@ class ResourceSlot:
     memory_mb: int | None = None
     type: str = ""
     disk: str = ""
+    # In place of `memory_mb`, a share of the node's memory.
+    memory_percent: int | None = None
+
+    def on_a_node_with(self, memory_mb: int) -> "ResourceSlot":
+        if self.memory_percent is None:
+            return self
+        return replace(self, memory_mb=max(memory_mb * self.memory_percent // 100, self.own_slots), memory_percent=None)
+
+    @property
+    def memory(self) -> str:
+        return (
+            f"{self.memory_percent}%" if self.memory_percent else "" if self.memory_mb is None else str(self.memory_mb)
+        )
 
     @property
     def is_detected(self) -> bool:
@@ -111,7 +124,7 @@ def parse_resource_slots(text: str) -> tuple[ResourceSlot, ...]:
 
 
 def format_resource_slots(specs: Iterable[ResourceSlot]) -> str:
-    rows = ((spec.name, spec.number, spec.memory_mb, spec.type, spec.disk) for spec in specs)
+    rows = ((spec.name, spec.number, spec.memory, spec.type, spec.disk) for spec in specs)
     return ";".join(",".join("" if value is None else str(value) for value in row).rstrip(",") for row in rows)
 
 
@@ -153,7 +166,10 @@ def _parameters(entry: str) -> dict[str, str]:
 def _spec(name: str = "", number: str = "", memory: str = "", type: str = "", disk: str = "") -> ResourceSlot:
     if type and type.lower() not in TYPES:
         raise ValueError(f"“{type[:40]}” is not a type. Use one of {', '.join(TYPES)}. {_ORDER}")
-    spec = ResourceSlot(_name(name), _number(number), _memory(memory), type.lower(), _disk(disk))
+    percent = _percent(memory) if memory.endswith("%") else None
+    spec = ResourceSlot(
+        _name(name), _number(number), None if percent else _memory(memory), type.lower(), _disk(disk), percent
+    )
     if spec.number == 0 and spec.name != GPUS:
         raise ValueError("the number is 0. Give at least 1, or remove the resource.")
     if spec.is_detected and (spec.effective_type != "main" or (not type and (memory or disk))):
@@ -183,6 +199,12 @@ def _number(text: str) -> int | None:
     if text and not (re.fullmatch("[0-9]{1,9}", text) and int(text) <= MAX_NUMBER):
         raise ValueError(f"the number must be a whole number up to {MAX_NUMBER:,}, not “{text[:40]}”. {_ORDER}")
     return int(text) if text else None
+
+
+def _percent(text: str) -> int:
+    if not re.fullmatch(r"[1-9][0-9]? *%", text):
+        raise ValueError(f"the memory “{text[:40]}” must be a whole percentage from 1% to 99%.")
+    return int(text[:-1])
 
 
 def _memory(text: str) -> int | None:

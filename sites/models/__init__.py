@@ -1,4 +1,4 @@
-from sites.models.block import Block
+from sites.models.block import Block, Ceiling
 from sites.models.checkpoint import Checkpoint
 from sites.models.group import Group
 from sites.models.inventory import Inventory
@@ -7,12 +7,14 @@ from sites.models.qos import Qos
 from sites.models.reading import AcceptedObstacles, ConfigReading, DaemonConfig
 from sites.models.remit import Remit
 from sites.models.restart import Restart
+from sites.models.shared import SharedVersion
 from sites.models.site import Site
 from sites.models.tier import Tier
 
 __all__ = [
     "AcceptedObstacles",
     "Block",
+    "Ceiling",
     "Checkpoint",
     "ConfigReading",
     "DaemonConfig",
@@ -22,6 +24,7 @@ __all__ = [
     "Qos",
     "Remit",
     "Restart",
+    "SharedVersion",
     "Site",
     "Tier",
 ]

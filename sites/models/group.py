@@ -8,27 +8,34 @@ from django.apps import apps
 from django.core.exceptions import ValidationError
 from django.db import models
 
-from poolpolicy.core.accounts.models import User
+from poolpolicy.core.accounts.access import require
+from poolpolicy.core.accounts.models import Role, User
 from poolpolicy.core.publishing.drafts import Draft, refuse_in_use
 from sites.models.fields import NamesField
 from sites.models.published_policies import published_pool_policy
-from sites.models.remit import remit_of, require_published_sites, require_whole_pool
+from sites.models.remit import remit_of, require_published_users, require_whole_pool
+from sites.models.shared import Shared, Sharing
 from sites.names import NameCheck
+from sites.policy.effects import Fields
 from sites.policy.names import MAX_USERS
+from sites.policy.pool import PoolPolicy
+from sites.policy.site import SitePolicy
 from sites.policy.who import EVERYONE, GROUP_PREFIX, P, Who, groups_in, with_home_domains
+from sites.sources.addresses import clean_source
 
 USERS_HELP = (
-    "alice (of a home domain), alice@domain, alice@* or group:NAME, separated by commas, spaces or lines. "
-    "Letter case counts."
+    "alice (of a home domain), alice@domain, alice@*, group:NAME, vo:NAME or token:ISSUER#SUBJECT, separated by "
+    "commas, spaces or lines. Letter case counts."
 )
 
 
 @dataclass(frozen=True)
 class Groups:
-    """What the names in a user list stand for: each group's members, and the pool's home domains."""
+    """What a draft takes from elsewhere: the groups, the home domains, and the published default time."""
 
     members: Mapping[str, list[str]]
     home_domains: tuple[str, ...] | None
+    default_minutes: int
 
     def with_group(self, group: "Group") -> "Groups":
         return replace(self, members={**self.members, group.name: group.members})
@@ -40,43 +47,96 @@ class Groups:
         return replace(written, members=tuple(sorted(names.union(*(self.members[name] for name in written.groups)))))
 
 
-class Group(Draft):
+class Group(Shared):
     noun = "group"
-    data_fields = ("name", "members")
+    data_fields = ("name", "members", "owners", "source")
+    published_fields = ("members",)
 
     name = models.CharField(max_length=64, unique=True, validators=[NameCheck("word")])
     members = NamesField(
         kind="account",
         limit=MAX_USERS,
         default=list,
-        help_text="alice, alice@domain or alice@*, separated by commas, spaces or lines. Letter case counts.",
+        help_text="alice, alice@domain, alice@*, vo:NAME or token:ISSUER#SUBJECT, separated by commas, spaces or "
+        "lines. Letter case counts.",
     )
+    owners = NamesField(
+        kind="login",
+        limit=100,
+        default=list,
+        help_text="Accounts of this dashboard that may change and publish the members, whatever their role.",
+    )
+    source = models.CharField(
+        max_length=2000,
+        blank=True,
+        default="",
+        help_text="An https:// address, or a file on the server, with the members. It is read and published every few "
+        "minutes: one name a line, a JSON list, or CSV with a column user or username.",
+    )
+    # When the source was last read, and why that read waits for a person, if it does.
+    synced_at = models.DateTimeField(null=True, blank=True, editable=False)
+    held_back = models.TextField(blank=True, default="", editable=False)
+    # The digest of the names of that read. Empty if it gave none that a person could accept.
+    held_digest = models.CharField(max_length=32, blank=True, default="", editable=False)
 
     class Meta:
         ordering = ["name"]
 
+    def is_in(self, policy: SitePolicy | PoolPolicy, fields: Fields | None) -> bool:
+        return self.name in groups_in(policy)
+
     def authorize(self, actor: User) -> None:
+        if not (self.pk and actor.pk and actor.is_active and actor.username in self.owners):
+            self.authorize_whole(actor)
+
+    def authorize_whole(self, actor: User) -> None:
         super().authorize(actor)
         if self.pk and remit_of(actor) is not None:
-            for user in users_of_group(self.name):
+            stored = Group.objects.get(pk=self.pk)
+            for user in users_of_group(stored.name):
                 user.authorize(actor)
-            require_published_sites(actor, lambda site: self.name in groups_in(site))
-            if self.name in groups_in(published_pool_policy()):
-                require_whole_pool(actor)
+            require_published_users(actor, stored)
+
+    def clean(self) -> None:
+        try:
+            self.source = clean_source(self.source)
+        except ValueError as error:
+            raise ValidationError({"source": str(error)}) from None
 
     def check_change(self, actor: User, before: Mapping[str, Any]) -> None:
-        users = list(users_of_group(before["name"])) if before else []
-        if users and before["name"] != self.name:
-            refuse_in_use("name", f"The name {before['name']}", [f"{user.noun} {user}" for user in users])
+        self._check_delegation(actor, before)
+        if before and before["name"] != self.name:
+            self.authorize_whole(actor)
+            Group.objects.get(pk=self.pk).refuse_if_used(f"The name {before['name']}")
         groups = all_groups().with_group(self)
-        for user in users:
+        for user in users_of_group(self.name) if before else []:
             try:
                 user.check_lists(groups)
             except ValidationError as error:
                 raise ValidationError({"members": f"In {user.noun} {user}: {error.messages[0]}"}) from None
 
     def check_delete(self) -> None:
-        refuse_in_use("name", f"Group {self}", [f"{user.noun} {user}" for user in users_of_group(self.name)])
+        self.refuse_if_used(f"Group {self}")
+
+    def refuse_if_used(self, subject: str) -> None:
+        sharing, tiers = Sharing(), apps.get_model("supply", "Tier").objects.all()
+        drafts = [f"{user.noun} {user}" for user in users_of_group(self.name)]
+        published = [user.title for user in sharing.users_of(self)]
+        published += [
+            t.title for t in tiers if GROUP_PREFIX + self.name in ((sharing.last_sent(t) or {}).get("users") or ())
+        ]
+        refuse_in_use("name", subject, drafts + [f"{each} as published" for each in published if each not in drafts])
+
+    def _check_delegation(self, actor: User, before: Mapping[str, Any]) -> None:
+        if self.source != before.get("source", ""):
+            require(actor, Role.ADMIN)
+            self.synced_at, self.held_back, self.held_digest = None, "", ""
+        if self.owners != before.get("owners", []):
+            # An owner's change reaches every site that ever takes the group.
+            require_whole_pool(actor)
+            known = User.objects.filter(username__in=self.owners).values_list("username", flat=True)
+            if unknown := sorted(set(self.owners) - {*known, *before.get("owners", [])}):
+                raise ValidationError({"owners": f"There is no account {unknown[0]}. An admin can add it first."})
 
 
 class WithUserLists(Draft):
@@ -92,6 +152,16 @@ class WithUserLists(Draft):
 
     def group_names(self) -> set[str]:
         return {name for field in self.user_lists for name in Who(getattr(self, field.name) or ()).groups}
+
+    def names_like_groups(self, groups: Groups) -> list[str]:
+        """Returns a hint for each name that a group has too, since the prefix is easy to forget."""
+        return [
+            f"{field.verbose_name.capitalize()}: {name} means only a user of that name. For the group, write "
+            f"group:{name}."
+            for field in self.user_lists
+            for name in getattr(self, field.name) or ()
+            if name in groups.members and GROUP_PREFIX + name not in getattr(self, field.name)
+        ]
 
     def check_lists(self, groups: Groups) -> None:
         for field in self.user_lists:
@@ -113,7 +183,8 @@ class WithUserLists(Draft):
 
 def all_groups() -> Groups:
     homes = apps.get_model("supply", "Pool").objects.values_list("home_domains", flat=True).first()
-    return Groups(dict(Group.objects.values_list("name", "members")), None if homes is None else tuple(homes))
+    minutes = published_pool_policy().default_minutes
+    return Groups(dict(Group.objects.values_list("name", "members")), None if homes is None else tuple(homes), minutes)
 
 
 def users_of_group(name: str) -> Iterator[WithUserLists]:

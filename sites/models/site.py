@@ -1,12 +1,13 @@
 """Sites: machines under one policy."""
 
+import math
 import secrets
 from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.core.validators import MaxValueValidator, MinValueValidator
+from django.core.validators import MaxLengthValidator, MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models.fields.json import KT
 from django.utils import timezone
@@ -18,16 +19,21 @@ from sites.layouts.plan import check_layout
 from sites.layouts.resources import LayoutError, format_resource_slots, parse_resource_slots
 from sites.models.fields import NamesField
 from sites.models.group import USERS_HELP, Groups, WithUserLists, all_groups
+from sites.models.qos import MAX_MINUTES
 from sites.models.reading import ConfigReading
 from sites.models.remit import require_sites, require_whole_pool
 from sites.models.tier import Tier, default_tier
 from sites.names import NameCheck
+from sites.policy.clause import clean_clause
 from sites.policy.names import MAX_SITE_USERS
 from sites.policy.site import LayoutPolicy, SitePolicy
 from sites.policy.submit_names import HIGH_PRIORITY
 
 # An edit has the config of the site's nodes read again, unless that was done this recently.
 _RECENT = timedelta(minutes=1)
+SIZE_FIELDS = ("job_min_cpus", "job_max_cpus", "job_min_memory_mb", "job_max_memory_mb", "job_max_minutes")
+# These are for people, and no part of the policy.
+DESCRIPTIVE_FIELDS = ("contact", "notes", "labels")
 
 
 def new_key() -> str:
@@ -36,6 +42,10 @@ def new_key() -> str:
 
 def _from_one_to(most: int) -> list[Any]:
     return [MinValueValidator(1), MaxValueValidator(most)]
+
+
+def _job_limit(label: str, most: int, help_text: str = "") -> Any:
+    return models.PositiveIntegerField(label, null=True, blank=True, validators=_from_one_to(most), help_text=help_text)
 
 
 class _ManagedSites(models.Manager["Site"]):
@@ -55,6 +65,9 @@ class Site(WithUserLists):
         *("name", "tier", "hosts", "allowed_users", "denied_users", "gpu_jobs_only"),
         *("layout", "hide_gpus", "cpus", "memory_mb", "disk_mb", "reserved_cpus", "resource_slots"),
         *("high_priority_users", "never_suspend"),
+        *SIZE_FIELDS,
+        "extra_start",
+        *DESCRIPTIVE_FIELDS,
     )
 
     # Set while an export that holds twins is applied to a database that has neither.
@@ -103,6 +116,26 @@ class Site(WithUserLists):
         kind="user", limit=MAX_SITE_USERS, default=list, help_text="These users' jobs run on, such as a probe's."
     )
 
+    job_min_cpus = _job_limit("least cores", 4096)
+    job_max_cpus = _job_limit("most cores", 4096)
+    job_min_memory_mb = _job_limit("least memory", 2**27)
+    job_max_memory_mb = _job_limit("most memory", 2**27)
+    job_max_minutes = _job_limit(
+        "longest run time", MAX_MINUTES, "As the job states it. One that states none counts as the pool's default."
+    )
+    extra_start = models.TextField(
+        "custom clause",
+        blank=True,
+        default="",
+        help_text='A ClassAd test that every job must pass too, such as TARGET.ProjectName == "dune".',
+    )
+
+    contact = models.CharField(max_length=500, blank=True, default="", help_text="Whom to ask about this site.")
+    notes = models.TextField(blank=True, default="", validators=[MaxLengthValidator(10_000)])
+    labels = NamesField(
+        kind="label", limit=50, default=list, help_text="To filter the list of sites by, such as tier-2, EU."
+    )
+
     archived = models.BooleanField(default=False, editable=False)
 
     objects = _ManagedSites()
@@ -140,6 +173,18 @@ class Site(WithUserLists):
             check_layout(self._layout_policy(all_groups()))
         except LayoutError as error:
             raise ValidationError({error.field: str(error)}) from None
+        self._check_job_rules()
+
+    def _check_job_rules(self) -> None:
+        for least, most in (SIZE_FIELDS[:2], SIZE_FIELDS[2:4]):
+            if (getattr(self, least) or 0) > (getattr(self, most) or math.inf):
+                raise ValidationError({least: "The least is above the most, so no job could run here."})
+        try:
+            self.extra_start = clean_clause(
+                self.extra_start, [spec.name for spec in parse_resource_slots(self.resource_slots)]
+            )
+        except ValueError as error:
+            raise ValidationError({"extra_start": str(error)}) from None
 
     def _check_name(self) -> None:
         newest = Revision.objects.filter(number=models.F("channel__number"), channel__in=Site.objects.values("key"))
@@ -156,12 +201,16 @@ class Site(WithUserLists):
                 hint = "" if name == self.name else " Letter case does not tell sites apart."
                 raise ValidationError({"name": refusal.format(name) + hint})
 
+    def has_label(self, label: str) -> bool:
+        return label.strip().casefold() in map(str.casefold, self.labels)
+
     def check_delete(self) -> None:
         refuse_in_use("name", f"Site {self}", [f"target {t}" for t in Target.objects.filter(channel=self.key)])
 
     def policy(self, groups: Groups) -> SitePolicy:
         parts = {"tier": self.tier.policy(groups), "layout": self._layout_policy(groups)}
-        return self.resolved(SitePolicy, groups, key=self.key, **parts)
+        minutes = groups.default_minutes if self.job_max_minutes else None
+        return self.resolved(SitePolicy, groups, key=self.key, default_minutes=minutes, **parts)
 
     def _layout_policy(self, groups: Groups) -> LayoutPolicy:
         resource_slots = format_resource_slots(parse_resource_slots(self.resource_slots))

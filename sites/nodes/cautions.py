@@ -8,6 +8,7 @@ from poolpolicy.core.condor.classads.literals import number_of
 from poolpolicy.core.units import count
 from sites.nodes.slots import Slots
 from sites.policy import stamps
+from sites.policy.identities import is_set_by_schedd
 from sites.policy.names import MANY_USERS
 from sites.policy.site import SitePolicy, TierPolicy
 from sites.policy.who import EVERYONE, Who
@@ -26,7 +27,7 @@ class OwnRank:
 def tier_cautions(tier: TierPolicy, *, may_reserve: bool) -> list[str]:
     """`may_reserve` is whether the pool shows that its negotiator lets preferred jobs reserve busy slots."""
     cautions = _long_list("qualifying", tier.users)
-    if tier.mode == "restricted" and tier.users.is_everyone:
+    if tier.mode == "restricted" and tier.users.is_everyone and not is_set_by_schedd(tier.job_attribute):
         cautions.append(
             f"Tier {tier.name} rests on +{tier.job_attribute} alone, and anyone can set that in a submit file. "
             "To keep others out, also list the users who qualify."
@@ -55,7 +56,7 @@ def _lists_admit_nobody(site: SitePolicy) -> bool:
     required = [site.allowed_users, site.tier.users if site.tier.mode == "restricted" else EVERYONE]
     candidates = [name for users in required for name in users.members]
     return bool(candidates) and not any(
-        all(users.holds(name) for users in required) and not site.denied_users.holds(name) for name in candidates
+        all(users.may_hold(name) for users in required) and not site.denied_users.holds(name) for name in candidates
     )
 
 

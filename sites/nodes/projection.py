@@ -9,13 +9,14 @@ from poolpolicy.core.condor.ads.table import ABSENT, AdTable, Column, Rows
 from poolpolicy.core.condor.classads import syntax
 from poolpolicy.core.condor.classads.literals import quote
 from sites.layouts.pairs import PAIR_STAMPS
-from sites.layouts.plan import OUR_SLOT_TYPES, NodeSize, plan, slot_attributes
-from sites.layouts.resources import LayoutError
+from sites.layouts.plan import OUR_SLOT_TYPES, NodeSize, plan, slot_attributes, wanted_resources
+from sites.layouts.resources import GPUS, LayoutError
 from sites.nodes.slots import Slots
 from sites.policy import stamps
 from sites.policy.site import LayoutPolicy, SitePolicy
 from sites.render.node_file import stamps_of
 from sites.render.start import rule_attributes, start_with
+from sites.rules.block import BLOCK_RULE
 from sites.rules.kinds import site_rules
 
 _NO_GPUS = {"GPUs": "0", "TotalSlotGPUs": "0", "TotalGPUs": "0", "AvailableGPUs": "{}"}
@@ -36,6 +37,14 @@ def under_policy(ads: AdTable, rows: Rows, policy: SitePolicy, revision: int) ->
     return ads.with_values(rows, values).with_columns([start])
 
 
+def under_blocks(ads: AdTable) -> AdTable:
+    """The same slots, of which those that are marked as blocked refuse every job."""
+    if not len(rows := np.flatnonzero(ads.has(stamps.BLOCKED))):
+        return ads
+    start = ads.column("Start").rewritten(rows, lambda text: start_with(text or "true", [BLOCK_RULE]))
+    return ads.with_values(rows, {BLOCK_RULE.attribute: "false"}).with_columns([start])
+
+
 def own_start(start: str) -> str:
     """A slot's START without our rules."""
     if start == ABSENT:
@@ -48,15 +57,24 @@ def own_start(start: str) -> str:
     return start if len(own) == len(clauses) else " && ".join(f"({text})" for text in own) or "true"
 
 
-def under_layout(slots: Slots, site: str, layout: LayoutPolicy, sizes: Mapping[str, NodeSize]) -> AdTable:
-    """A site's slots, other than dynamic ones, once its nodes have restarted. Pilots keep theirs."""
+def under_layout(
+    slots: Slots, site: str, layout: LayoutPolicy, sizes: Mapping[str, NodeSize], former: LayoutPolicy | None = None
+) -> AdTable:
+    """A site's slots, other than dynamic ones, once its nodes have restarted. Pilots keep theirs.
+
+    The resources of the `former` layout are gone, unless this one has them too.
+    """
+    names = [spec.name for spec in wanted_resources(former) if spec.name != GPUS] if former else []
+    gone = {f"{prefix}{name}".lower(): ABSENT for name in names for prefix in ("", "Total", "TotalSlot")}
     rows = slots.of_site(site)
     sources: list[int] = rows[(slots.pilot | slots.away)[rows] & ~slots.dynamic[rows]].tolist()
     changes: list[dict[str, str]] = [{}] * len(sources)
     for node, members in slots.fixed_nodes(site).items():
         if planned := _planned(layout, sizes[node], int(slots.amount("SlotTypeID")[members[0]])):
             sources += [members[0]] * len(planned)
-            changes += [values | {"Name": quote(f"slot{values['SlotID']}@{node}")} for values in planned]
+            changes += [
+                _without(gone, values) | {"Name": quote(f"slot{values['SlotID']}@{node}")} for values in planned
+            ]
         else:
             sources += members.tolist()
             changes += _unhidden(slots, members, 0 if layout.hide_gpus else sizes[node].gpus or 0)
@@ -69,6 +87,11 @@ def under_layout(slots: Slots, site: str, layout: LayoutPolicy, sizes: Mapping[s
     if layout.kind == "keep" and layout.hide_gpus:
         return ads.with_values(np.flatnonzero(~slots.pilot[sources]), _NO_GPUS)
     return ads
+
+
+def _without(gone: dict[str, str], values: dict[str, str]) -> dict[str, str]:
+    kept = {name.lower() for name in values}
+    return {name: text for name, text in gone.items() if name not in kept} | values
 
 
 def _unhidden(slots: Slots, rows: Rows, gpus: int) -> list[dict[str, str]]:

@@ -101,6 +101,16 @@ class Slots:
         return self.ads.strings("State") == stamps.AWAY
 
     @cached_property
+    def offline(self) -> Mask:
+        """Ads of machines that sleep or are gone, and placeholders for machines that could be started."""
+        return (self.ads.numbers("Offline") == 1) | (self.ads.numbers("Absent") == 1)
+
+    @cached_property
+    def backfill(self) -> Mask:
+        """Slots that advertise other slots' cores a second time."""
+        return self.ads.numbers("BackfillSlot") == 1
+
+    @cached_property
     def revision(self) -> Numbers:
         """Returns the revision in each slot's stamp, or 0 where there is none."""
         return self.amount(stamps.REVISION)

@@ -4,7 +4,7 @@ import json
 from typing import Any, NamedTuple
 
 from sites.policy.pool import PoolPolicy, QosPolicy
-from sites.policy.site import SitePolicy
+from sites.policy.site import SitePolicy, TierPolicy
 from sites.policy.who import EVERYONE, Who
 
 Fields = dict[str, Any]
@@ -49,14 +49,24 @@ def merged_into(draft: Fields, before: Fields, after: Fields) -> Fields:
         if present == old:
             merged[field] = new
         elif isinstance(old, list) and isinstance(new, list) and isinstance(present, list):
-            gone, known = set(old) - set(new), {*old, *present}
-            merged[field] = [name for name in present if name not in gone] + [name for name in new if name not in known]
+            merged[field] = with_list_change(present, old, new)
     return {field: value for field, value in merged.items() if value != draft[field]}
+
+
+def with_list_change(names: list[str], before: list[str], after: list[str]) -> list[str]:
+    """Returns the names, with those added and removed that are from `before` to `after`."""
+    gone, known = set(before) - set(after), {*before, *names}
+    changed = [name for name in names if name not in gone] + [name for name in after if name not in known]
+    return list(after) if set(changed) == set(after) else changed
 
 
 def site_fields(policy: SitePolicy) -> Fields:
     """As the site's draft would give them."""
     return _as_written(_site_values(policy))
+
+
+def tier_fields(tier: TierPolicy) -> Fields:
+    return _as_written(vars(tier))
 
 
 def qos_fields(qos: QosPolicy) -> Fields:

@@ -14,6 +14,12 @@ from poolpolicy.core.condor.classads.literals import STRING, quote
 # Neither a backslash nor a dollar sign would survive a pilot's shell scripts.
 _STRING_LITERAL = "^[^ !#-~][ !#-~]*[^ !#-~](?!.)"
 _NUMBER_LITERAL = "^[0-9.]+(E[+-][0-9]+)?(?!.)"
+# Only the collector's copy of a slot ad has LastHeardFrom, so this never holds for the negotiator.
+# A slot that has run a job under its claim has entered another activity since.
+_JUST_CLAIMED = (
+    'MY.LastHeardFrom =?= undefined && MY.State =?= "Claimed" && '
+    "MY.EnteredCurrentActivity =?= MY.EnteredCurrentState && (time() - MY.EnteredCurrentState < 10) =?= true"
+)
 
 
 def is_true(name: str) -> str:
@@ -21,12 +27,24 @@ def is_true(name: str) -> str:
 
 
 def is_one_of(name: str, values: Sequence[str]) -> str:
-    tests = " || ".join(f"TARGET.{name} =?= {quote(value)}" for value in values)
+    """A value that ends in * is a prefix."""
+
+    def fits(value: str) -> str:
+        prefix = value.removesuffix("*")
+        part = f"TARGET.{name}" if prefix == value else f"substr(TARGET.{name}, 0, {len(prefix)})"
+        return f"{part} =?= {quote(prefix)}"
+
+    tests = " || ".join(map(fits, values))
     return _guarded(_is_written_as(_STRING_LITERAL, name), f"({tests})")
 
 
 def is_positive(name: str) -> str:
     return _guarded(_is_written_as(_NUMBER_LITERAL, name), f"(TARGET.{name} > 0) =?= true")
+
+
+def once_for_each_claim(test: str) -> str:
+    """For a test that must take expressions. The job that has just claimed a slot is not asked again."""
+    return f"({test}) =?= true || ({_JUST_CLAIMED})"
 
 
 def on_the_job_alone(test: str) -> str:

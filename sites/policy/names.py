@@ -12,6 +12,10 @@ MAX_HOME_DOMAINS = 200
 _DOMAIN = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,252}"
 _ACCOUNT = rf"[A-Za-z0-9_][A-Za-z0-9_.+-]{{0,63}}(?:@(?:{_DOMAIN}|\*))?"
 _WORD = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
+_PERSON = (
+    rf"{_ACCOUNT}|vo:{_WORD}|token:[A-Za-z0-9][A-Za-z0-9_.:/~+-]{{0,199}}#[A-Za-z0-9_][A-Za-z0-9_.:/@=~+-]{{0,199}}"
+)
+_FORMS = "alice, alice@domain, alice@*, vo:NAME"
 
 
 @dataclass(frozen=True)
@@ -26,8 +30,13 @@ SYNTAX = {
         "Use letters, digits, spaces and _ . + : / @ ( ) -, and start with a letter or digit.",
     ),
     "word": _Syntax(_WORD, "Use up to 64 letters, digits and _ . -, and start with a letter or digit."),
-    "account": _Syntax(_ACCOUNT, "Write alice, alice@domain or alice@*. A group cannot hold another group."),
-    "user": _Syntax(f"{_ACCOUNT}|group:{_WORD}", "Write alice, alice@domain, alice@* or group:NAME."),
+    "value": _Syntax(
+        r"[A-Za-z0-9_/](?:[A-Za-z0-9 _.+:/@()=-]*[A-Za-z0-9_.+)/=*-])?",
+        "Use letters, digits, spaces and _ . + : / @ ( ) = -, and start with a letter, a digit or /. A * may end it.",
+    ),
+    "account": _Syntax(_PERSON, f"Write {_FORMS} or token:ISSUER#SUBJECT. A group cannot stand here."),
+    "user": _Syntax(f"{_PERSON}|group:{_WORD}", f"Write {_FORMS}, token:ISSUER#SUBJECT or group:NAME."),
+    "login": _Syntax(r"[\w.@+-]{1,150}", "Write the name of an account of this dashboard."),
     "domain": _Syntax(_DOMAIN, "Write a domain such as example.org, without @."),
     "host pattern": _Syntax(r"[A-Za-z0-9_.*?\[\]!-]{1,253}", "Write a host name, with * ? or [0-9] where it varies."),
     "machine": _Syntax(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}", "Write a host name."),
@@ -44,7 +53,7 @@ def is_name(kind: str, text: str) -> bool:
 
 def split_names(text: str, kind: str) -> list[str]:
     """Splits a pasted list. Labels may hold spaces, so only commas, semicolons and lines separate them."""
-    separators = r"[,;\r\n\t]+" if kind == "label" else r"[,;\s]+"
+    separators = r"[,;\r\n\t]+" if kind in ("label", "value") else r"[,;\s]+"
     # Invisible marks ride along with text copied from documents.
     parts = re.split(separators, text.translate({0xFEFF: None, 0x200B: None}))
     return list(dict.fromkeys(name for part in parts if (name := part.strip())))

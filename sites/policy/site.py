@@ -5,6 +5,7 @@ Give a new field a default. Old revisions then open, and no digest changes.
 
 from dataclasses import dataclass, field
 
+from sites.policy.identities import is_set_by_schedd
 from sites.policy.who import DENIES, EVERYONE, NOBODY, Who
 
 
@@ -23,11 +24,18 @@ class TierPolicy:
         return self.mode == "preferred" and not self.evict
 
     @property
+    def is_sound(self) -> bool:
+        """Every draft is. A change that is made to a tier which has been rolled back may leave it otherwise."""
+        return bool(self.job_attribute) or (not self.job_values and (self.mode == "open" or not self.users.is_everyone))
+
+    @property
     def who_qualifies(self) -> str:
         if not self.job_attribute:
             return str(self.users)
         values = " or ".join(self.job_values[:4]) + (" and others" if len(self.job_values) > 4 else "")
-        jobs = f"jobs with +{self.job_attribute} = {values or 'true'}"
+        jobs = (
+            f"jobs with {'' if is_set_by_schedd(self.job_attribute) else '+'}{self.job_attribute} = {values or 'true'}"
+        )
         return jobs if self.users.is_everyone else f"{jobs} from {self.users}"
 
 
@@ -58,3 +66,11 @@ class SitePolicy:
     layout: LayoutPolicy = LayoutPolicy()
     # True for the neutral policy that is published to stop managing the site.
     released: bool = False
+    job_min_cpus: int | None = None
+    job_max_cpus: int | None = None
+    job_min_memory_mb: int | None = None
+    job_max_memory_mb: int | None = None
+    job_max_minutes: int | None = None
+    # The pool's time for a job that states none. It is set only beside `job_max_minutes`.
+    default_minutes: int | None = None
+    extra_start: str = ""

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 from poolpolicy.core.condor.classads.literals import quote
+from sites.policy.identities import ISSUER, SUBJECT, TOKEN_PREFIX, VO, VO_PREFIX, JobUser, in_words, is_identity
 
 GROUP_PREFIX = "group:"
 ANY_DOMAIN = "@*"
@@ -40,16 +41,33 @@ class Who:
     def groups(self) -> list[str]:
         return [entry.removeprefix(GROUP_PREFIX) for entry in self.entries if entry.startswith(GROUP_PREFIX)]
 
+    @cached_property
+    def accounts(self) -> tuple[str, ...]:
+        return tuple(name for name in self.members if not is_identity(name))
+
+    @cached_property
+    def identities(self) -> tuple[str, ...]:
+        return tuple(filter(is_identity, self.members))
+
+    @property
+    def has_bare_names(self) -> bool:
+        return any("@" not in name for name in self.accounts)
+
     def at_home(self, domains: tuple[str, ...] | None) -> Who:
         """Returns the list as one that grants. Where every member has a domain, the home domains are no part of it."""
-        return replace(self, home_domains=domains if any("@" not in name for name in self.members) else None)
+        return replace(self, home_domains=domains if self.has_bare_names else None)
 
     def holds(self, user: str) -> bool:
         """A user who is given without a domain is taken to be of a home domain."""
         owner, _, domain = user.partition("@")
         is_home = not domain or domain.lower() in map(str.lower, self.home_domains or ())
         listed = owner in self._of_any_domain or user in self._with_domain or (is_home and owner in self._of_home)
-        return self.is_everyone or listed
+        shown = user.identities if isinstance(user, JobUser) else (user,)
+        return self.is_everyone or listed or any(name in self.identities for name in shown)
+
+    def may_hold(self, user: str) -> bool:
+        """Whether it holds some jobs of a user whose credentials are not known."""
+        return self.holds(user) or (bool(self.identities) and not isinstance(user, JobUser))
 
     def as_classad(self, scope: str = "TARGET.") -> str:
         """Returns a test of a job that is true or false, never undefined."""
@@ -61,13 +79,21 @@ class Who:
         homes = quote(",".join(self.home_domains or ()))
         is_home = f'stringListIMember(splitUserName({scope}User)[1], {homes}, ",") =?= true'
         at_home = f"({among('Owner', self._of_home)} && {is_home})" if self._of_home else ""
-        tests = [among("Owner", self._of_any_domain), at_home, among("User", self._with_domain)]
+        tests = [among("Owner", self._of_any_domain), at_home, among("User", self._with_domain), among(VO, self._vos)]
+        tests += [
+            f"({scope}{ISSUER} =?= {quote(issuer)} && {among(SUBJECT, subjects)})"
+            for issuer, subjects in self._subjects.items()
+        ]
         return " || ".join(filter(None, tests)) or str(self.is_everyone).lower()
 
     def as_python(self) -> str:
         """Returns the same test for a GlideinWMS frontend, in which `job` is a dict."""
-        lists = {"Owner": self._of_any_domain, "User": self._with_domain}
+        lists = {"Owner": self._of_any_domain, "User": self._with_domain, VO: self._vos}
         tests = [f'job.get("{attribute}") in {json.dumps(names)}' for attribute, names in lists.items() if names]
+        tests += [
+            f'(job.get("{ISSUER}") == {json.dumps(issuer)} and job.get("{SUBJECT}") in {json.dumps(subjects)})'
+            for issuer, subjects in self._subjects.items()
+        ]
         if self._of_home:
             homes = json.dumps([domain.lower() for domain in self.home_domains or ()])
             is_home = f'("%s" % job.get("User")).partition("@")[2].lower() in {homes}'
@@ -75,24 +101,28 @@ class Who:
         return f"({' or '.join(tests) or self.is_everyone})"
 
     def __str__(self) -> str:
-        names = [entry.replace(GROUP_PREFIX, "group ") for entry in self.entries]
-        if len(names) > 4:
-            return f"{', '.join(names[:3])} and {len(names) - 3} others"
-        return ", ".join(names) or ("everyone" if self.is_everyone else "nobody")
+        """Returns a few names, for the sentences that go into slot ads."""
+        if len(self.entries) > 4:
+            return f"{', '.join(map(_in_words, self.entries[:3]))} and {len(self.entries) - 3} others"
+        return self.in_full
+
+    @property
+    def in_full(self) -> str:
+        return ", ".join(map(_in_words, self.entries)) or ("everyone" if self.is_everyone else "nobody")
 
     def changes_from(self, old: Who, title: str) -> list[str]:
         """Returns sentences that start with `title`, such as "Allowed users"."""
         if old == self:
             return []
         if old.is_everyone or self.is_everyone or (old.members, old.home_domains) == (self.members, self.home_domains):
-            return [f"{title} change from {old} to {self}."]
+            return [f"{title} change from {old.in_full} to {self.in_full}."]
         if old.home_domains != self.home_domains:
             others = self.changes_from(replace(old, home_domains=self.home_domains), title)
-            keeps_bare_names = any("@" not in name for name in set(old.members) & set(self.members))
+            keeps_bare_names = any("@" not in name for name in set(old.accounts) & set(self.accounts))
             meaning = f"a name without a domain means a user of {self._domains}, and no longer of {old._domains}"
             return [f"{title}: {meaning}."] * keeps_bare_names + others
         sides = {"gain": set(self.members) - set(old.members), "lose": set(old.members) - set(self.members)}
-        return [f"{title} {verb} {Who.of(*sorted(names))}." for verb, names in sides.items() if names]
+        return [f"{title} {verb} {Who.of(*sorted(names)).in_full}." for verb, names in sides.items() if names]
 
     @property
     def _domains(self) -> str:
@@ -100,17 +130,31 @@ class Who:
 
     @cached_property
     def _of_any_domain(self) -> tuple[str, ...]:
-        bare = [name for name in self.members if "@" not in name] if self.home_domains is None else []
-        starred = [name.removesuffix(ANY_DOMAIN) for name in self.members if name.endswith(ANY_DOMAIN)]
+        bare = [name for name in self.accounts if "@" not in name] if self.home_domains is None else []
+        starred = [name.removesuffix(ANY_DOMAIN) for name in self.accounts if name.endswith(ANY_DOMAIN)]
         return tuple(dict.fromkeys([*bare, *starred]))
 
     @cached_property
     def _of_home(self) -> tuple[str, ...]:
-        return tuple(name for name in self.members if "@" not in name) if self.home_domains else ()
+        return tuple(name for name in self.accounts if "@" not in name) if self.home_domains else ()
 
     @cached_property
     def _with_domain(self) -> tuple[str, ...]:
-        return tuple(name for name in self.members if "@" in name and not name.endswith(ANY_DOMAIN))
+        return tuple(name for name in self.accounts if "@" in name and not name.endswith(ANY_DOMAIN))
+
+    @cached_property
+    def _vos(self) -> tuple[str, ...]:
+        return tuple(name.removeprefix(VO_PREFIX) for name in self.identities if name.startswith(VO_PREFIX))
+
+    @cached_property
+    def _subjects(self) -> dict[str, list[str]]:
+        """The subjects of tokens, by issuer."""
+        found: dict[str, list[str]] = {}
+        for name in self.identities:
+            if name.startswith(TOKEN_PREFIX):
+                issuer, _, subject = name.removeprefix(TOKEN_PREFIX).partition("#")
+                found.setdefault(issuer, []).append(subject)
+        return found
 
 
 EVERYONE, NOBODY = Who(is_everyone=True), Who()
@@ -125,14 +169,23 @@ def groups_in(policy: Any) -> set[str]:
 
 def with_home_domains(policy: P, domains: tuple[str, ...] | None) -> P:
     """Returns the policy with these home domains in every list that grants."""
+    return with_lists(policy, lambda users, grants: users.at_home(domains) if grants else users)
+
+
+def with_lists(policy: P, change: Callable[[Who, bool], Who], grants: bool = True) -> P:
+    """Returns the policy with each user list changed. `change` is also told whether the list grants."""
     if isinstance(policy, Who):
-        return policy.at_home(domains)  # type: ignore[return-value]
+        return change(policy, grants)  # type: ignore[return-value]
     changed = {
         field.name: tuple(new) if isinstance(getattr(policy, field.name), tuple) else new[0]
         for field, parts in _parts_of(policy)
-        if field.metadata != DENIES and (new := [with_home_domains(part, domains) for part in parts])
+        if (new := [with_lists(part, change, field.metadata != DENIES) for part in parts])
     }
     return replace(policy, **changed)  # type: ignore[type-var]
+
+
+def _in_words(entry: str) -> str:
+    return f"group {entry.removeprefix(GROUP_PREFIX)}" if entry.startswith(GROUP_PREFIX) else in_words(entry)
 
 
 def _parts_of(policy: Any) -> Iterator[tuple[Any, list[Any]]]:

@@ -97,8 +97,8 @@ def _row(qos: QosPolicy) -> str:
 
 
 def _accounts(users: Who) -> list[str]:
-    """Slurm knows no domain, so alice and alice@* both name the account alice."""
-    return list(dict.fromkeys(name.removesuffix(ANY_DOMAIN) for name in users.members))
+    """Slurm knows no domain, so alice and alice@* both name the account alice. It knows no VO or token."""
+    return list(dict.fromkeys(name.removesuffix(ANY_DOMAIN) for name in users.accounts))
 
 
 def _boolean(value: bool) -> str:

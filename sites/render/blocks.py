@@ -7,30 +7,38 @@ from sites.policy import stamps
 from sites.policy.own_settings import END_SECTION, built_on
 from sites.policy.places import Place, slot_is_at
 from sites.render.start import rule_section, start_section
-from sites.rules.block import Blocked, block_rule, is_machine
+from sites.rules.block import Blocked, ban_rule, block_rule, is_banned, is_machine
 
-SLOT_CONSTRAINT = "NEGOTIATOR_SLOT_CONSTRAINT"
+SLOT_CONSTRAINT, JOB_CONSTRAINT = "NEGOTIATOR_SLOT_CONSTRAINT", "NEGOTIATOR_JOB_CONSTRAINT"
+BLOCKED_MACRO, BANNED_MACRO = "POOLPOLICY_BLOCKED", "POOLPOLICY_BANNED"
+# A section of blocks starts with one of these comments.
+SLOTS_COMMENT = "# Blocked slots get no new match."
+BANS_COMMENT = "# Banned users get no new match."
 
 
 def block_section(blocks: Sequence[Blocked]) -> str:
-    if not (rule := block_rule(blocks)):
+    if not (rules := list(filter(None, [block_rule(blocks), ban_rule(blocks)]))):
         return ""
     # It is laid over stored text of any age, so it brings all that it needs.
-    return f"\n{rule_section(rule)}\n{END_SECTION}\n{start_section([rule], 'POOLPOLICY_BLOCK')}\n"
+    return "\n".join(["", *map(rule_section, rules), END_SECTION, start_section(rules, "POOLPOLICY_BLOCK"), ""])
 
 
 def negotiator_section(blocks: Sequence[Blocked]) -> str:
-    if not blocks:
-        return ""
-    tests = " || ".join(f"(time() < {b.until} && {is_machine(b) if b.machine else _is_at_site(b)})" for b in blocks)
-    return "\n".join(
-        [
-            "# Blocked slots get no new match. Claims that exist continue.",
-            END_SECTION,
-            f"POOLPOLICY_BLOCKED = ({tests})",
-            built_on(SLOT_CONSTRAINT, "true", lambda own: f"{own} && !$(POOLPOLICY_BLOCKED)", "NEGOTIATOR"),
-        ]
+    places = (f"(time() < {b.until} && {is_machine(b) if b.machine else _is_at_site(b)})" for b in blocks if not b.user)
+    parts = (
+        (SLOTS_COMMENT, BLOCKED_MACRO, SLOT_CONSTRAINT, " || ".join(places)),
+        (BANS_COMMENT, BANNED_MACRO, JOB_CONSTRAINT, is_banned(blocks, scope="")),
     )
+    return "\n".join(_constraint(*part) for part in parts if part[-1])
+
+
+def constrained_knobs(blocks: Sequence[Blocked]) -> list[str]:
+    return sorted({JOB_CONSTRAINT if block.user else SLOT_CONSTRAINT for block in blocks})
+
+
+def _constraint(comment: str, macro: str, knob: str, tests: str) -> str:
+    setting = built_on(knob, "true", lambda own: f"{own} && !$({macro})", "NEGOTIATOR")
+    return "\n".join([f"{comment} Claims that exist continue.", END_SECTION, f"{macro} = ({tests})", setting])
 
 
 def _is_at_site(block: Blocked) -> str:

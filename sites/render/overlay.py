@@ -10,9 +10,18 @@ from poolpolicy.core.condor.classads.literals import quote
 from sites.policy import stamps
 from sites.policy.codec import digest_of_text
 from sites.policy.own_settings import advertise
+from sites.render.blocks import BANS_COMMENT, SLOTS_COMMENT
+from sites.render.pilots.blocks import without_pilot_blocks
+from sites.rules.block import BAN_RULE, BLOCK_RULE
 
 _DIGEST_COMMENT = "# The digest of the lines above, by which the dashboard knows this very file."
-_OVERLAY = re.compile(rf"\n(?:# Rule: blocked by a coordinator\.|# Blocked slots get no new match\.|{_DIGEST_COMMENT})")
+_STARTS = (
+    *(f"# Rule: {rule.refusal}." for rule in (BLOCK_RULE, BAN_RULE)),
+    SLOTS_COMMENT,
+    BANS_COMMENT,
+    _DIGEST_COMMENT,
+)
+_OVERLAY = re.compile(rf"\n(?:{'|'.join(map(re.escape, _STARTS))})")
 _HEADER_NUMBER = re.compile(r"\A(\W*PoolPolicy channel [\w-]+ revision )[0-9]+")
 _STAMPED_NUMBER = re.compile(rf"^({stamps.REVISION}(?:Of\w+)? = )[0-9]+$", re.MULTILINE)
 _STAMPED_DIGEST = re.compile(rf'^{stamps.FILE_DIGEST}\w* = "(\w+)"$', re.MULTILINE)
@@ -31,7 +40,10 @@ def with_overlay(files: dict[str, str], number: int, blocks: dict[str, str]) -> 
 
 def without_overlay(files: dict[str, str], number: int) -> dict[str, str]:
     """The files as they were rendered, but under this number."""
-    bodies = {name: _OVERLAY.split(text, maxsplit=1)[0] for name, text in with_number(files, number).items()}
+    bodies = {
+        name: _OVERLAY.split(text, maxsplit=1)[0]
+        for name, text in without_pilot_blocks(with_number(files, number)).items()
+    }
     # The forms for pilots keep the number that they stamp, since a pilot gets no block.
     stamped = {name: _STAMPED_NUMBER.sub(rf"\g<1>{number}", bodies[name]) for name in bodies.keys() & READERS}
     return bodies | stamped

@@ -18,7 +18,8 @@ class AllowedUsers(RuleKind):
 
     def standing(self, policy: SitePolicy, user: str) -> Iterable[Standing]:
         if not policy.allowed_users.holds(user):
-            yield Standing(Answer.NO, f"The site allows only {policy.allowed_users}.")
+            answer = Answer.SOME_JOBS if policy.allowed_users.may_hold(user) else Answer.NO
+            yield Standing(answer, f"The site allows only {policy.allowed_users}.")
 
     def frontend_tests(self, policy: SitePolicy, attributes: JobAttributes) -> list[str]:
         return [] if policy.allowed_users.is_everyone else [policy.allowed_users.as_python()]

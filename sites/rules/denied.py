@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from sites.policy.site import LayoutPolicy, SitePolicy
+from sites.policy.who import Who
 from sites.rules.rule import Answer, JobAttributes, Rule, RuleKind, Standing
 
 
@@ -19,6 +20,8 @@ class DeniedUsers(RuleKind):
     def standing(self, policy: SitePolicy, user: str) -> Iterable[Standing]:
         if policy.denied_users.holds(user):
             yield Standing(Answer.NO, "The site denies this user.")
+        elif policy.denied_users.may_hold(user):
+            yield Standing(Answer.YES, f"It denies jobs of {Who.of(*policy.denied_users.identities)}.")
 
     def frontend_tests(self, policy: SitePolicy, attributes: JobAttributes) -> list[str]:
         return [] if policy.denied_users.is_nobody else [f"not {policy.denied_users.as_python()}"]

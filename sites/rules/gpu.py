@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from sites.policy import job_attributes
 from sites.policy.site import LayoutPolicy, SitePolicy
-from sites.rules.rule import Answer, Rule, RuleKind, Standing
+from sites.rules.rule import ENTRY_RESOURCES, Answer, JobAttributes, Rule, RuleKind, Standing
 
 
 class GpuJobsOnly(RuleKind):
@@ -25,6 +25,25 @@ class GpuJobsOnly(RuleKind):
         if policy.gpu_jobs_only:
             yield Standing(Answer.YES, "Slots with GPUs take only GPU jobs.")
 
+    def entry_tests(self, policy: SitePolicy, attributes: JobAttributes) -> list[str]:
+        if not policy.gpu_jobs_only:
+            return []
+        asked = f'job.get("{attributes.setdefault("requestgpus", ("RequestGPUs", "int"))[0]}")'
+        specs = f'str(glidein["attrs"].get("{ENTRY_RESOURCES}")).lower().replace(" ", "").split(";")'
+        # GPUs with a slot of their own leave the main slots to other jobs.
+        has_gpus = (
+            'any({"gpus", "name=gpus"} & words and {"main", "extra", "type=main", "type=extra"} & words '
+            f'and not {{"0", "number=0"}} & words for words in (set(spec.split(",")) for spec in {specs}))'
+        )
+        return [f"(not {has_gpus} or type({asked}) in (int, float) and {asked} > 0)"]
+
     def not_requested(self, rule: Rule, *, is_frontend: bool) -> str:
-        way_out = "Give GPU entries a group for GPU jobs" if is_frontend else "Set gpu_only for GPU partitions"
-        return f"The GPU rule, when pilots are requested: only a running pilot knows whether it has GPUs. {way_out}."
+        if is_frontend:
+            return (
+                f"The GPU rule, when pilots are requested from an entry whose {ENTRY_RESOURCES} does not put GPUs in "
+                "the main slots. Only a running pilot knows of any others."
+            )
+        return (
+            "The GPU rule, when pilots are requested: only a running pilot knows whether it has GPUs. "
+            "Set gpu_only for GPU partitions."
+        )

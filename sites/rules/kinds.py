@@ -4,15 +4,17 @@ from collections.abc import Sequence
 
 from sites.policy.site import LayoutPolicy, SitePolicy
 from sites.rules.allowed import AllowedUsers
+from sites.rules.custom import CustomClause
 from sites.rules.denied import DeniedUsers
 from sites.rules.gpu import GpuJobsOnly
 from sites.rules.pairs import Pairs
 from sites.rules.resource_slots import ResourceSlots
 from sites.rules.rule import Rule
+from sites.rules.sizes import JobSizes
 from sites.rules.tier import TierRule
 
 # In the order of the node's file.
-KINDS = (TierRule(), AllowedUsers(), DeniedUsers(), GpuJobsOnly(), ResourceSlots(), Pairs())
+KINDS = (TierRule(), AllowedUsers(), DeniedUsers(), GpuJobsOnly(), JobSizes(), CustomClause(), ResourceSlots(), Pairs())
 ACCESS_KINDS = tuple(kind for kind in KINDS if not kind.guards_layout)
 
 

@@ -11,7 +11,7 @@ from sites.rules.rule import Answer, Rule, RuleKind, Standing
 
 class Pairs(RuleKind):
     remedies = {
-        "Pair": "change the job's priority to use the other half of a pair at",
+        "Pair": "ask a coordinator to add its user to `high_priority_users` at",
         "Partner": "wait for the high-priority job to end at",
     }
     guards_layout = True

@@ -8,6 +8,7 @@ from sites.policy.site import LayoutPolicy, SitePolicy
 
 # For each job attribute in lower case, its one spelling and its type, since Python minds case and ClassAds do not.
 JobAttributes = dict[str, tuple[str, str]]
+ENTRY_RESOURCES = "GLIDEIN_Resource_Slots"
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,10 @@ class RuleKind:
 
         With these, a job that the site would refuse requests no pilot. A rule that reads the slot has none.
         """
+        return []
+
+    def entry_tests(self, policy: SitePolicy, attributes: JobAttributes) -> list[str]:
+        """Returns the same for a rule that reads the slot, as far as the factory entry in `glidein` tells."""
         return []
 
     def not_requested(self, rule: Rule, *, is_frontend: bool) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from sites.policy import job_attributes
+from sites.policy.identities import IDENTITY_ATTRIBUTES
 from sites.policy.site import LayoutPolicy, SitePolicy, TierPolicy
 from sites.policy.who import EVERYONE
 from sites.rules.rule import Answer, JobAttributes, Rule, RuleKind, Standing
@@ -21,13 +22,15 @@ class TierRule(RuleKind):
         before, after = old.tier, new.tier
         if _in_words(before) != _in_words(after):
             yield f"The tier changes from {_in_words(before)} to {_in_words(after)}."
-        elif (before.job_attribute, before.job_values) != (after.job_attribute, after.job_values):
+        is_described = _in_words(before) != _in_words(after) and len(after.job_values) <= 4
+        if (before.job_attribute, before.job_values) != (after.job_attribute, after.job_values) and not is_described:
             yield f"The tier's attribute changes to {after.job_attribute or 'none'}, with {_values(after)}."
         if before.evict != after.evict:
             effect = "" if after.mode == "preferred" else f" That has no effect while the tier is {after.mode}."
             yield f"Eviction of running jobs for a qualifying one is turned {'on' if after.evict else 'off'}.{effect}"
-        # Another tier's list is described above, unless it reads the same and so may differ only in its members.
-        if before.name == after.name or str(before.users) == str(after.users):
+        # Another tier's list is described above, unless it is too long, or may differ only in its members.
+        is_cut_short = str(after.users) != after.users.in_full
+        if before.name == after.name or str(before.users) == str(after.users) or is_cut_short:
             yield from after.users.changes_from(before.users, "Qualifying users")
 
     def standing(self, policy: SitePolicy, user: str) -> Iterable[Standing]:
@@ -37,7 +40,8 @@ class TierRule(RuleKind):
             why = f"This user's {marked} are preferred." if is_listed else f"It prefers {tier.who_qualifies}."
             yield Standing(Answer.YES, why)
         elif tier.mode == "restricted" and not is_listed:
-            yield Standing(Answer.NO, f"The site is restricted to {tier.who_qualifies}.")
+            answer = Answer.SOME_JOBS if tier.users.may_hold(user) else Answer.NO
+            yield Standing(answer, f"The site is restricted to {tier.who_qualifies}.")
         elif tier.mode == "restricted" and tier.job_attribute:
             yield Standing(Answer.SOME_JOBS, f"Only {marked}.")
         elif tier.mode == "restricted":
@@ -49,9 +53,10 @@ class TierRule(RuleKind):
             return []
         tests = [] if tier.users.is_everyone else [tier.users.as_python()]
         if tier.job_attribute:
-            declared = (tier.job_attribute, "string" if tier.job_values else "bool")
+            spelt = next((name for name in IDENTITY_ATTRIBUTES if name.lower() == tier.job_attribute.lower()), None)
+            declared = (spelt or tier.job_attribute, "string" if tier.job_values else "bool")
             value = f'job.get("{attributes.setdefault(tier.job_attribute.lower(), declared)[0]}")'
-            tests.insert(0, f"{value} in {json.dumps(tier.job_values)}" if tier.job_values else f"{value} is True")
+            tests.insert(0, _is_one_of(value, tier.job_values) if tier.job_values else f"{value} is True")
         return tests or ["False"]
 
 
@@ -62,6 +67,12 @@ def qualifies(tier: TierPolicy) -> str:
         return users or "false"
     is_marked = job_attributes.is_one_of(name, tier.job_values) if tier.job_values else job_attributes.is_true(name)
     return f"{is_marked} && ({users})" if users else is_marked
+
+
+def _is_one_of(read: str, values: Sequence[str]) -> str:
+    exact = f"{read} in {json.dumps([value for value in values if not value.endswith('*')])}"
+    prefixes = [f"{read}.startswith({json.dumps(value[:-1])})" for value in values if value.endswith("*")]
+    return f"({exact} or isinstance({read}, str) and ({' or '.join(prefixes)}))" if prefixes else exact
 
 
 def _in_words(tier: TierPolicy) -> str:

@@ -1,6 +1,7 @@
 """Blocking and unblocking. Both publish again what is already published, and nobody's draft."""
 
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db.models import Q
@@ -8,37 +9,68 @@ from django.utils import timezone
 
 from poolpolicy.core.accounts.models import User
 from poolpolicy.core.audit.log import record
+from poolpolicy.core.pool import snapshots
 from poolpolicy.core.publishing.models import HeldEdit
 from poolpolicy.core.publishing.revisions import clean_reason
-from sites.models import Block, Pool, Restart, Site
+from poolpolicy.core.web.background import start_on_commit
+from sites.models import Block, Restart, Site
+from sites.models.remit import require_blocking
+from sites.policy.identities import is_identity
 from sites.services.polls.current_slots import current_slots
-from sites.services.polls.shown_blocks import on_machine
+from sites.services.polls.shown_blocks import on_machine, running_under
 from sites.services.publishing.new_revisions import plan_blocks
 from sites.services.publishing.plan import Plan, carry_out
 
 MAX_BLOCKS = 500
+# Each is a test in every slot ad.
+MAX_BANS = 100
 MAX_DAYS = 366
+MAX_MINUTES = MAX_DAYS * 24 * 60
+MAX_CORES = 10**7
 
 
-def add_block(
+def checked_block(
     *,
     actor: User,
     reason: str,
     machine: str = "",
     site: Site | None = None,
+    user: str = "",
+    max_cores: int | None = None,
+    vacate_after_minutes: int | None = None,
     expires: datetime | None = None,
     minutes: int | None = None,
 ) -> Block:
-    if bool(machine) == bool(site):
-        raise ValidationError({"machine": "Give either a machine to block or a site to pause."})
-    block = Block(site=site or _site_of(machine), machine=machine, author=actor.username)
+    """Returns the block that `add_block` would store."""
+    if sum(map(bool, (machine, site, user))) != 1:
+        raise ValidationError({"machine": "Give either a machine to block, a site to pause, or a user to ban or cap."})
+    block = Block(
+        site=site or (_site_of(machine) if machine else None), machine=machine, user=user, author=actor.username
+    )
+    require_blocking(actor, block.site)
+    block.reason, block.expires = clean_reason(reason), _expiry(expires, minutes)
+    block.max_cores, block.vacate_after_minutes, block.created = max_cores, vacate_after_minutes, timezone.now()
+    block.full_clean()
+    if max_cores is not None and (not user or is_identity(user)):
+        raise ValidationError({"max_cores": "A cap needs a user's name, since the negotiator counts cores by account."})
+    if block.vacates_at and user:
+        raise ValidationError({"vacate_after_minutes": "Only a machine or a site can be vacated."})
+    if block.vacates_at and block.vacates_at >= block.expires:
+        raise ValidationError(
+            {"vacate_after_minutes": "The block would end first. Vacate sooner, or block for longer."}
+        )
+    return block
 
+
+def add_block(*, actor: User, **fields: Any) -> Block:
     def build(plan: Plan) -> Block:
-        (block.site or Pool.load()).authorize(actor)
-        block.reason, block.expires = clean_reason(reason), _expiry(expires, minutes)
-        block.full_clean()
+        block = checked_block(actor=actor, **fields)
         if len(plan.newest.blocks) >= MAX_BLOCKS:
             raise ValidationError({"machine": f"There are {MAX_BLOCKS} blocks already. Pause a whole site instead."})
+        if block.kind == Block.Kind.BAN and sum(b.kind == block.kind for b in plan.newest.blocks) >= MAX_BANS:
+            raise ValidationError({"user": f"There are {MAX_BANS} bans already. Deny a group at the sites instead."})
+        if not block.user and not len(running_under([block])[0]):
+            block.empty_since = snapshots.latest().taken_at
         change_blocks(plan, added=[block], lifted=[])
         return block
 
@@ -47,7 +79,7 @@ def add_block(
 
 def lift_block(*, actor: User, block: Block) -> None:
     def build(plan: Plan) -> None:
-        (block.site or Pool.load()).authorize(actor)
+        require_blocking(actor, block.site)
         waiting = Restart.objects.filter(block=block, state=Restart.State.PENDING)
         plan.then(waiting.update, state=Restart.State.FAILED, detail=f"Cancelled: {actor} lifted its block.")
         change_blocks(plan, added=[], lifted=list(Block.objects.filter(pk=block.pk)))
@@ -57,12 +89,15 @@ def lift_block(*, actor: User, block: Block) -> None:
 
 def change_blocks(plan: Plan, *, added: list[Block], lifted: list[Block]) -> None:
     """Plans one revision for all of them. The caller has authorized the actor, and validated the new blocks."""
-    if added or lifted:
-        plan.then(_store, plan.actor, added, lifted)
-        reason = f"Block {_named(added)}: {added[0].reason}" if added else f"Lifted the block {_named(lifted)}"
-        number = plan_blocks(plan, added, lifted, reason[:500])
-        for block in added:
-            block.pool_revision = number
+    if not added and not lifted:
+        return
+    plan.then(_store, plan.actor, added, lifted)
+    if all(block.max_cores for block in (*added, *lifted)):
+        return plan.then(start_on_commit, "tend_blocks")
+    reason = f"Block {_named(added)}: {added[0].reason}" if added else f"Lifted the block {_named(lifted)}"
+    number = plan_blocks(plan, added, lifted, reason[:500])
+    for block in added:
+        block.pool_revision = number
 
 
 def _store(actor: User, added: list[Block], lifted: list[Block]) -> None:
@@ -73,7 +108,7 @@ def _store(actor: User, added: list[Block], lifted: list[Block]) -> None:
     for block in added:
         block.save()
         HeldEdit.note(block, before=None)
-        after = {"expires": block.expires}
+        after = {"expires": block.expires, "vacates_at": block.vacates_at}
         record(actor=actor, action="block", kind="block", name=str(block), after=after, reason=block.reason)
 
 

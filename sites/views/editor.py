@@ -1,23 +1,25 @@
 """The page that edits a draft beside its preview, and saves or publishes it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from poolpolicy.core.accounts.access import signed_in_user
-from poolpolicy.core.accounts.models import User
 from poolpolicy.core.publishing import drafts
 from poolpolicy.core.publishing.forms import DraftForm, PublishForm
 from poolpolicy.core.publishing.models import Revision
-from poolpolicy.core.publishing.revisions import check_digest
+from poolpolicy.core.publishing.revisions import MAX_REASON, check_digest
 from poolpolicy.core.web.refusals import errors_on
-from sites.views.obstacles import announce
+from sites.views.obstacles import published
 
 # Takes the saved draft, and by name the actor and the fields of PublishForm. Returns what to tell the user.
 Publish = Callable[..., tuple[str, list[Revision]]]
 _SAVED = "Saved the draft. No machine changes until you publish it."
+_REASON = "typed reason"
 
 
 def editor_page(
@@ -34,14 +36,19 @@ def editor_page(
     actor = signed_in_user(request)
     posted = request.POST if request.method == "POST" else None
     form = form_class(posted, instance=draft)
-    publishing = PublishForm(posted if posted and "publish" in posted else None)
+    reason = request.POST.get("reason", "")[:MAX_REASON] if posted else _kept_reason(request)
+    publishing = PublishForm(posted if posted and "publish" in posted else None, initial={"reason": reason})
     if posted is not None and "HX-Request" not in request.headers:
         draft.authorize(actor)
         is_ready = not publishing.is_bound or _is_as_previewed(form_class(posted, instance=draft), publishing, preview)
-        if is_ready and (saved := form.submit(actor)):
-            if done := _publish(actor, saved, publishing, publish) if publishing.is_bound else (_SAVED, []):
-                announce(request, *done)
+        if is_ready and (saved := form.submit(actor, reason.strip())):
+            if not publishing.is_bound:
+                request.session[_REASON] = [request.path, reason]
+                messages.success(request, _SAVED)
                 return redirect(request.path)
+            if published(request, publishing, partial(publish, saved, actor=actor)):
+                return redirect(request.path)
+            publishing.add_error(None, "Your edit is saved as a draft.")
             draft, form, posted = saved, form_class(instance=saved), None
     # A form of its own, so that a failed save's errors are not added twice.
     typed = form_class(form.data, instance=draft)
@@ -55,15 +62,12 @@ def _is_as_previewed(typed: DraftForm, publishing: PublishForm, preview: Callabl
     """A form with errors counts as previewed, so that saving it shows them."""
     if publishing.is_valid() and (candidate := typed.candidate()):
         with errors_on(publishing):
-            check_digest(preview(candidate)["pending"].digest, publishing.cleaned_data["digest"], "the policy")
+            if (pending := preview(candidate)["pending"]).changed:
+                check_digest(pending.digest, publishing.cleaned_data["digest"], "the policy")
     return not publishing.errors
 
 
-def _publish(
-    actor: User, saved: drafts.Draft, publishing: PublishForm, publish: Publish
-) -> tuple[str, list[Revision]] | None:
-    """Returns what to tell the user, or None with the errors on the form."""
-    with errors_on(publishing):
-        return publish(saved, actor=actor, **publishing.cleaned_data)
-    publishing.add_error(None, "Your edit is saved as a draft.")
-    return None
+def _kept_reason(request: HttpRequest) -> str:
+    """Enter in the Reason field saves the draft, and the reason is then still wanted for the publish."""
+    path, reason = request.session.pop(_REASON, ["", ""])
+    return reason if path == request.path else ""

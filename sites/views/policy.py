@@ -2,27 +2,33 @@
 
 from typing import Any
 
+from django.contrib import messages
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
+from django.views.decorators.http import require_POST
 
+from poolpolicy.core.accounts.access import signed_in_user
+from poolpolicy.core.publishing import drafts
 from poolpolicy.core.publishing.forms import DraftForm
 from poolpolicy.core.publishing.models import Revision
 from poolpolicy.core.publishing.pages import delete_and_leave, edit_page
-from poolpolicy.core.units import count
-from sites.forms.drafts import GroupForm, PoolForm, TierForm
+from poolpolicy.core.web.refusals import errors_as_messages
+from sites.forms.drafts import PoolForm, TierForm, group_form
 from sites.models import Group, Pool, Tier
 from sites.models.group import all_groups
 from sites.models.published_policies import published_pool_policy
 from sites.nodes.cautions import OwnRank, ranks_that_could_evict, tier_cautions
 from sites.services.polls.current_slots import current_slots
 from sites.services.polls.pool_rollout import may_reserve
-from sites.services.previews.affected_sites import affected_by
-from sites.services.previews.unpublished_changes import pending_pool, pending_together
-from sites.services.previews.warnings import advice_on, advice_on_pool
-from sites.services.publishing.publish_drafts import publish_pool, publish_together
+from sites.services.previews.reviews import review_of
+from sites.services.previews.shared_changes import pending_shared
+from sites.services.publishing.publish_drafts import publish_pool
+from sites.services.publishing.publish_shared import publish_shared
+from sites.services.sources import sync_group
 from sites.views.editor import editor_page
+from sites.views.obstacles import changed_by
 
 
 def tier_index(request: HttpRequest) -> HttpResponse:
@@ -52,15 +58,29 @@ def tier_page(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def group_index(request: HttpRequest) -> HttpResponse:
-    return render(request, "policy/groups.html", {"groups": Group.objects.all()})
+    return render(request, "policy/groups.html", {"groups": Group.objects.all(), "pending": dict(pending_shared())})
 
 
 def new_group(request: HttpRequest) -> HttpResponse:
-    return edit_page(request, GroupForm, Group(), back=reverse("groups"))
+    return edit_page(request, group_form(signed_in_user(request), Group()), Group(), back=reverse("groups"))
 
 
 def group_page(request: HttpRequest, pk: int) -> HttpResponse:
-    return _shared_page(request, GroupForm, get_object_or_404(Group, pk=pk), reverse("groups"), {})
+    group = get_object_or_404(Group, pk=pk)
+    form_class = group_form(signed_in_user(request), group)
+    return _shared_page(request, form_class, group, reverse("groups"), {"aside": "policy/group_aside.html"})
+
+
+@require_POST
+def sync(request: HttpRequest, pk: int) -> HttpResponse:
+    group, seen = get_object_or_404(Group, pk=pk), request.POST.get("accept")
+    with errors_as_messages(request):
+        read = sync_group(actor=signed_in_user(request), group=group, accept=seen is not None, digest=seen)
+        if read.held_back:
+            messages.warning(request, "Nothing was changed.")
+        else:
+            messages.success(request, f"Read the source: {len(read.added):,} added, and {len(read.removed):,} removed.")
+    return redirect(group)
 
 
 def pool_page(request: HttpRequest) -> HttpResponse:
@@ -76,8 +96,7 @@ def pool_page(request: HttpRequest) -> HttpResponse:
 
 def _preview_pool(pool: Pool) -> dict[str, Any]:
     own_ranks = ranks_that_could_evict(current_slots()) if pool.early_preemption else []
-    policy = pool.policy()
-    return {"pending": pending_pool(policy), "own_ranks": own_ranks, "advice": advice_on_pool(pool, policy)}
+    return vars(review_of(pool)) | {"own_ranks": own_ranks}
 
 
 def _publish_pool(pool: Pool, **options: Any) -> tuple[str, list[Revision]]:
@@ -95,20 +114,15 @@ def _shared_page(
         form_class,
         shared,
         template="policy/shared.html",
-        preview=_preview_shared,
+        preview=lambda typed: vars(review_of(typed)),
         publish=_publish_shared,
-        context=context | {"deletable": True},
+        context=context | {"deletable": drafts.may_edit(signed_in_user(request), shared, whole=True), "shared": shared},
     )
 
 
-def _preview_shared(shared: Tier | Group) -> dict[str, Any]:
-    affected = affected_by(shared)
-    return {"pending": pending_together(affected), "advice": advice_on(shared, affected)}
-
-
 def _publish_shared(shared: Tier | Group, **options: Any) -> tuple[str, list[Revision]]:
-    published = publish_together(shared=shared, **options)
-    return f"Saved {shared.noun} {shared}, and published {count(len(published), 'site')}.", published
+    made = publish_shared(shared=shared, **options)
+    return f"Published {shared.title}, which changed {changed_by(made)}.", made
 
 
 def _own_ranks_ahead() -> list[OwnRank]:

@@ -22,14 +22,16 @@ class RemitForm(DraftForm):
 
     class Meta:
         model = Remit
-        fields = ("user",)
+        fields = ("user", "blocks_only")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.initial["sites"] = self.instance.sites
 
     def values(self) -> dict[str, Any]:
-        return {"user": self.cleaned_data["user"], "site_keys": sorted(site.key for site in self.cleaned_data["sites"])}
+        values = super().values()
+        values["site_keys"] = sorted(site.key for site in values.pop("sites"))
+        return values
 
 
 def remit_index(request: HttpRequest) -> HttpResponse:

@@ -14,15 +14,16 @@ from poolpolicy.core.publishing import drafts
 from poolpolicy.core.publishing.models import Revision
 from poolpolicy.core.publishing.pages import attempt, edit_page
 from poolpolicy.core.units import count
-from sites.forms.drafts import BulkTierForm, NewSiteForm, SiteForm, SiteTierForm
+from poolpolicy.core.web.refusals import errors_on
+from sites.forms.drafts import NewSiteForm, SiteForm, TierChoiceForm
 from sites.models import Site, Tier
-from sites.models.group import all_groups
 from sites.nodes.membership import NO_SITE
+from sites.services.adopting import adopt_all
 from sites.services.polls import site_list
 from sites.services.polls.current_slots import current_slots
 from sites.services.polls.inventory import drawings_for
-from sites.services.previews.unpublished_changes import pending_site
-from sites.services.previews.warnings import advice_on
+from sites.services.previews.reviews import review_of
+from sites.services.previews.unpublished_changes import pending_drafts
 from sites.services.publishing.publish_drafts import publish_site
 from sites.views.editor import editor_page
 
@@ -30,7 +31,12 @@ from sites.views.editor import editor_page
 def site_index(request: HttpRequest) -> HttpResponse:
     sites, slots = list(Site.objects.select_related("tier")), current_slots()
     shown = [site for site in sites if request.GET.get("tier", "") in ("", str(site.tier_id))]
+    if label := request.GET.get("label", ""):
+        shown = [site for site in shown if site.has_label(label)]
     context = {
+        "labels": sorted({each.casefold(): each for site in sites for each in site.labels}.values(), key=str.casefold),
+        "may_add": drafts.may_edit(signed_in_user(request), Site()),
+        "has_sites": bool(sites),
         "managed": site_list.managed_lines(shown, slots),
         "unmanaged": site_list.unmanaged_lines(sites, slots),
         "tiers": list(Tier.objects.all()),
@@ -40,25 +46,46 @@ def site_index(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def change_tier(request: HttpRequest, pk: int) -> HttpResponse:
-    form = SiteTierForm(request.POST, instance=get_object_or_404(Site, pk=pk))
-    site = form.submit(signed_in_user(request)) or form.instance
+    site, actor = get_object_or_404(Site, pk=pk), signed_in_user(request)
+    site.authorize(actor)
+    (data := request.POST.copy())["sites"] = str(pk)
+    if (form := TierChoiceForm(data)).is_valid():
+        with errors_on(form):
+            form.submit(actor)
     if "HX-Request" not in request.headers:
         return redirect("sites")
-    [line] = site_list.managed_lines([site], current_slots())
+    [line] = site_list.managed_lines([get_object_or_404(Site, pk=pk)], current_slots())
     return render(request, "sites/line.html", {"line": line, "tiers": Tier.objects.all(), "errors": form.errors})
 
 
 @require_POST
 def change_tiers(request: HttpRequest) -> HttpResponse:
-    actor, form = signed_in_user(request), BulkTierForm(request.POST)
+    if "review" in request.POST:
+        # A site that is released must not come back under policy because every site was ticked.
+        pending = {str(draft.pk) for draft, _ in pending_drafts() if isinstance(draft, Site)}
+        if not (chosen := [pk for pk in request.POST.getlist("sites") if pk in pending]):
+            messages.info(request, "There is nothing to publish: no ticked site has a pending draft.")
+            return redirect("sites")
+        return redirect(reverse("pending-review", query={"sites": chosen}))
+    actor, form = signed_in_user(request), TierChoiceForm(request.POST)
     require(actor, Role.COORDINATOR)
     if not form.is_valid():
         messages.error(request, "Tick at least one site, and choose a tier.")
         return redirect("sites")
     sites, tier = form.cleaned_data["sites"], form.cleaned_data["tier"]
     done = f"Put {count(len(sites), 'site')} in tier {tier}. No machine changes until they are published."
-    attempt(request, lambda: drafts.save_all(actor=actor, drafts=sites, values={"tier": tier}), done)
-    return redirect(tier.get_absolute_url())
+    if not attempt(request, lambda: form.submit(actor), done):
+        return redirect("sites")
+    return redirect(reverse("pending-review", query={"sites": [site.pk for site in sites]}))
+
+
+@require_POST
+def adopt(request: HttpRequest) -> HttpResponse:
+    done = adopt_all(actor=signed_in_user(request))
+    messages.success(request, f"Adopted {count(len(done.sites), 'site')}. No machine changes until they are published.")
+    for sentence in done.skipped[:10]:
+        messages.warning(request, f"Not adopted: {sentence}")
+    return redirect("sites")
 
 
 def new_site(request: HttpRequest) -> HttpResponse:
@@ -89,13 +116,8 @@ def site_policy(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _preview(site: Site) -> dict[str, Any]:
-    policy = site.policy(all_groups())
-    return {
-        "pending": pending_site(policy),
-        "advice": advice_on(site, [(site, policy)]),
-        "drawings": drawings_for(site, policy.layout),
-        "resource_text": policy.layout.resource_slots,
-    }
+    layout = (review := review_of(site)).proposal.sites[0][1].layout
+    return vars(review) | {"drawings": drawings_for(site, layout), "resource_text": layout.resource_slots}
 
 
 def _publish(site: Site, **options: Any) -> tuple[str, list[Revision]]:

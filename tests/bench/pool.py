@@ -93,7 +93,7 @@ class Pool:
     def add_node(self, name, policy_text="", config="", *, later="", gpus=0, wait=True):
         """Start a worker node. Its own `config` is read before our file `policy_text`, and `later` after it.
 
-        The GPUs are fakes.
+        The GPUs are fakes. `gpus` is their number, or a list with the properties of each, such as "Capability=8.0".
         """
         self.write_policy(name, policy_text)
         if later:
@@ -302,10 +302,13 @@ class Pool:
         wait_for(lambda: self.ads("condor_status", "-schedd", "-constraint", constraint), f"the schedd of {host}")
         self._schedd_hosts.append(host)
 
-    def _gpu_inventory(self, host, count):
-        devices = ", ".join(f"GPU-{number:08x}" for number in range(1, count + 1))
+    def _gpu_inventory(self, host, gpus):
+        properties = [""] * gpus if isinstance(gpus, int) else gpus
+        ids = [f"{number:08x}" for number in range(1, len(properties) + 1)]
+        lines = [f'DetectedGPUs="{", ".join(f"GPU-{each}" for each in ids)}"']
+        lines += [f'GPU_{each}=[id="GPU-{each}"; {text}]' for each, text in zip(ids, properties, strict=True) if text]
         script = self.folder / host / "list-gpus"
-        script.write_text(f"#!/bin/sh\necho 'DetectedGPUs=\"{devices}\"'\n")
+        script.write_text("#!/bin/sh\n" + "".join(f"echo '{line}'\n" for line in lines))
         script.chmod(0o755)
         return script
 

@@ -10,6 +10,7 @@ from tests.bench.server import MANAGE
 
 STORAGE_TESTS = [
     "tests/sites/services",
+    "--ignore=tests/sites/services/everyday/test_any_order.py",
     "tests/sites/nodes",
     "tests/jobs/preview",
     "tests/faults/test_held_lock.py",

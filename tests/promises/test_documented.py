@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.promises.release import DOCUMENTED, KEYS, api_of, install, manage, signed_in, without_a_pool
 
-SLOT = 'MyType = "Machine"\nName = "slot1@n1"\nState = "Unclaimed"\nCpus = 1\nRequirements = true\n'
+SLOT = 'MyType = "Machine"\nName = "slot1@n1"\nState = "Unclaimed"\nCpus = 1\nMemory = 100\nRequirements = true\n'
 JOB = 'MyType = "Job"\nClusterId = 1\nProcId = 0\nJobStatus = 1\nOwner = "alice"\nRequirements = TARGET.Cpus > 4\n'
 
 

@@ -21,7 +21,7 @@ REWRITTEN_COLUMNS = {"reconfig_tries_left"}
 # These answers are worked out anew from today's rules, so only their fields are promised.
 WORKED_OUT = re.compile(r"preview/|pending/|rollout/|compare/|restarts/|samples/|jobs/(one|try)/|demand/")
 # These fields follow the clock or the workers, or are sentences for people.
-MOVING = {"delivery", "last_used", "expires", "complete", "message", "next", "previous"}
+MOVING = {"usable_constraint", "delivery", "last_used", "expires", "complete", "message", "next", "previous"}
 
 
 @pytest.fixture(scope="module")

@@ -1,13 +1,16 @@
 """Who may do what."""
 
+import getpass
+import os
+
 from django.contrib.auth.models import AnonymousUser
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import HttpRequest
 
 from poolpolicy.core.accounts.models import Role, User
 
-# The actor of a change that a command makes.
-COMMAND_LINE = "command line"
+# No account can have a space in its name, so none can pass for a command in the audit log.
+_COMMAND_LINE = "command line"
 
 
 def require(actor: User | AnonymousUser, role: str) -> None:
@@ -18,6 +21,8 @@ def require(actor: User | AnonymousUser, role: str) -> None:
             f"This needs the {role} role, and {actor.username} has the {actor.role} role. "
             "An admin can change that on the Accounts page."
         )
+    if role == Role.COORDINATOR and actor.blocks_only:
+        raise PermissionDenied(f"{actor.username} may block and lift, and change nothing else. Ask an admin.")
 
 
 def refuse_locked(user: User) -> None:
@@ -37,3 +42,17 @@ def signed_in_user(request: HttpRequest) -> User:
 def system_actor(name: str) -> User:
     """An unsaved admin, for changes made by commands and the demo."""
     return User(username=name, role=Role.ADMIN)
+
+
+def command_actor() -> User:
+    """Returns an unsaved admin that is named after the system user who runs the command."""
+    try:
+        name = getpass.getuser()
+    except (KeyError, OSError):
+        # A container may run under a user id that has no name.
+        name = f"uid {os.getuid()}"
+    return system_actor(f"{name[:100]} ({_COMMAND_LINE})")
+
+
+def is_command(actor: str) -> bool:
+    return _COMMAND_LINE in actor

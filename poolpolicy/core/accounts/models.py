@@ -1,6 +1,7 @@
 """Users, their roles and their API tokens."""
 
 from datetime import timedelta
+from functools import cached_property
 
 from django.contrib.auth.models import AbstractUser
 from django.db import models
@@ -34,8 +35,17 @@ class User(AbstractUser):
         return self.is_active and Role.values.index(self.role) >= Role.values.index(role)
 
     @property
+    def blocks_only(self) -> bool:
+        """Whether a remit lets the account block and lift, and takes every other right of a coordinator away."""
+        return not self.is_admin and User.objects.filter(pk=self.pk, remit__blocks_only=True).exists()
+
+    @cached_property
     def is_coordinator(self) -> bool:
-        return self.has_role(Role.COORDINATOR)
+        return self.has_role(Role.COORDINATOR) and not self.blocks_only
+
+    @property
+    def may_block(self) -> bool:
+        return self.is_coordinator or self.blocks_only
 
     @property
     def is_admin(self) -> bool:

@@ -1,12 +1,16 @@
 """Turning a reading of the pool into a snapshot."""
 
+from dataclasses import replace
 from datetime import datetime
 
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
+from poolpolicy.core.condor.ads.table import AdTable
+from poolpolicy.core.condor.classads.literals import string_of
 from poolpolicy.core.condor.daemons.client import Failure, PoolReading, read_pool
+from poolpolicy.core.condor.schedds import is_own
 from poolpolicy.core.pool.models import PollState, Snapshot
 from poolpolicy.core.pool.snapshots import TABLES
 from poolpolicy.core.pool.status import VANISHED_SECONDS
@@ -21,9 +25,16 @@ def read() -> PoolReading:
     return read_pool(settings.COLLECTORS, timeout=settings.DAEMON_TIMEOUT_SECONDS)
 
 
+def own_schedds(schedds: AdTable) -> AdTable:
+    return schedds.where(schedds.column("Name").map(lambda name: is_own(string_of(name), settings.OWN_SCHEDDS), bool))
+
+
 def store(reading: PoolReading, taken_at: datetime) -> Snapshot | None:
     """Without a collector there is no snapshot, and pages keep showing the last one."""
     tables = {name: getattr(reading, name).to_bytes() for name in TABLES}
+    # A schedd that only flocks here may come and go.
+    ours = tuple(each for each in reading.failures if each.kind != "schedd" or is_own(each.name, settings.OWN_SCHEDDS))
+    reading = replace(reading, schedds=own_schedds(reading.schedds), failures=ours)
     with transaction.atomic():
         state = PollState.objects.select_for_update().first() or PollState()
         state.tried_at = timezone.now()

@@ -6,6 +6,7 @@ from datetime import datetime
 from django.conf import settings
 from django.utils import timezone
 
+from poolpolicy.core.condor.schedds import is_own
 from poolpolicy.core.pool.models import PollState
 from poolpolicy.core.units import duration, listed
 
@@ -50,7 +51,11 @@ def vanished_schedds() -> list[str]:
 
 def _vanished(state: PollState) -> list[str]:
     polled = state.as_of.timestamp() if state.as_of else 0
-    return sorted(name for name, at in state.schedds_seen.items() if abs(at - polled) > 0.001)
+    return sorted(
+        name
+        for name, at in state.schedds_seen.items()
+        if abs(at - polled) > 0.001 and is_own(name, settings.OWN_SCHEDDS)
+    )
 
 
 def clock_gap() -> int:

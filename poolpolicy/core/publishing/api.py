@@ -45,7 +45,9 @@ class PublishSerializer(AcceptingSerializer):
 
 
 class RollbackSerializer(AcceptingSerializer):
-    revision = serializers.IntegerField(min_value=1, max_value=2**31 - 1)
+    revision = serializers.IntegerField(min_value=0, max_value=2**31 - 1, help_text="0 publishes a neutral file.")
+    expect_revision = serializers.IntegerField(required=False, help_text="409 if this is no longer the newest.")
+    digest = serializers.CharField(required=False, help_text="From preview/?revision=. 409 if it would now differ.")
 
 
 class RevisionSerializer(serializers.Serializer):

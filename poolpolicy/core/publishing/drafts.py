@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, ClassVar, TypeVar
 
 from django.core.exceptions import ObjectDoesNotExist, PermissionDenied, ValidationError
@@ -30,9 +30,10 @@ class Draft(models.Model):
     def get_absolute_url(self) -> str:
         return self.url_of_page()
 
-    def url_of_page(self, tab: str = "") -> str:
+    def url_of_page(self, tab: str = "", *more: object) -> str:
         """Returns the address of the object's page, or of one of its tabs, such as "history"."""
-        return reverse("-".join([*self.noun.lower().split(), *tab.split()]), args=[self.pk] * (self.noun != "pool"))
+        name = "-".join([*self.noun.lower().split(), *tab.split()])
+        return reverse(name, args=[*[self.pk] * (self.noun != "pool"), *more])
 
     def as_data(self) -> dict[str, Any]:
         values = {name: getattr(self, name, None) for name in self.data_fields}
@@ -44,6 +45,10 @@ class Draft(models.Model):
 
     def authorize(self, actor: User) -> None:
         require(actor, Role.COORDINATOR)
+
+    def authorize_whole(self, actor: User) -> None:
+        """Refuse someone who may change only a part of the object, and so may not delete it."""
+        self.authorize(actor)
 
     def check_change(self, actor: User, before: Mapping[str, Any]) -> None:
         """Refuse a change that is valid in itself, but not from `before`, which is empty for a new object."""
@@ -84,13 +89,6 @@ def save(*, actor: User, draft: D, values: Mapping[str, Any], version: str | Non
     return draft
 
 
-def save_all(*, actor: User, drafts: Iterable[Draft], values: Mapping[str, Any]) -> None:
-    """All or none."""
-    with policy_lock():
-        for draft in drafts:
-            save(actor=actor, draft=draft, values=values)
-
-
 def apply(draft: Draft, values: Mapping[str, Any]) -> None:
     """Set and validate, without saving."""
     for name, value in values.items():
@@ -103,14 +101,15 @@ def apply(draft: Draft, values: Mapping[str, Any]) -> None:
 def delete(*, actor: User, draft: Draft, version: str | None = None, reason: str = "") -> None:
     with policy_lock():
         draft = reload(actor, draft, version)
+        draft.authorize_whole(actor)
         draft.check_delete()
         record(actor=actor, action="delete", kind=draft.noun, name=str(draft), before=draft.as_data(), reason=reason)
         draft.delete()
 
 
-def may_edit(actor: User, draft: Draft) -> bool:
+def may_edit(actor: User, draft: Draft, *, whole: bool = False) -> bool:
     try:
-        draft.authorize(actor)
+        (draft.authorize_whole if whole else draft.authorize)(actor)
     except PermissionDenied:
         return False
     return True

@@ -34,7 +34,7 @@ class DraftForm(forms.ModelForm):
     def values(self) -> dict[str, Any]:
         return {name: value for name, value in self.cleaned_data.items() if name != "base"}
 
-    def submit(self, actor: User) -> Any:
+    def submit(self, actor: User, reason: str = "") -> Any:
         """The saved object, or None with the errors on the form."""
         self.instance.authorize(actor)
         if not self.is_valid():
@@ -43,8 +43,14 @@ class DraftForm(forms.ModelForm):
         version = drafts.digest_of(base) if isinstance(base, dict) else None
         with errors_on(self):
             try:
-                return drafts.save(actor=actor, draft=copy.copy(self.instance), values=self.values(), version=version)
+                return drafts.save(
+                    actor=actor, draft=copy.copy(self.instance), values=self.values(), version=version, reason=reason
+                )
             except StaleError:
+                # After a second click, the change that came between is this very one.
+                current = type(self.instance)._default_manager.get(pk=self.instance.pk)
+                if (candidate := self.candidate()) and candidate.as_data() == current.as_data():
+                    return current
                 self._show_conflict(base)
         return None
 
@@ -71,11 +77,15 @@ class DraftForm(forms.ModelForm):
                     data.setlist(key, typed if isinstance(typed, list) else [typed])
         data["base"] = json.dumps(current.as_data())
         self.data = data
-        entry = Entry.objects.filter(kind=current.noun, name=str(current), action="update").first()
         self.conflict = {
-            "actor": entry.actor if entry else "Someone",
+            "actor": last_editor(current),
             "changes": [(name, _shown(base.get(name)), _shown(value)) for name, value in theirs.items()],
         }
+
+
+def last_editor(draft: Draft) -> str:
+    entry = Entry.objects.filter(kind=draft.noun, name=str(draft), action="update").first()
+    return entry.actor if entry else "Someone"
 
 
 def form_of(model: type[Draft], *fields: str, **field_classes: type[forms.Field]) -> Any:

@@ -53,8 +53,9 @@ def store(planned: list[Revision]) -> None:
     Channel.objects.bulk_create([Channel(key=key) for key in keys], ignore_conflicts=True)
     channels = Channel.objects.in_bulk(keys)
     holds.note_revisions(channels.values())
+    now = timezone.now()
     for revision in planned:
-        revision.time, channels[revision.channel_id].number = timezone.now(), revision.number
+        revision.time, channels[revision.channel_id].number = now, revision.number
     Revision.objects.bulk_create(planned)
     Channel.objects.bulk_update(channels.values(), ["number"])
     start_on_commit("sweep")

@@ -11,6 +11,10 @@ class ConflictError(RefusalError):
     status = 409
 
 
+class NoChangeError(ConflictError):
+    """What was asked for is so already, as after a second click."""
+
+
 class StaleError(RefusalError):
     """The object changed after the writer read it."""
 

@@ -8,7 +8,7 @@ from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 
-from poolpolicy.core.web.errors import RefusalError
+from poolpolicy.core.web.errors import NoChangeError, RefusalError
 
 
 @contextmanager
@@ -28,5 +28,7 @@ def errors_as_messages(request: HttpRequest) -> Iterator[None]:
     """A refusal ends the block, and shows at the top of the next page."""
     try:
         yield
+    except NoChangeError as error:
+        messages.info(request, str(error))
     except (ValidationError, RefusalError) as error:
         messages.error(request, " ".join(getattr(error, "messages", [str(error)])))

@@ -3,6 +3,7 @@
 from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from django.contrib.sessions.models import Session
 from django.db import transaction
@@ -16,7 +17,7 @@ from poolpolicy.core.publishing.holds import hold_everything
 from poolpolicy.core.publishing.models import Channel, PullToken
 from poolpolicy.management.backups.standing import Account, Standing, access_entries
 from poolpolicy.management.credentials import ACTOR
-from sites.models import Remit
+from sites.models import Group, Remit
 
 REASON = "Kept from the database that a restore replaced"
 
@@ -39,7 +40,7 @@ def carry_over(replaced: Standing, *, file: Path) -> Counter[str]:
         if account is None or account.date_joined != user.date_joined:
             user.locked = True
         else:
-            counts["accounts_restricted"] += _restrict(user, account, replaced.remits.get(user.username))
+            counts["accounts_restricted"] += _restrict(user, account, replaced)
             if account.password != user.password:
                 # Where each database has a password that the other never saw, either may be the stale one.
                 user.locked |= bool(own_password)
@@ -48,6 +49,7 @@ def carry_over(replaced: Standing, *, file: Path) -> Counter[str]:
         user.save()
         counts["accounts_locked"] += user.locked
 
+    _carry_owners(replaced)
     _carry_tokens(replaced, shared_until, counts)
     _carry_numbers(replaced)
     hold_everything("restore")
@@ -55,19 +57,32 @@ def carry_over(replaced: Standing, *, file: Path) -> Counter[str]:
     return +counts
 
 
-def _restrict(user: User, account: Account, remit: list[str] | None) -> bool:
+def _restrict(user: User, account: Account, replaced: Standing) -> bool:
     """Gives the user the lesser of the two databases' rights. Returns whether that took any away."""
-    own = Remit.objects.filter(user=user).values_list("site_keys", flat=True).first()
-    before = {"role": user.role, "active": user.is_active, "remit": own}
+    own, is_on_call = Remit.objects.filter(user=user).values_list("site_keys", "blocks_only").first() or (None, False)
+    remit, was_on_call = replaced.remits.get(user.username), user.username in replaced.on_call
+    before = {"role": user.role, "active": user.is_active, "remit": own, "on_call": is_on_call}
     user.role = min(user.role, account.role, key=Role.values.index)
     user.is_active &= account.is_active
     user.locked |= account.locked
-    if remit is not None:
+    if is_on_call or was_on_call:
+        # Being on call both gives rights and takes them, so where the databases differ an admin must choose.
+        own, is_on_call = (own, True) if (own, is_on_call) == (remit, was_on_call) else ([], False)
+        Remit.objects.update_or_create(user=user, defaults={"site_keys": own, "blocks_only": is_on_call})
+    elif remit is not None:
         own = remit if own is None else [key for key in own if key in remit]
         Remit.objects.update_or_create(user=user, defaults={"site_keys": own})
-    after = {"role": user.role, "active": user.is_active, "remit": own}
+    after = {"role": user.role, "active": user.is_active, "remit": own, "on_call": is_on_call}
     record(actor=ACTOR, action="update", kind="user", name=user.username, before=before, after=after, reason=REASON)
     return before != after
+
+
+def _carry_owners(replaced: Standing) -> None:
+    for group in Group.objects.filter(name__in=replaced.owners):
+        owners = [name for name in group.owners if name in replaced.owners[group.name]]
+        Group.objects.filter(pk=group.pk).update(owners=owners)
+        change: dict[str, Any] = {"before": {"owners": group.owners}, "after": {"owners": owners}}
+        record(actor=ACTOR, action="update", kind=group.noun, name=group.name, reason=REASON, **change)
 
 
 def _carry_tokens(replaced: Standing, shared_until: datetime | None, counts: Counter[str]) -> None:

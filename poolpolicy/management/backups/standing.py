@@ -10,7 +10,7 @@ from django.db.models import Model, QuerySet
 from poolpolicy.core.accounts.models import Token, User
 from poolpolicy.core.audit.models import Entry
 from poolpolicy.core.publishing.models import Channel, PullToken
-from sites.models import Remit
+from sites.models import Group, Remit
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,9 @@ class Standing:
     accounts: dict[str, Account] = field(default_factory=dict)
     # The site keys that each limited coordinator has.
     remits: dict[str, list[str]] = field(default_factory=dict)
+    on_call: set[str] = field(default_factory=set)
+    # The owners of each group, by its name.
+    owners: dict[str, list[str]] = field(default_factory=dict)
     # By digest, whether each API token is locked.
     tokens: dict[str, bool] = field(default_factory=dict)
     pull_tokens: set[str] = field(default_factory=set)
@@ -41,9 +44,12 @@ def read_standing() -> Standing:
     try:
         users = _rows(User, "username", "date_joined", "role", "is_active", "password", newer="locked")
         channels = _rows(Channel, "key", "number", newer="highest_seen")
+        remits = _rows(Remit, "user__username", "site_keys", newer="blocks_only")
         return Standing(
             accounts={row.pop("username"): Account(**row) for row in users},
-            remits=dict(Remit.objects.values_list("user__username", "site_keys")),
+            remits={row["user__username"]: row["site_keys"] for row in remits},
+            on_call={row["user__username"] for row in remits if row.get("blocks_only")},
+            owners={row["name"]: row.get("owners", []) for row in _rows(Group, "name", newer="owners")},
             tokens={row["digest"]: row.get("locked", False) for row in _rows(Token, "digest", newer="locked")},
             pull_tokens=set(PullToken.objects.values_list("digest", flat=True)),
             history=set(access_entries().values_list("time", flat=True)),

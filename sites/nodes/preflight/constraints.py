@@ -9,12 +9,12 @@ from poolpolicy.core.condor.classads import syntax
 from poolpolicy.core.condor.classads.literals import STRING
 from sites.nodes.preflight.own_config import OwnConfig
 from sites.nodes.slots import Slots
-from sites.render.blocks import SLOT_CONSTRAINT
+from sites.render.blocks import JOB_CONSTRAINT, SLOT_CONSTRAINT
 from sites.render.start import rule_attributes, start_with
 from sites.rules.rule import Rule
 
 RULE_PREFIX = "Negotiator"
-_CONSTRAINTS = {SLOT_CONSTRAINT: ("MY", "slot"), "NEGOTIATOR_JOB_CONSTRAINT": ("TARGET", "job")}
+_CONSTRAINTS = {SLOT_CONSTRAINT: ("MY", "slot"), JOB_CONSTRAINT: ("TARGET", "job")}
 _UNSCOPED = "true|false|undefined|error|is|isnt|currenttime"
 _NAME = re.compile(rf"({STRING})|(?<![\w.])(?:MY\s*\.\s*)?(?!(?:{_UNSCOPED})\b)([A-Za-z_]\w*+)(?!\s*\()", re.IGNORECASE)
 _MAX_QUOTED = 200

@@ -8,7 +8,7 @@ from sites.nodes.preflight.own_config import DaemonKind, OwnConfig
 from sites.policy.codec import digest_of_text
 from sites.policy.pool import PoolPolicy
 from sites.qos.attributes import HOLD_AFTER
-from sites.render.blocks import SLOT_CONSTRAINT
+from sites.render.blocks import BANNED_MACRO, BLOCKED_MACRO, JOB_CONSTRAINT, SLOT_CONSTRAINT
 from sites.render.pool_files import PRE_JOB_RANK
 
 PREEMPTION = ("NEGOTIATOR_CONSIDER_PREEMPTION", "NEGOTIATOR_CONSIDER_EARLY_PREEMPTION")
@@ -74,8 +74,9 @@ def ranking_conflicts(config: OwnConfig) -> Iterator[Conflict]:
         yield overridden(config, PRE_JOB_RANK, effect, daemon="NEGOTIATOR")
 
 
-def replaces_blocks(config: OwnConfig) -> bool:
-    return "POOLPOLICY_BLOCKED" in config and "!((time() < " not in config[SLOT_CONSTRAINT]
+def replaces_blocks(config: OwnConfig, *, bans: bool = False) -> bool:
+    macro, knob = (BANNED_MACRO, JOB_CONSTRAINT) if bans else (BLOCKED_MACRO, SLOT_CONSTRAINT)
+    return macro in config and "!((time() < " not in config[knob]
 
 
 def lets_jobs_reserve(config: OwnConfig) -> bool:

@@ -19,6 +19,7 @@ from sites.render.pilots.expressions import advertised, all_of, job_constraint, 
 from sites.render.pilots.match_expr import match_expr
 from sites.render.pilots.sections import Section
 from sites.rules.kinds import job_rules
+from sites.rules.rule import ENTRY_RESOURCES
 
 
 def render_entry(policy: SitePolicy, revision: int) -> str:
@@ -30,16 +31,19 @@ def render_entry(policy: SitePolicy, revision: int) -> str:
         _attr("GLIDEIN_Entry_Rank", "expr", rank_bonus(policy.tier) or "1"),
     ]
     if specs := wanted_resources(policy.layout):
-        lines.append(_attr("GLIDEIN_Resource_Slots", "string", format_resource_slots(map(_for_pilot, specs))))
+        text = format_resource_slots(map(_for_pilot, specs))
+        # Only memory is still a percentage, which the pilot's script would divide in whole numbers too.
+        lines.append(_attr(ENTRY_RESOURCES, "string", text.replace("%", "/100")))
     for name, value in advertised(policy, revision).items():
-        text = string_of(value)
-        lines.append(_attr(name, "string" if text else "expr", text or value, in_slot_ad=True))
+        string = string_of(value)
+        lines.append(_attr(name, "string" if string else "expr", string or value, in_slot_ad=True))
     return "\n".join([*lines, ""])
 
 
 def render_frontend(sections: Sequence[Section], revision: int, site_attributes: Sequence[str]) -> str:
     policies = [section.policy for section in sections if section.policy]
     matching, job_attributes = match_expr(sections, site_attributes)
+    entry_attributes = [*site_attributes, *[ENTRY_RESOURCES] * (ENTRY_RESOURCES in matching)]
     lines = [
         header(PILOTS, revision, "a GlideinWMS frontend group", "<!--", " -->"),
         *(
@@ -50,7 +54,7 @@ def render_frontend(sections: Sequence[Section], revision: int, site_attributes:
         _comment("Join each expression to the group's own. Entries of sites that are not named here are untouched."),
         f"<match start_expr={_quoted(_start_expr(sections, site_attributes))}",
         f"       match_expr={_quoted(matching)}>",
-        *_match_attrs("factory", [(name, "string") for name in site_attributes]),
+        *_match_attrs("factory", [(name, "string") for name in entry_attributes]),
         *_match_attrs("job", list(job_attributes.values())),
         "</match>",
     ]
@@ -91,7 +95,7 @@ def _match_attrs(element: str, attributes: Sequence[tuple[str, str]]) -> list[st
 
 def _attr(name: str, kind: str, value: str, *, in_slot_ad: bool = False) -> str:
     # Frontends size their requests by the resources that an entry publishes.
-    to_frontends = name == "GLIDEIN_Resource_Slots"
+    to_frontends = name == ENTRY_RESOURCES
     return (
         f'<attr name="{name}" const="True" glidein_publish="{in_slot_ad}" job_publish="False" parameter="True" '
         f'publish="{to_frontends}" type="{kind}" value={_quoted(value)}/>'

@@ -86,7 +86,9 @@ def _entry_resources(layout: LayoutPolicy) -> list[str]:
     for spec in specs:
         if spec.disk_mb:
             sentences.append(f"The {spec.disk} of disk for {spec.name}. A pilot takes only a share, such as 25%.")
-        if spec.type == "staticextra" and spec.count > 1:
+        if spec.type == "staticextra" and spec.memory_percent:
+            sentences.append(f"The added memory for {spec.name}. GlideinWMS can add only a size, and not a percentage.")
+        elif spec.type == "staticextra" and spec.count > 1:
             sentences.append(
                 f"The added memory for {spec.name}. GlideinWMS adds one slot's {spec.memory_each_mb} MB, "
                 "and takes the rest from the main slots."

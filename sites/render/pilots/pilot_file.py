@@ -52,7 +52,7 @@ def _name_section(site_attributes: Sequence[str]) -> str:
 
 def _site_section(section: Section) -> str:
     settings = [f"# {comment}" for comment in section.comments(limits.PILOT_FILE)]
-    settings += ["POOLPOLICY_LACKS_RULES = 0", *_advertise(section.attributes)]
+    settings += ["POOLPOLICY_LACKS_RULES = 0", *advertising(section.attributes)]
     if section.rules:
         settings.append(f"START = {start_with('$(START)', list(section.rules))}")
     if section.rank_bonus:
@@ -76,7 +76,7 @@ def _last_section(guard: str) -> str:
     lines = [
         "# A pilot that lacks its site's rules takes no job.",
         "if $INT(POOLPOLICY_LACKS_RULES)",
-        *(f"  {line}" for line in _advertise(rule_attributes(_DROPPED))),
+        *(f"  {line}" for line in advertising(rule_attributes(_DROPPED))),
         f"  START = {start_with('$(START)', [_DROPPED])}",
     ]
     if guard:
@@ -84,6 +84,6 @@ def _last_section(guard: str) -> str:
     return "\n".join([*lines, "endif"])
 
 
-def _advertise(attributes: dict[str, str]) -> list[str]:
+def advertising(attributes: dict[str, str]) -> list[str]:
     lines = [f"{name} = {value}" for name, value in attributes.items()]
     return [*lines, f"STARTD_ATTRS = $(STARTD_ATTRS) {' '.join(attributes)}"]

@@ -45,7 +45,10 @@ poolpolicy_extend() {
     done
 }"""
 
-_HAND_OVER = r"""if [ -n "$poolpolicy_knobs" ]; then
+IF_MANAGED = 'if [ -n "$poolpolicy_knobs" ]; then'
+_HAND_OVER = (
+    IF_MANAGED
+    + r"""
     # Otherwise a container's shell would run the macros in these variables as commands.
     export APPTAINER_NO_EVAL=1 SINGULARITY_NO_EVAL=1
     # A pilot that starts with an empty environment still reads its config.
@@ -67,6 +70,7 @@ _HAND_OVER = r"""if [ -n "$poolpolicy_knobs" ]; then
     export PATH="$poolpolicy_bin:${PATH:-/usr/bin:/bin}"
 fi
 unset poolpolicy_settings"""
+)
 
 
 def render_site_hook(policy: SitePolicy, revision: int) -> str:
@@ -85,7 +89,11 @@ def render_pool_hook(sections: Sequence[Section], revision: int, site_attributes
         lines += marked(section, [f"({section.key})", *(f"    {line}" for line in body)])
     lines.append("('')")
     if guard := guard_of_unplaced(sections, site_attributes):
-        lines += ['    if [ -z "$poolpolicy_site" ]; then', *(f"        {line}" for line in _start(guard)), "    fi"]
+        lines += [
+            '    if [ -z "$poolpolicy_site" ]; then',
+            *(f"        {line}" for line in extending_start(guard)),
+            "    fi",
+        ]
     lines += [
         "    ;;",
         "(*)",
@@ -106,8 +114,7 @@ def _comments(form: str, policy: SitePolicy) -> list[str]:
 
 
 def _settings(section: Section) -> list[str]:
-    lines = [f"poolpolicy_set {name} {shlex.quote(value)}" for name, value in section.attributes.items()]
-    lines.append(f"poolpolicy_advertise '{' '.join(section.attributes)}'")
+    lines = advertising(section.attributes)
     if section.rank_bonus:
         lines += [
             f'poolpolicy_rank() {{ printf %s "{as_number("$1")} + "{shlex.quote(section.rank_bonus)}; }}',
@@ -116,7 +123,7 @@ def _settings(section: Section) -> list[str]:
     if section.rules:
         has_rules = shlex.quote(f"MY.{stamps.SITE_KEY} =?= {quote(section.key)}")
         lines += [
-            *_start(" && ".join(f"MY.{rule.attribute}" for rule in section.rules)),
+            *extending_start(" && ".join(f"MY.{rule.attribute}" for rule in section.rules)),
             "# A 2.0 container that is given this variable and not the others takes no job.",
             "poolpolicy_value=${APPTAINERENV_GLIDEIN_Start_Extra:-${GLIDEIN_Start_Extra:-true}}",
             f'poolpolicy_export GLIDEIN_Start_Extra "($poolpolicy_value) && "{has_rules}',
@@ -126,7 +133,12 @@ def _settings(section: Section) -> list[str]:
     return lines
 
 
-def _start(clause: str) -> list[str]:
+def advertising(attributes: dict[str, str]) -> list[str]:
+    lines = [f"poolpolicy_set {name} {shlex.quote(value)}" for name, value in attributes.items()]
+    return [*lines, f"poolpolicy_advertise '{' '.join(attributes)}'"]
+
+
+def extending_start(clause: str) -> list[str]:
     return [
         f'poolpolicy_start() {{ printf %s "($1) && "{shlex.quote(clause)}; }}',
         "poolpolicy_extend START '$(START)' poolpolicy_start",

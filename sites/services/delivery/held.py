@@ -17,7 +17,7 @@ from poolpolicy.core.publishing.models import HeldEdit, Revision, Target
 from poolpolicy.core.publishing.progress import is_held_back
 from poolpolicy.core.web.background import start_on_commit
 from poolpolicy.core.web.errors import ConflictError
-from sites.models import Block, Pool, Site
+from sites.models import Block, Pool, SharedVersion, Site
 from sites.services.previews.unpublished_changes import compare
 
 
@@ -104,6 +104,8 @@ def drop(*, actor: User, reason: str, digest: str | None = None) -> None:
     """Drafts keep their edits, and so show as pending again."""
     with policy_lock():
         _audit(actor, "drop", _checked(actor, digest), reason)
+        if since := min((hold.since for hold in holds.trial_holds()), default=None):
+            SharedVersion.objects.filter(is_trial=True, time__gte=since).delete()
         holds.drop_trials()
         start_on_commit("sweep")
 

@@ -7,6 +7,7 @@ from django.conf import settings
 from poolpolicy.core.accounts.access import system_actor
 from poolpolicy.core.condor.daemons import client as daemons
 from poolpolicy.core.condor.daemons.client import PoolReading
+from poolpolicy.core.pool.polling import own_schedds
 from poolpolicy.core.publishing import drafts
 from poolpolicy.core.publishing.lock import policy_lock
 from sites.models import Pool
@@ -44,6 +45,8 @@ def _domains_of(reading: PoolReading) -> list[str]:
 
 def _own_schedds(reading: PoolReading, configs: Mapping[str, Mapping[str, str]]) -> list[str]:
     """Leaves out other pools' schedds, which a collector lists when they flock to it."""
+    if settings.OWN_SCHEDDS:
+        return own_schedds(reading.schedds).strings("Name").tolist()
     collector_of = dict(zip(reading.schedds.strings("Name"), reading.schedds.strings("CollectorHost"), strict=True))
     # One that flocks nowhere can be listed only by its own collector, whatever it calls that.
     our_names = {collector_of[schedd] for schedd, config in configs.items() if not config[_FLOCKS_TO]}

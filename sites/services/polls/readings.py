@@ -15,6 +15,7 @@ from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.ads.withholding import without_secrets
 from poolpolicy.core.condor.daemons import client as daemons
 from poolpolicy.core.pool import snapshots
+from poolpolicy.core.pool.polling import own_schedds
 from poolpolicy.core.publishing.drafts import digest_of
 from poolpolicy.core.publishing.header import POOL
 from poolpolicy.core.web.background import start_on_commit
@@ -51,7 +52,9 @@ def readers_by_channel(keys: Collection[str] | None, readings: Readings) -> dict
     pool, slots = snapshots.latest(), current_slots()
     found = {}
     if keys is None or POOL in keys:
-        found[POOL] = readers_of(DaemonKind.NEGOTIATOR, pool.negotiators) + readers_of(DaemonKind.SCHEDD, pool.schedds)
+        found[POOL] = readers_of(DaemonKind.NEGOTIATOR, pool.negotiators) + readers_of(
+            DaemonKind.SCHEDD, own_schedds(pool.schedds)
+        )
     for site in slots.directory.sites:
         if keys is None or site.key in keys:
             rows = np.union1d(slots.of_site(site.name), slots.moving_to(site.name))

@@ -1,15 +1,16 @@
 """Which blocks the pool shows to be in force."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 from django.db.models.fields.json import KT
 
 from poolpolicy.core.condor.ads.pool_tables import PoolAds
-from poolpolicy.core.condor.ads.table import AdTable, Mask
-from poolpolicy.core.condor.classads.literals import quote
+from poolpolicy.core.condor.ads.table import AdTable, Mask, Rows
+from poolpolicy.core.condor.classads.literals import quote, string_of
 from poolpolicy.core.condor.matching.evaluation import numbers_of
-from poolpolicy.core.condor.matching.side import Side
+from poolpolicy.core.condor.matching.side import Side, joint
 from poolpolicy.core.memo import kept_with_first_argument
 from poolpolicy.core.pool import snapshots
 from poolpolicy.core.publishing.header import POOL
@@ -19,15 +20,19 @@ from sites.models import Block
 from sites.nodes.drift import requires
 from sites.nodes.membership import Directory, KnownSite
 from sites.nodes.preflight.daemons import replaces_blocks
+from sites.nodes.projection import under_blocks
 from sites.nodes.slots import Slots
 from sites.policy import stamps
+from sites.policy.identities import IDENTITY_ATTRIBUTES, JobUser, is_identity
+from sites.policy.who import Who
 from sites.render.overlay import file_digest
 from sites.render.pool_files import NEGOTIATOR_STAMP
-from sites.render.start import start_with
-from sites.rules.block import BLOCK_RULE, Blocked
+from sites.rules.block import BAN_RULE, BLOCK_RULE, Blocked
 from sites.services.polls.current_slots import current_slots
 from sites.services.polls.readings import negotiator_configs
 from sites.services.publishing.basis import Basis
+
+_WITH_A_JOB = ("Busy", "Suspended", "Retiring", "Vacating", "Killing")
 
 
 def _oldest_revision(negotiators: AdTable) -> int:
@@ -46,10 +51,10 @@ def _oldest_revision(negotiators: AdTable) -> int:
     )
 
 
-def negotiated_revision(negotiators: AdTable) -> int:
-    """Returns the revision whose blocks every negotiator applies, or 0 if one's own config replaces them."""
+def negotiated_revision(negotiators: AdTable, *, bans: bool = False) -> int:
+    """Returns the revision whose blocks, or bans, every negotiator applies, or 0 if one's own config replaces them."""
     configs = filter(None, negotiator_configs(negotiators))
-    return 0 if any(map(replaces_blocks, configs)) else _oldest_revision(negotiators)
+    return 0 if any(replaces_blocks(config, bans=bans) for config in configs) else _oldest_revision(negotiators)
 
 
 def refuses_by_a_block(ads: AdTable, now: int) -> Mask:
@@ -65,6 +70,9 @@ def enforcement_of(blocks: Sequence[Block]) -> dict[int, str]:
     negotiated, gaps = negotiated_revision(pool.negotiators), {}
     takes_jobs = _takes_jobs(slots, pool.now)
     for block in blocks:
+        if block.user:
+            gaps[block.pk] = _gap_of_cap(block) if block.max_cores else _gap_of_ban(block, slots, pool)
+            continue
         covered = _covered(slots, basis, block)
         still_open = list(dict.fromkeys(slots.node[covered & takes_jobs].tolist()))
         nodes = f"{listed(still_open)} can still start jobs" if still_open else "The pool shows no slot there"
@@ -76,10 +84,37 @@ def enforcement_of(blocks: Sequence[Block]) -> dict[int, str]:
     return gaps
 
 
+def is_at_negotiator(block: Block, negotiators: AdTable) -> bool:
+    if block.max_cores:
+        return block.is_applied
+    return negotiated_revision(negotiators, bans=bool(block.user)) >= block.pool_revision
+
+
+def negotiated_bans(negotiators: AdTable) -> list[tuple[Who, str]]:
+    """Returns whom the negotiators refuse, each with a sentence."""
+    bans = [block for block in Block.active().exclude(user="") if not block.max_cores]
+    shown = negotiated_revision(negotiators, bans=True) if bans else 0
+    return [(Who.of(ban.user), f"{ban.user} is {ban.sentence}") for ban in bans if ban.pool_revision <= shown]
+
+
+def running_under(blocks: Sequence[Block]) -> list[Rows]:
+    """Returns, for each block, the slots whose running jobs it covers."""
+    slots, basis = current_slots(), Basis()
+    running = slots.ads.has("JobId") & np.isin(slots.ads.strings("Activity"), _WITH_A_JOB)
+    return [
+        np.flatnonzero(running & (_of_user(slots, b.user) if b.user else _covered(slots, basis, b))) for b in blocks
+    ]
+
+
+def users_on(rows: Rows) -> dict[str, int]:
+    """Returns how many of these slots each user has."""
+    return dict(Counter(current_slots().ads.strings("RemoteUser")[rows].tolist()).most_common())
+
+
 def with_blocks(slots: Slots, pool: PoolAds) -> Slots:
     """Returns the slots, each with the block that is in force on it as a rule, so that why-idle can name it."""
-    ads, attribute = slots.ads, BLOCK_RULE.attribute
-    if not (blocks := (basis := Basis()).blocks):
+    ads, basis = slots.ads, Basis()
+    if not (blocks := [block for block in basis.blocks if not block.user]):
         return slots
     negotiated, refuses = negotiated_revision(pool.negotiators), refuses_by_a_block(ads, pool.now)
     for block in blocks:
@@ -88,15 +123,45 @@ def with_blocks(slots: Slots, pool: PoolAds) -> Slots:
         if not block.machine:
             ads = ads.with_values(np.flatnonzero(covered), {stamps.PAUSED: "true"})
         if len(rows):
-            sentences = dict.fromkeys([attribute + stamps.SENTENCE_SUFFIX, stamps.BLOCKED], quote(block.sentence))
-            ads = ads.with_values(rows, {attribute: "false", **sentences})
-            start = ads.column("Start").rewritten(rows, lambda text: start_with(text or "true", [BLOCK_RULE]))
-            ads = ads.with_columns([start])
-    return slots if ads is slots.ads else Slots(ads, slots.directory, site=slots.site)
+            subject = f"Machine {block.machine}" if block.machine else block.site
+            ads = ads.with_values(rows, {stamps.BLOCKED: quote(f"{subject} is {block.sentence}")})
+    return slots if ads is slots.ads else Slots(under_blocks(ads), slots.directory, site=slots.site)
+
+
+def jobs_of(jobs: AdTable, users: Who) -> Mask:
+    columns = [jobs.strings(name) for name in ("User", *IDENTITY_ATTRIBUTES)]
+    kind_of, first = joint(*(jobs.column(name).codes for name in ("User", *IDENTITY_ATTRIBUTES)))
+    return np.array([users.holds(JobUser(*(column[row] for column in columns))) for row in first], bool)[kind_of]
 
 
 def on_machine(slots: Slots, machine: str) -> np.ndarray:
     return slots.ads.column("Machine").map(lambda text: text.lower() == quote(machine).lower(), bool)
+
+
+def _gap_of_cap(cap: Block) -> str:
+    return "" if cap.is_applied else cap.trouble or "The negotiator does not show the ceiling yet."
+
+
+def _gap_of_ban(ban: Block, slots: Slots, pool: PoolAds) -> str:
+    if is_at_negotiator(ban, pool.negotiators):
+        return ""
+    test = Who.of(ban.user).as_classad().replace(" ", "")
+    has_it = slots.ads.column(BAN_RULE.attribute).map(lambda text: test in text.replace(" ", ""), bool)
+    has_it &= requires(slots.ads, "Start", BAN_RULE.attribute)
+    managed = np.isin(slots.site, [site.name for site in slots.directory.sites if site.published_name])
+    still_open = list(dict.fromkeys(slots.node[managed & ~has_it & slots.ads.has("Start")].tolist()))
+    if managed.any() and not still_open:
+        return ""
+    nodes = f"{listed(still_open)} can still start their jobs" if still_open else "The pool shows no managed slot"
+    return f"{nodes}, and the negotiator does not show the ban. Check the sites' and the pool's targets."
+
+
+def _of_user(slots: Slots, name: str) -> Mask:
+    """A slot does not show a job's VO or token, so for those the job is looked up in its queue."""
+    if not is_identity(name):
+        return slots.ads.column("RemoteUser").map(lambda text: Who.of(name).holds(string_of(text)), bool)
+    jobs = snapshots.latest().jobs
+    return np.isin(slots.ads.strings("GlobalJobId"), jobs.strings("GlobalJobId")[jobs_of(jobs, Who.of(name))])
 
 
 @kept_with_first_argument(1)

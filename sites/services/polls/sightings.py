@@ -6,6 +6,7 @@ import numpy as np
 
 from poolpolicy.core.condor.ads.pool_tables import PoolAds
 from poolpolicy.core.condor.ads.table import AdTable, Mask
+from poolpolicy.core.pool.polling import own_schedds
 from poolpolicy.core.publishing import numbers
 from poolpolicy.core.publishing.header import POOL
 from poolpolicy.core.publishing.models import Revision
@@ -21,7 +22,7 @@ DAEMON_STAMPS = {"schedd": f"{stamps.REVISION}OfSchedd", "negotiator": f"{stamps
 
 
 def daemon_ads(pool: PoolAds, file: str) -> AdTable:
-    return pool.schedds if file == "schedd" else pool.negotiators
+    return own_schedds(pool.schedds) if file == "schedd" else pool.negotiators
 
 
 def shows_revision(ads: AdTable, revision: Revision, file: str) -> Mask:

@@ -11,6 +11,7 @@ from sites.models.published_policies import as_published
 from sites.policy.codec import from_data
 from sites.policy.pool import PoolPolicy
 from sites.render.overlay import without_overlay
+from sites.render.pilots.blocks import without_pilot_blocks
 from sites.render.revision_files import pool_files, site_files
 from sites.services.publishing.basis import Basis
 from sites.services.publishing.moved_nodes import policies_in_use
@@ -60,4 +61,4 @@ def _why_outdated(pk: int, time: datetime) -> tuple[str, ...]:
 @lru_cache(maxsize=4)
 def _pilots_differ(pk: int, time: datetime) -> bool:
     revision = Revision.objects.get(pk=pk)
-    return bool(revision.files != Basis().pilots_files(revision.number)[1])
+    return without_pilot_blocks(revision.files) != without_pilot_blocks(Basis().pilots_files(revision.number)[1])

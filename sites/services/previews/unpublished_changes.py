@@ -1,7 +1,7 @@
 """What publishing a draft would change, and how two revisions differ."""
 
 import difflib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from poolpolicy.core.publishing import revisions
 from poolpolicy.core.publishing.header import POOL
@@ -10,7 +10,8 @@ from sites.layouts.changes import needs_restart
 from sites.models import Pool, Site
 from sites.models.group import all_groups
 from sites.models.published_policies import published_pool_policy
-from sites.policy.codec import content_digest, from_data
+from sites.models.shared import Shared, Sharing
+from sites.policy.codec import from_data
 from sites.policy.pool import PoolPolicy
 from sites.policy.site import SitePolicy
 from sites.qos.changes import pool_changes
@@ -19,8 +20,9 @@ from sites.render.overlay import without_digests, without_overlay
 from sites.render.revision_files import pool_files
 from sites.rules.changes import site_changes
 from sites.services.polls.current_slots import current_slots
-from sites.services.previews.affected_sites import Affected, digest_of_all
 from sites.services.previews.outdated_files import why_outdated
+from sites.services.previews.proposals import Proposal, seen_digest
+from sites.services.previews.shared_changes import changes_since
 from sites.services.publishing.moved_nodes import former_sites, policies_in_use
 
 # The other files say the same in other forms.
@@ -44,7 +46,7 @@ def pending_site(policy: SitePolicy) -> Pending:
     # Under the published number, so that the diff shows policy and not stamps.
     rendered = render_site(policy, published.number if published else 1, policies_in_use(policy.key, former))
     return Pending(
-        digest=content_digest(policy),
+        digest=seen_digest(policy, published),
         published=published,
         changed=old != policy or bool(outdated),
         words=site_changes(old, policy) + outdated,
@@ -53,16 +55,27 @@ def pending_site(policy: SitePolicy) -> Pending:
     )
 
 
-def pending_together(affected: Affected) -> Pending:
-    each = [(site, pending_site(policy)) for site, policy in affected]
+def pending_together(proposal: Proposal) -> Pending:
+    each = [(str(site), pending_site(policy)) for site, policy in proposal.sites]
+    each += [("The pool", pending_pool(proposal.pool))] if proposal.pool else []
     return Pending(
-        digest=digest_of_all(affected),
+        digest=proposal.digest,
         published=None,
-        changed=bool(each),
-        words=[f"{site}: {words}" for site, pending in each for words in pending.words],
+        changed=any(pending.changed for _, pending in each),
+        words=[f"{name}: {words}" for name, pending in each for words in pending.words],
         diff="".join(pending.diff for _, pending in each),
         needs_restart=any(pending.needs_restart for _, pending in each),
     )
+
+
+def pending_version(shared: Shared, proposal: Proposal) -> Pending:
+    """Where no policy would change, it says how the group or tier itself would."""
+    pending, baselines = pending_together(proposal), Sharing().baselines(shared)
+    first = [f"The {shared.noun} gets its first version."]
+    own = changes_since(shared, baselines, proposal.version) if baselines and proposal.version else first
+    if pending.changed or not own:
+        return pending
+    return replace(pending, changed=True, words=[*own, "No published policy changes with it."])
 
 
 def pending_pool(policy: PoolPolicy) -> Pending:
@@ -72,7 +85,7 @@ def pending_pool(policy: PoolPolicy) -> Pending:
         why_outdated(published),
     )
     words = pool_changes(old, policy) + outdated
-    return Pending(content_digest(policy), published, old != policy or bool(outdated), words, diff)
+    return Pending(seen_digest(policy, published), published, old != policy or bool(outdated), words, diff)
 
 
 def pending_drafts() -> list[tuple[Site | Pool, list[str]]]:

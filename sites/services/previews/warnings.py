@@ -4,19 +4,21 @@ from dataclasses import dataclass
 
 from poolpolicy.core.publishing.header import POOL
 from poolpolicy.core.publishing.models import PullToken, Target
-from sites.models import Group, Pool, Site, Tier
-from sites.models.group import all_groups
+from sites.models import Pool, Qos, Site, Tier
+from sites.models.group import WithUserLists, all_groups
 from sites.models.published_policies import published_of
+from sites.models.shared import Shared
 from sites.nodes.cautions import node_cautions, preview_cautions, site_cautions, tier_cautions
 from sites.policy.pool import PoolPolicy
 from sites.policy.site import SitePolicy
+from sites.policy.who import groups_in
 from sites.qos.table import qos_cautions
 from sites.services.polls.current_slots import current_slots
 from sites.services.polls.pool_rollout import may_reserve
 from sites.services.polls.readings import start_reading
-from sites.services.previews.affected_sites import Affected, left_behind
 from sites.services.previews.obstacles import Preflight, preflight_of_pool, preflight_of_sites
 from sites.services.previews.outdated_files import pilots_cautions
+from sites.services.previews.proposals import Proposal
 from sites.services.publishing.unseen_changes import rollback_cautions
 
 _MAX_SITES_NAMED = 5
@@ -35,28 +37,45 @@ class Advice:
         return [obstacle for obstacle in self.obstacles if obstacle not in self.new_obstacles]
 
 
-def advice_on(draft: Site | Tier | Group, affected: Affected) -> Advice:
+def advice_on(draft: Site | Shared, proposal: Proposal) -> Advice:
     """Never waits for a daemon. It has a worker read the config that is missing, for the next preview."""
-    start_reading([site.key for site, _ in affected])
     if isinstance(draft, Site):
-        warnings = _of_site(draft, affected[0][1])
+        warnings = _of_site(draft, proposal.sites[0][1])
     else:
         warnings = (
             tier_cautions(draft.policy(all_groups()), may_reserve=may_reserve()) if isinstance(draft, Tier) else []
         )
-        warnings += left_behind(draft)
-    return _advice(warnings + pilots_cautions(), list(preflight_of_sites([policy for _, policy in affected]).values()))
+    hints = draft.names_like_groups(all_groups()) if isinstance(draft, WithUserLists) else []
+    return _checked(proposal.faults + hints + warnings, proposal)
+
+
+def advice_on_drafts(proposal: Proposal) -> Advice:
+    groups = all_groups()
+    warnings = [
+        f"{site}: {text}"
+        for site, policy in proposal.sites
+        for text in site.names_like_groups(groups) + _of_site(site, policy)
+    ]
+    warnings += [f"The pool: {text}" for text in _of_pool(Pool.load(), proposal.pool)] if proposal.pool else []
+    return _checked(warnings, proposal)
+
+
+def advice_on_rollback(proposal: Proposal) -> Advice:
+    known = all_groups().members
+    warnings = [
+        f"Group {name} has been deleted or renamed since. The members that it had then come back."
+        for name in sorted({name for policy in proposal.policies.values() for name in groups_in(policy)} - set(known))
+    ]
+    warnings += [text for _, policy in proposal.sites for text in site_cautions(policy, may_reserve=may_reserve())]
+    return _checked(list(dict.fromkeys(warnings)), proposal)
 
 
 def advice_on_pool(pool: Pool, policy: PoolPolicy) -> Advice:
-    start_reading([POOL])
-    needed = {"schedd": policy.classes or policy.early_preemption, "negotiator": policy.early_preemption}
-    untargeted = [
-        f"The pool has no {file} target, so that file is sent nowhere."
-        for file, is_needed in needed.items()
-        if is_needed and not is_delivered(channel=POOL, file=file)
-    ]
-    return _advice(rollback_cautions(pool, policy) + qos_cautions(policy) + untargeted, [preflight_of_pool(policy)])
+    return _checked(_of_pool(pool, policy), Proposal([], policy))
+
+
+def new_obstacles(proposal: Proposal) -> list[str]:
+    return [str(obstacle) for each in _preflights(proposal) for obstacle in each.new]
 
 
 def is_delivered(**which: str) -> bool:
@@ -75,7 +94,27 @@ def _of_site(site: Site, policy: SitePolicy) -> list[str]:
     ]
 
 
-def _advice(warnings: list[str], preflights: list[Preflight]) -> Advice:
+def _of_pool(pool: Pool, policy: PoolPolicy) -> list[str]:
+    needed = {"schedd": policy.classes or policy.early_preemption, "negotiator": policy.early_preemption}
+    untargeted = [
+        f"The pool has no {file} target, so that file is sent nowhere."
+        for file, is_needed in needed.items()
+        if is_needed and not is_delivered(channel=POOL, file=file)
+    ]
+    groups = all_groups()
+    hints = [text for qos in Qos.objects.all() for text in qos.names_like_groups(groups)]
+    return rollback_cautions(pool, policy) + hints + qos_cautions(policy) + untargeted
+
+
+def _preflights(proposal: Proposal) -> list[Preflight]:
+    of_sites = preflight_of_sites([policy for _, policy in proposal.sites]) if proposal.sites else {}
+    return [*of_sites.values(), *([preflight_of_pool(proposal.pool)] if proposal.pool else [])]
+
+
+def _checked(warnings: list[str], proposal: Proposal) -> Advice:
+    start_reading(list(proposal.policies))
+    preflights = _preflights(proposal)
+    warnings = warnings + (pilots_cautions() if proposal.sites else [])
     unread = [sentence for each in preflights for sentence in each.warnings]
     if (more := len(unread) - _MAX_SITES_NAMED) > 0:
         unread[_MAX_SITES_NAMED:] = [f"{more:,} more sites have nodes whose config is not known."]

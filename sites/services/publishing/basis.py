@@ -6,11 +6,10 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from django.conf import settings
-from django.utils import timezone
 
 from poolpolicy.core.pool.status import clock_gap
-from poolpolicy.core.publishing.header import POOL
-from poolpolicy.core.publishing.models import HeldEdit, Revision
+from poolpolicy.core.publishing.header import PILOTS, POOL
+from poolpolicy.core.publishing.models import Revision
 from poolpolicy.core.publishing.revisions import latest_of
 from sites.models import Block, Site
 from sites.models.former_names import former_names
@@ -19,6 +18,7 @@ from sites.policy.codec import from_data
 from sites.policy.places import may_overlap
 from sites.policy.pool import PilotsPolicy, PoolPolicy
 from sites.policy.published import Published
+from sites.render.pilots.blocks import with_pilot_blocks
 from sites.render.pilots.forms import pool_forms
 from sites.rules.block import Blocked
 
@@ -29,9 +29,7 @@ class Basis:
         self._cleared = cleared
         self._added: list[Revision] = []
         self._clock_gap = clock_gap()
-        held = HeldEdit.objects.filter(model=Block._meta.label_lower if cleared else "")
-        earlier = [block for edit in held if isinstance(block := edit.former, Block) and block.expires > timezone.now()]
-        self.blocks = [*Block.active().exclude(pk__in=held.values("object_id")), *earlier]
+        self.blocks = Block.before_held_edits() if cleared else list(Block.active())
 
     @cached_property
     def sites(self) -> dict[str, Site]:
@@ -62,7 +60,7 @@ class Basis:
         """Returns what the block covers. A draft's name and hosts count only while the site has no published ones."""
         until = int(block.expires.timestamp()) + self._clock_gap
         if block.machine or block.site is None:
-            return Blocked(until, block.machine)
+            return Blocked(until, block.machine, user=block.user)
         others = {
             key: self.published[key].policy if key in self.published else site for key, site in self.sites.items()
         }
@@ -80,11 +78,15 @@ class Basis:
         )
 
     def blocks_of_pool(self) -> list[Blocked]:
-        return [self.blocked(block) for block in sorted(self.blocks, key=lambda block: block.expires)]
+        """A cap is in no file."""
+        return [
+            self.blocked(block) for block in sorted(self.blocks, key=lambda block: block.expires) if not block.max_cores
+        ]
 
     def blocks_of_site(self, key: str, former_sites: Sequence[str]) -> list[Blocked]:
-        """Returns the site's own, and those of machines that may have come to it from its former sites."""
-        return [
+        """Returns the bans, the site's own blocks, and those of machines that may have come from its former sites."""
+        bans = sorted((block for block in self.blocks if block.kind == Block.Kind.BAN), key=lambda block: block.expires)
+        return list(map(self.blocked, bans)) + [
             self.blocked(block)
             for home in (key, *former_sites)
             for block in sorted(self.blocks, key=lambda block: block.expires)
@@ -97,4 +99,11 @@ class Basis:
         # A block gives a site a new number, and changes nothing for its pilots.
         sites = [(each.policy, each.pilots_since) for each in live]
         files = pool_forms(sites, number, settings.SITE_ATTRIBUTES, former_names(self._added))
-        return PilotsPolicy({policy.key: since for policy, since in sites}), files
+        return PilotsPolicy({policy.key: since for policy, since in sites}), with_pilot_blocks(
+            files, self.blocks_of_pool()
+        )
+
+    def stored_pilots(self) -> Revision | None:
+        """It is not among `revisions` from the start, since it is large and seldom needed."""
+        is_known = PILOTS in self.revisions or PILOTS in self._cleared
+        return (self.revisions if is_known else latest_of([PILOTS])).get(PILOTS)

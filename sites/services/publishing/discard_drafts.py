@@ -4,8 +4,10 @@ from poolpolicy.core.accounts.models import User
 from poolpolicy.core.publishing import drafts
 from poolpolicy.core.publishing.lock import policy_lock
 from poolpolicy.core.web.errors import ConflictError
-from sites.models import Pool, Qos, Site, Tier
+from sites.models import Pool, Qos, Site
 from sites.models.published_policies import published_of, published_pool_policy
+from sites.models.shared import Shared
+from sites.models.tier import tier_published_as
 from sites.policy.effects import pool_fields, qos_fields, site_fields
 
 
@@ -16,9 +18,17 @@ def discard_draft(*, actor: User, site: Site, version: str | None = None) -> Sit
         if (published := published_of(site.key)) is None:
             raise ConflictError(f"Site {site} has never been published, so there is nothing to go back to.")
         values = site_fields(published.policy)
-        # Where the published tier has been renamed or deleted, the site keeps its present one, and so stays pending.
-        values["tier"] = Tier.objects.filter(name=values["tier"]).first() or site.tier
+        # After a rollback the published tier may be one that has been deleted. The site then stays pending.
+        values["tier"] = tier_published_as(values["tier"]) or site.tier
         return drafts.save(actor=actor, draft=site, values=values, reason="Discarded the draft")
+
+
+def discard_shared(*, actor: User, shared: Shared, version: str | None = None) -> Shared:
+    with policy_lock():
+        shared = drafts.reload(actor, shared, version)
+        if (published := shared.versions.first()) is None:
+            raise ConflictError(f"The {shared.title} has never been published, so there is nothing to go back to.")
+        return drafts.save(actor=actor, draft=shared, values=published.fields, reason="Discarded the draft")
 
 
 def discard_pool_draft(*, actor: User, version: str | None = None) -> Pool:

@@ -1,7 +1,7 @@
 """Adding revisions of sites, the pilots and the pool to a plan. The caller has authorized the plan's actor."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from django.conf import settings
@@ -16,21 +16,22 @@ from poolpolicy.core.publishing.header import PILOTS, POOL
 from poolpolicy.core.publishing.models import Channel, HeldEdit, Revision
 from poolpolicy.core.web.errors import ConflictError
 from sites.models import Block, Pool
+from sites.models.shared import CARRIED, RESTORED
 from sites.nodes.hardware import shows_all_gpus
 from sites.policy.codec import from_data
-from sites.policy.pool import PoolPolicy
+from sites.policy.pool import PilotsPolicy, PoolPolicy
 from sites.policy.published import Published
 from sites.policy.site import SitePolicy
 from sites.qos.slurm import check_slurm_files
-from sites.render.blocks import SLOT_CONSTRAINT, block_section, negotiator_section
+from sites.render.blocks import block_section, constrained_knobs, negotiator_section
 from sites.render.node_file import checked_macros
-from sites.render.overlay import file_digest, with_overlay
+from sites.render.overlay import file_digest, with_number, with_overlay
+from sites.render.pilots.blocks import with_pilot_blocks
 from sites.render.pilots.pilot_file import render_pilot_file
 from sites.render.pilots.sections import sections_of
 from sites.render.pool_files import PRE_JOB_RANK, checked_schedd_macros, render_negotiator
 from sites.render.revision_files import pool_files, site_files
 from sites.services.polls.current_slots import current_slots
-from sites.services.previews.affected_sites import Affected
 from sites.services.previews.obstacles import (
     Preflight,
     note_accepted,
@@ -38,6 +39,7 @@ from sites.services.previews.obstacles import (
     preflight_of_sites,
     refuse_unless_accepted,
 )
+from sites.services.previews.proposals import Affected, Proposal
 from sites.services.publishing.audit import audit_revision
 from sites.services.publishing.basis import Basis
 from sites.services.publishing.moved_nodes import former_sites, policies_in_use
@@ -46,6 +48,25 @@ from sites.services.publishing.plan import Plan
 PILOT_REVISIONS_KEPT = 20
 # The action in the audit log for the same text again, with other blocks.
 REPUBLISH = "republish"
+# By channel, the facts that say where a policy came from.
+Lineage = Mapping[str, Mapping[str, Any]]
+
+
+def plan_proposal(
+    plan: Plan, proposal: Proposal, action: str, reason: str, lineage: Lineage, *, accept_obstacles: bool
+) -> list[Revision]:
+    made = []
+    if proposal.sites:
+        made += plan_sites(plan, proposal.sites, action, reason, accept_obstacles=accept_obstacles)
+    if proposal.pool:
+        made.append(plan_pool(plan, proposal.pool, action, reason, accept_obstacles=accept_obstacles))
+    for revision in made:
+        revision.facts |= lineage.get(revision.channel_id, {})
+    return made
+
+
+def lineage_of(revision: Revision | None) -> dict[str, Any]:
+    return {name: fact for name, fact in (revision.facts if revision else {}).items() if name in (CARRIED, RESTORED)}
 
 
 def plan_sites(plan: Plan, policies: Affected, action: str, reason: str, *, accept_obstacles: bool) -> list[Revision]:
@@ -53,7 +74,9 @@ def plan_sites(plan: Plan, policies: Affected, action: str, reason: str, *, acce
     reason, slots, made, planned = revisions.clean_reason(reason), current_slots(), [], dict[str, list[SitePolicy]]()
     preflights = preflight_of_sites([policy for _, policy in policies])
     refuse_unless_accepted([o for each in preflights.values() for o in each.new], accept_obstacles=accept_obstacles)
-    pauses = {block.pk: (block, plan.newest.blocked(block)) for block in plan.newest.blocks if not block.machine}
+    pauses = {
+        block.pk: (block, plan.newest.blocked(block)) for block in plan.newest.blocks if block.kind == Block.Kind.SITE
+    }
     known = {"clock_gap": clock_gap(), "rendered_after": Revision.objects.aggregate(last=Max("pk", default=0))["last"]}
     for site, policy in policies:
         _refuse_or_send_held(plan, site.key, policy, f"site {site}")
@@ -96,11 +119,12 @@ def plan_blocks(plan: Plan, added: Sequence[Block], lifted: Collection[Block], r
     for basis in {plan.cleared, plan.newest}:
         basis.blocks = [block for block in basis.blocks if block not in lifted] + list(added)
     homes = [(block.site.key, block.machine) for block in (*added, *lifted) if block.site]
+    has_ban = any(block.user for block in (*added, *lifted))
 
     def is_concerned(key: str, site: Published) -> bool:
         # A blocked machine may have moved to another site.
         has_block = any(home == key or (machine and home in site.former_sites) for home, machine in homes)
-        return has_block and not site.policy.released
+        return (has_block or has_ban) and not site.policy.released
 
     for key in plan.newest.sites:
         sites = [(basis, basis.published[key]) for basis in plan.bases(key) if key in basis.published]
@@ -110,6 +134,8 @@ def plan_blocks(plan: Plan, added: Sequence[Block], lifted: Collection[Block], r
             facts = {"pilots_since": stored.number} | stored.facts | {"clock_gap": clock_gap()}
             facts = {name: fact for name, fact in facts.items() if name not in ("warnings", "accepted_obstacles")}
             _add_site(plan, basis, site.policy, stored.files, ["START"], facts, REPUBLISH, reason)
+    if not all(block.machine for block in (*added, *lifted)):
+        _plan_paused_pilots(plan, reason)
     return _plan_negotiator(plan, reason)
 
 
@@ -147,7 +173,9 @@ def _add_site(
 ) -> Revision:
     site, previous = basis.sites[policy.key], basis.revisions.get(policy.key)
     blocks = [] if policy.released else basis.blocks_of_site(site.key, facts.get("former_sites", ()))
-    files = with_overlay(files, plan.next_number(site.key), {"condor": block_section(blocks)})
+    files = with_pilot_blocks(
+        with_overlay(files, plan.next_number(site.key), {"condor": block_section(blocks)}), blocks
+    )
     plan.checks.append(ConfigFile(f"the condor file of site {site}", files["condor"], tuple(macros)))
     # The digest is kept beside the files, which are too large to load for every page that judges a rollout.
     facts = facts | {"file_digest": file_digest(files["condor"])}
@@ -173,6 +201,14 @@ def _plan_pilots(plan: Plan, changed: list[SitePolicy], reason: str) -> None:
     plan.then(_forget_old_pilots_files)
 
 
+def _plan_paused_pilots(plan: Plan, reason: str) -> None:
+    for basis in plan.bases(PILOTS):
+        if stored := basis.stored_pilots():
+            files = with_pilot_blocks(with_number(stored.files, plan.next_number(PILOTS)), basis.blocks_of_pool())
+            plan.add(basis, PILOTS, from_data(stored.policy, PilotsPolicy), files, reason=reason)
+            plan.then(_forget_old_pilots_files)
+
+
 def _forget_old_pilots_files() -> None:
     """Deletes old pilots' files. They are large, and can be rendered again from the sites' revisions."""
     old = list(revisions.history_of(PILOTS).values_list("pk", flat=True)[PILOT_REVISIONS_KEPT:])
@@ -187,6 +223,7 @@ def _plan_negotiator(plan: Plan, reason: str) -> int:
         stored, policy = basis.revisions.get(POOL), basis.pool_policy
         files = stored.files if stored else {"negotiator": render_negotiator(policy, first)}
         revision = _add_pool(plan, basis, policy, files, REPUBLISH, reason)
+        revision.facts = lineage_of(stored)
     # The negotiator must not seem to have a block that is still held.
     held = HeldEdit.objects.filter(model=Block._meta.label_lower).values("object_id")
     plan.then(Block.objects.filter(pk__in=held).update, pool_revision=revision.number)
@@ -199,7 +236,7 @@ def _add_pool(
     blocks, previous = basis.blocks_of_pool(), basis.revisions.get(POOL)
     section = f"\n{negotiator_section(blocks)}\n" if blocks else ""
     files = with_overlay(files, plan.next_number(POOL), {"negotiator": section})
-    macros = (PRE_JOB_RANK, SLOT_CONSTRAINT) if blocks else (PRE_JOB_RANK,)
+    macros = (PRE_JOB_RANK, *constrained_knobs(blocks))
     plan.checks.append(ConfigFile("the negotiator file", files["negotiator"], macros))
     revision = plan.add(basis, POOL, policy, files, reason=reason)
     plan.then(audit_revision, plan.actor, action, Pool(), revision, previous, PoolPolicy())

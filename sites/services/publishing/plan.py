@@ -91,12 +91,13 @@ def _check_and_store(plan: Plan, passed: set[ConfigFile]) -> bool:
     except ConfigError as error:
         raise ValidationError(f"Nothing was published: {error}") from error
     passed.update(plan.checks)
-    if not plan.revisions:
+    if not plan.revisions and not plan.writes:
         return True
     with policy_lock():
         if _state() != plan.state:
             return False
-        revisions.store(plan.revisions)
+        if plan.revisions:
+            revisions.store(plan.revisions)
         if not plan.is_read_only:
             holds.keep_only(plan.held)
         for write in plan.writes:

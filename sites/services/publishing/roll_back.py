@@ -5,69 +5,103 @@ keeps it from going out unnoticed.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
 
 from poolpolicy.core.accounts.models import User
 from poolpolicy.core.publishing import drafts
 from poolpolicy.core.publishing.drafts import Draft
 from poolpolicy.core.publishing.header import POOL
 from poolpolicy.core.publishing.models import Revision
-from poolpolicy.core.publishing.revisions import clean_reason
-from sites.models import Pool, Qos, Site, Tier
-from sites.models.group import all_groups
-from sites.policy.codec import from_data
+from poolpolicy.core.publishing.revisions import check_digest, clean_reason, history_of
+from poolpolicy.core.web.errors import ConflictError, NoChangeError
+from sites.models import Pool, Qos, Site
+from sites.models.shared import CARRIED, RESTORED, Shared, Sharing
+from sites.models.tier import tier_published_as
 from sites.policy.effects import Fields, merged_into, pool_fields, qos_fields, site_fields
 from sites.policy.pool import PoolPolicy
 from sites.policy.site import SitePolicy
-from sites.policy.who import P, with_home_domains
 from sites.services.polls.inventory import refuse_impossible
 from sites.services.polls.readings import wait_for_readings
-from sites.services.publishing.new_revisions import plan_pool, plan_sites
+from sites.services.previews.proposals import of_rollback
+from sites.services.publishing.new_revisions import lineage_of, plan_proposal
 from sites.services.publishing.plan import Plan, carry_out
+from sites.services.publishing.publish_drafts import refuse_unchanged
+from sites.services.publishing.publish_shared import is_news, plan_version
 
 Step = Callable[[], object]
 
 
-def roll_back_site(
-    *, actor: User, site: Site, revision: int, reason: str, version: str | None = None, accept_obstacles: bool = False
-) -> Revision:
-    """The old policy is taken as it was resolved then, whatever has become of its tier and groups."""
+def roll_back(
+    *,
+    actor: User,
+    draft: Site | Pool | Shared,
+    revision: int,
+    reason: str,
+    expect_revision: int | None = None,
+    digest: str | None = None,
+    version: str | None = None,
+    accept_obstacles: bool = False,
+    only_changes: bool = False,
+) -> list[Revision]:
+    """For a group or tier, `revision` and `expect_revision` are numbers of its versions."""
 
-    def build(plan: Plan) -> Revision:
-        draft = drafts.reload(actor, site, version)
-        old, present = _stored(site.key, revision, SitePolicy), plan.newest.published[site.key].policy
-        # An old name or host pattern may be another site's by now.
-        policy = replace(old, name=present.name, hosts=present.hosts)
-        refuse_impossible(draft, policy.layout)
-        plan.then(_undo_in_site, actor, draft, present, policy, clean_reason(reason))
-        return plan_sites(plan, [(draft, policy)], "rollback", reason, accept_obstacles=accept_obstacles)[0]
+    def build(plan: Plan) -> list[Revision]:
+        stored = drafts.reload(actor, draft, version)
+        proposal, why = of_rollback(stored, revision), clean_reason(reason)
+        if only_changes and not isinstance(stored, Shared):
+            refuse_unchanged(plan, proposal)
+        elif only_changes and isinstance(stored, Shared) and not is_news(stored, proposal):
+            raise NoChangeError(f"There is nothing to publish: {stored.title} is at that version already.")
+        _refuse_overtaken(stored, expect_revision)
+        check_digest(proposal.digest, digest, "a published policy")
+        if isinstance(stored, Shared):
+            plan.then(_undo_in_shared, actor, stored, Sharing().baselines(stored), proposal.version, why)
+            return plan_version(plan, stored, proposal, "rollback", why, accept_obstacles=accept_obstacles)
+        for site, policy in proposal.sites:
+            refuse_impossible(site, policy.layout)
+            plan.then(_undo_in_site, actor, site, plan.newest.published[site.key].policy, policy, why)
+        if isinstance(stored, Pool):
+            plan.then(_undo_in_pool, actor, stored, plan.newest.pool_policy, proposal.pool, why)
+        lineage = {key: _lineage(plan.newest.revisions[key], revision) for key in proposal.policies}
+        return plan_proposal(plan, proposal, "rollback", why, lineage, accept_obstacles=accept_obstacles)
 
-    site.authorize(actor)
-    wait_for_readings([site.key])
+    drafts.reload(actor, draft, version)
+    wait_for_readings(list(of_rollback(draft, revision).policies))
     return carry_out(actor, build)
 
 
-def roll_back_pool(
-    *, actor: User, revision: int, reason: str, version: str | None = None, accept_obstacles: bool = False
-) -> Revision:
-    def build(plan: Plan) -> Revision:
-        pool, policy = drafts.reload(actor, Pool.load(), version), _stored(POOL, revision, PoolPolicy)
-        plan.then(_undo_in_pool, actor, pool, plan.newest.pool_policy, policy, clean_reason(reason))
-        return plan_pool(plan, policy, "rollback", reason, accept_obstacles=accept_obstacles)
-
-    Pool.load().authorize(actor)
-    wait_for_readings([POOL])
-    return carry_out(actor, build)
+def history_of_draft(draft: Site | Pool | Shared) -> QuerySet[Any]:
+    """Returns its revisions or versions, the newest first."""
+    return (
+        draft.versions.all()
+        if isinstance(draft, Shared)
+        else history_of(draft.key if isinstance(draft, Site) else POOL)
+    )
 
 
-def _stored(key: str, number: int, kind: type[P]) -> P:
-    """Returns a revision's policy, with today's home domains."""
-    if (revision := Revision.objects.filter(channel=key, number=number).first()) is None:
-        raise ValidationError({"revision": f"There is no revision {number}. The History tab lists them."})
-    return with_home_domains(from_data(revision.policy, kind), all_groups().home_domains)
+def _refuse_overtaken(draft: Site | Pool | Shared, expected: int | None) -> None:
+    if expected is not None and (newest := history_of_draft(draft)[0]).number != expected:
+        raise ConflictError(
+            f"Nothing was rolled back: {newest.author} has published {newest} since you looked "
+            f"({newest.reason[:200]}). Look at what a rollback would do now."
+        )
+
+
+def _lineage(newest: Revision, number: int) -> dict[str, Any]:
+    old = Revision.objects.filter(channel=newest.channel_id, number=number).defer("files").first()
+    carried = lineage_of(old).get(CARRIED, {}) | lineage_of(newest).get(CARRIED, {})
+    return {RESTORED: old.time.isoformat() if old else ""} | ({CARRIED: carried} if carried else {})
+
+
+def _undo_in_shared(actor: User, shared: Shared, baselines: list[Fields], restored: Fields, reason: str) -> None:
+    values = shared.draft_fields()
+    for before in baselines:
+        values |= merged_into(values, before, restored)
+    _as_far_as_valid(_saves(actor, shared, values, reason))
 
 
 def _undo_in_site(actor: User, site: Site, published: SitePolicy, restored: SitePolicy, reason: str) -> None:
@@ -75,7 +109,7 @@ def _undo_in_site(actor: User, site: Site, published: SitePolicy, restored: Site
     if published.released or restored.released:
         return
     values = merged_into(site.as_data(), site_fields(published), site_fields(restored))
-    if "tier" in values and (tier := Tier.objects.filter(name=values.pop("tier")).first()):
+    if "tier" in values and (tier := tier_published_as(values.pop("tier"))):
         values["tier"] = tier
     _as_far_as_valid(_saves(actor, site, values, reason))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from django.db.models import Q, QuerySet
 
-from poolpolicy.core.accounts.access import COMMAND_LINE
+from poolpolicy.core.accounts.access import is_command
 from poolpolicy.core.accounts.models import User
 from poolpolicy.core.audit.models import Entry
 from poolpolicy.core.publishing.header import POOL
@@ -14,6 +14,7 @@ from poolpolicy.core.publishing.models import Revision
 from poolpolicy.core.web.errors import ConflictError
 from sites.models import Group, Pool, Qos, Site, Tier
 from sites.models.published_policies import all_published, published_of, published_pool_policy
+from sites.models.shared import Shared, Sharing
 from sites.policy.codec import from_data
 from sites.policy.effects import HOME_DOMAINS, MEMBERS, Effect, effects_between, effects_on, user_lists
 from sites.policy.pool import PoolPolicy
@@ -23,26 +24,51 @@ from sites.services.polls.home_domains import ACTOR as FIRST_POLL
 
 Policy = SitePolicy | PoolPolicy
 _SHOWN = 8
+_WAY_ON = "Read the preview, and pass its digest to publish all of that."
 
 
 def refuse_unseen(actor: User, draft: Site | Pool, policy: Policy) -> None:
     """Refuses a publish without a digest if it would send another account's edit, or undo a rollback."""
     trail = _Trail.of(draft, policy)
-    # A command acts as an admin, so a script may apply a file and then publish it with an admin's token.
-    own = {actor.username, FIRST_POLL.username, *([COMMAND_LINE] if actor.is_admin else [])}
     others: defaultdict[tuple[str, str], list[Effect]] = defaultdict(list)
     for effect, entry in trail.makers.items():
-        if entry.actor not in own:
+        if not _is_own(entry, actor):
             others[entry.actor, entry.object].append(effect)
     sentences = trail.returning() + [
         f"It would send an edit of {edited} by {author} ({_listed(effects)})."
         for (author, edited), effects in others.items()
     ]
     if sentences:
-        raise ConflictError(
-            f"Nothing was published. {' '.join(sentences[:_SHOWN])} "
-            "Read the preview, and pass its digest to publish all of that."
-        )
+        raise ConflictError(f"Nothing was published. {' '.join(sentences[:_SHOWN])} {_WAY_ON}")
+
+
+def refuse_unseen_in_shared(actor: User, shared: Shared) -> None:
+    """Refuses a publish without a digest if it would send another account's edit of the group or tier."""
+    version, fields = shared.versions.first(), shared.draft_fields()
+    effects = {
+        _without_value(effect)
+        for before in Sharing().baselines(shared)
+        for name in fields
+        for effect in effects_on(name, before[name], fields[name])
+    }
+    edits = Entry.objects.filter(kind=shared.noun, link=shared.get_absolute_url(), action="update")
+    for entry in edits.filter(time__gt=version.time) if version else ():
+        made = {effect for name, pair in entry.changes.items() for effect in effects_on(name, *pair)}
+        if (sent := sorted(effect for effect in made if _without_value(effect) in effects)) and not _is_own(
+            entry, actor
+        ):
+            raise ConflictError(
+                f"Nothing was published. It would send an edit of {entry.object} by {entry.actor} ({_listed(sent)}). "
+                f"{_WAY_ON}"
+            )
+        effects -= set(map(_without_value, made))
+    # A group that has no version yet goes out as it is drafted.
+    for group in Group.objects.filter(name__in=shared.group_names() if isinstance(shared, Tier) else (), versions=None):
+        later = Entry.objects.filter(link=group.get_absolute_url(), pk__gt=_chosen(group, list(edits)), action="update")
+        if other := next((entry for entry in later if not _is_own(entry, actor)), None):
+            raise ConflictError(
+                f"Nothing was published. It would send an edit of {group.title} by {other.actor}. {_WAY_ON}"
+            )
 
 
 def rollback_cautions(draft: Site | Pool, policy: Policy) -> list[str]:
@@ -89,6 +115,11 @@ class _Trail:
         return sentences
 
 
+def _is_own(edit: Entry, actor: User) -> bool:
+    """A command acts as an admin, so a script may apply a file and then publish it with an admin's token."""
+    return edit.actor in (actor.username, FIRST_POLL.username) or (actor.is_admin and is_command(edit.actor))
+
+
 def _comes_with(effect: Effect, choices: set[Effect]) -> bool:
     """Whether it follows from choosing a tier, or from adding a group to a list."""
     return any(
@@ -129,12 +160,13 @@ def _edits(draft: Site | Pool, published: Policy, policy: Policy, last_publish: 
 
 
 def _last_publish_of(shared: Tier | Group) -> int:
-    """The id of the last publish of anything else that uses it, or 0."""
+    """The id of its own last publish, or of that of anything else that uses it, or 0."""
     sites = all_published(Site.objects.values_list("key", flat=True)).values()
     users = Q(kind=Site.noun, name__in=[site.policy.name for site in sites if _uses(site.policy, shared)])
     if _uses(published_pool_policy(), shared):
         users |= Q(kind=Pool.noun)
-    return Entry.objects.filter(users, action="publish").values_list("pk", flat=True).first() or 0
+    users |= Q(kind=shared.noun, link=shared.url_of_page("history"))
+    return Entry.objects.filter(users, action__in=["publish", "sync"]).values_list("pk", flat=True).first() or 0
 
 
 def _chosen(shared: Tier | Group, edits: list[Entry]) -> int:

@@ -131,7 +131,7 @@ def test_full_groups_can_trade_members_and_sites(api):
         policy(names("u", 5000), names("v", 2000), ["group:b"]),
     ]:
         apply(api, wanted)
-        assert stored(api)["groups"] == wanted["groups"]
+        assert {name: {"members": g["members"]} for name, g in stored(api)["groups"].items()} == wanted["groups"]
 
 
 def test_a_tier_and_its_group_can_be_replaced_while_in_use(api):

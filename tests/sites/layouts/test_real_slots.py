@@ -170,3 +170,12 @@ def test_a_node_that_falls_short_of_the_layout_still_starts(shared_pool):
         ads = slots_of(shared_pool, f"short{number}")
         assert [(ad["Cpus"], ad["Memory"], ad["GPUs"]) for ad in ads] == expected, policy
         shared_pool.kill_host(f"short{number}")
+
+
+def test_memory_as_a_percentage_follows_each_nodes_own(shared_pool):
+    shares = "io,3,25%,static;Probe,2,10%,staticextra;net,2,7%;fixed,1,100"
+    layouts = [LayoutPolicy("partitionable", resource_slots=shares), LayoutPolicy("suspendable", resource_slots=shares)]
+    cases = [(layout, NodeSize(2, memory, 20000, 0), "") for layout in layouts for memory in (2501, 16001)]
+    cases.append((LayoutPolicy("static", memory_mb=7777, resource_slots=shares), NodeSize(2, 16001, 20000, 0), ""))
+    assert len(list(each_as_planned(shared_pool, "share", cases))) == 5
+    assert [slot.memory_mb for slot in plan(layouts[0], NodeSize(2, 1200))] == [716, 100, 100, 100, 60, 60, 84, 100]

@@ -25,7 +25,7 @@ def test_a_spec_means_the_same_however_it_is_typed(text):
     assert format_resource_slots(specs) == "ioslot,2,4096,static,1GB;GPUs,,,main"
 
 
-@pytest.mark.parametrize("text", ["", "GPUs,0", "io,disk=1/4", "io,disk=12.5%", *REAL_SPECS])
+@pytest.mark.parametrize("text", ["", "GPUs,0", "io,disk=1/4", "io,disk=12.5%", "io,2,25%", *REAL_SPECS])
 def test_written_specs_read_back_the_same(text):
     specs = parse_resource_slots(text)
     assert parse_resource_slots(format_resource_slots(specs)) == specs
@@ -39,7 +39,7 @@ def test_written_specs_read_back_the_same(text):
         ("io,2,number=3", "the number is given twice"),
         ("io,-1", "whole number"),
         ("io,0", "the number is 0"),
-        ("io,2,25%", "the memory “25%” is not a size"),
+        ("io,2,100%", "from 1% to 99%"),
         ("io,3,2,static", "less than 1 MB each"),
         ("io,type=fixed", "“fixed” is not a type"),
         ("io,ram=1", "“ram” is not a parameter"),

@@ -27,6 +27,7 @@ def variants(value):
 @pytest.mark.parametrize("mode", ["preferred", "restricted"])
 def test_every_difference_between_two_policies_has_a_sentence(mode):
     old = SitePolicy("k", "A", TierPolicy("ours", mode, "IsProd"), layout=LayoutPolicy("suspendable"))
+    old = replace(old, job_max_minutes=90, default_minutes=60)
     for new in variants(old):
         assert site_changes(old, new), new
 

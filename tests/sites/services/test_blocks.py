@@ -89,3 +89,10 @@ def test_a_block_moves_with_its_machine_and_is_lifted_there_too(api, site):
     assert "wn7" in config(api, other)
     api.delete(f"/api/v1/blocks/{block['id']}/")
     assert "wn7" not in config(api, other)
+
+
+def test_a_site_is_paused_and_a_user_banned_before_anything_has_been_published(api):
+    add(api, "blocks", site=add(api, "sites", name="A")["id"], reason="x", minutes=5)
+    add(api, "blocks", user="mallory", reason="x", minutes=5)
+    text = api.get("/api/v1/pool/config/?for=negotiator").text
+    assert ('"A"' in text, '"mallory"' in text) == (True, True)

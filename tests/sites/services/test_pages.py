@@ -76,7 +76,7 @@ def test_the_api_reference_lists_the_routes(demo, page):
     expect(page.get_by_text("/api/v1/sites/{id}/publish/")).to_be_visible()
 
 
-def test_a_tier_change_shows_its_preview_and_is_undone_in_one_click(demo, page):
+def test_a_tier_change_shows_its_preview_and_is_rolled_back_after_another(demo, page):
     site = site_named(demo, "Campus")
     demo.sign_in(page, "coordinator")
     page.goto(f"{demo.url}/sites/{site['id']}/")
@@ -87,5 +87,19 @@ def test_a_tier_change_shows_its_preview_and_is_undone_in_one_click(demo, page):
     page.get_by_role("button", name="Publish").click()
     page.get_by_role("link", name="History").click()
     expect(page.locator(".diff .added").filter(has_text="PoolPolicyTierRule =")).to_be_visible()
-    page.get_by_role("button", name="Roll back to revision 1").click()
+    page.get_by_role("link", name="Roll back to revision 1", exact=True).click()
+    expect(page.get_by_role("row", name="Idle jobs that gain the site")).to_contain_text("analysis01 (640)")
+    page.get_by_role("button", name="Roll back").click()
     expect(page.get_by_text("from production only (only group production) to open")).to_be_visible()
+
+
+def test_all_sites_are_adopted_and_published_in_one_batch(make_server, page):
+    (demo := make_server("--demo", env={"POOLPOLICY_POLL_SECONDS": "30"})).sign_in(page, "coordinator")
+    page.goto(f"{demo.url}/sites/")
+    page.get_by_role("button", name="Adopt all").click()
+    page.get_by_label("Tick every site").check()
+    page.get_by_role("button", name="Review the ticked sites").click()
+    expect(page.locator("#preview")).to_contain_text("Old Mill: The site gets its first file")
+    page.get_by_label("Reason").fill("All at once")
+    page.get_by_role("button", name="Publish all").click()
+    expect(page.get_by_text("Every draft is published")).to_be_visible()

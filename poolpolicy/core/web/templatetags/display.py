@@ -16,6 +16,7 @@ from poolpolicy.core import units
 register = template.Library()
 
 REFRESH_SECONDS = 5
+FOLD_AT = 200
 
 
 @register.filter
@@ -63,6 +64,20 @@ def shell_word(text: str) -> str:
 def sentence(text: str) -> str:
     """Text in which `this` is code."""
     return mark_safe(re.sub("`([^`]*)`", r"<code>\1</code>", escape(text)))
+
+
+@register.filter
+def rollback_url(draft: Any, number: int) -> str:
+    return draft.url_of_page("rollback", number)
+
+
+@register.filter
+def folded(text: str) -> str:
+    """A long sentence, such as a list of names, shows its start until it is opened."""
+    if len(text) <= 2 * FOLD_AT:
+        return text
+    cut = text.rfind(" ", 0, FOLD_AT) + 1
+    return format_html('<details class="folded"><summary>{}</summary>{}</details>', text[:cut], text[cut:])
 
 
 @register.filter

@@ -23,6 +23,7 @@ def all_routes(patterns=None, prefix=""):
 def address(template, ids):
     """`ids` holds an id for each word that comes before one in a path."""
     template = template.replace("<channel>/<file>", f"{ids['channel']}/condor")
+    template = template.replace("rollback/<number>", "rollback/1")
     template = re.sub(r"(pulling|pilots)/tokens/<\w+>", lambda found: f"{found[1]}/tokens/{ids[found[1]]}", template)
     return re.sub(r"([\w-]+)/[<{]\w+[>}]", lambda found: f"{found[1]}/{ids[found[1]]}", template)
 

@@ -14,7 +14,7 @@ from tests.poolpolicy.core.web.routes import address, all_routes, api_writes, un
 
 PUBLIC = {"/healthz", "/sign-in/", "/sign-out/", "/sign-on/", "/sign-on/return/", "/pull/poolpolicy-pull"}
 OWN_ACCOUNT = {"/account/"}
-ONLY_ASK = {"/api/v1/qos/check/"}
+ONLY_ASK = {"/api/v1/changes/preview/", "/api/v1/qos/check/"}
 ADMINS_READ = re.compile(r"/accounts/|.*/remits/")
 ADMINS_WRITE = re.compile(r"/accounts/|.*/(remits|targets|pull-tokens|tokens|pulling)/|/policy/pilots/|.*/held/resume/")
 

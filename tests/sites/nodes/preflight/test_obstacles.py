@@ -99,12 +99,13 @@ def test_a_rollback_is_stopped_by_page_and_api_alike(lab, client, admin):
     lab.pool.write_later("n1", "ASSIGN_CPU_AFFINITY = true")
     lab.deliver("n1")
     client.force_login(admin)
-    history = f"/{lab.route('n1')}/history/"
+    page, digest = f"/{lab.route('n1')}/rollback/1/", read(lab.api, f"{lab.route('n1')}/preview", revision=1)["digest"]
+    form = {"reason": "Back", "expect_revision": 2, "digest": digest}
 
     assert lab.post("n1", "rollback", revision=1).status_code == 400
-    assert "ASSIGN_CPU_AFFINITY" in client.post(history, {"to": 1}).text
+    assert "ASSIGN_CPU_AFFINITY" in client.post(page, form).text
     assert lab.rollout("n1")["revision"] == 2
-    client.post(history, {"to": 1, "accept_obstacles": ""})
+    client.post(page, form | {"accept_obstacles": "on"})
     assert lab.rollout("n1")["revision"] == 3
 
 

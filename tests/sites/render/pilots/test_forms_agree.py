@@ -1,6 +1,7 @@
 """Every form takes the jobs that the site's own HTCondor file takes, and no others."""
 
 import re
+import time
 from dataclasses import replace
 
 import pytest
@@ -15,6 +16,7 @@ from tests.checked import check_config
 from tests.conftest import factory_of
 from tests.sites.render.pilots import generated
 from tests.sites.render.pilots.provisioners import OWN_START, PilotPool, elements
+from tests.stored import add, publish, read
 
 POLICIES = generated.policies(5, seed=6)
 JOBS = generated.jobs(300, seed=1)
@@ -142,3 +144,42 @@ def test_each_form_says_what_it_cannot_carry():
     assert resources.get("value") == "ioslot,2,1024,staticextra;tape,3,,partitionable,1/8"
     assert "The 10GB of disk for ioslot" in " ".join(left_out["glideinwms-entry"])
     assert not_carried(replace(policy, tier=TierPolicy(), hosts=(), layout=LayoutPolicy()))["pilots"] == []
+
+
+@pytest.mark.parametrize(
+    ("resources", "is_known"),
+    [
+        ("GPUs,type=main", True),
+        ("ioslot,1; gpus, 2, 512, extra", True),
+        ("GPUs,1", False),
+        ("GPUs,0,type=main", False),
+        ("", False),
+    ],
+)
+def test_an_entry_that_puts_gpus_in_its_main_slots_is_asked_for_pilots_by_gpu_jobs_alone(resources, is_known):
+    frontend = pool_forms([(SitePolicy("k", "A", gpu_jobs_only=True), 1)], 1, ["GLIDEIN_Site"])["glideinwms-frontend"]
+    selected = selected_by_frontend(frontend, {"GLIDEIN_Site": "A", "GLIDEIN_Resource_Slots": resources})
+    assert selected == selected_by_constraint("(RequestGPUs > 0) =?= true" if is_known else "true")
+
+
+def test_a_paused_site_is_asked_for_no_pilot_until_the_pause_ends_or_is_lifted(api, monkeypatch):
+    site = add(api, "sites", name="A")
+    publish(api, site)
+
+    def forms():
+        constraint = api.get(f"/api/v1/sites/{site['id']}/config/", {"for": "pyglidein-constraint"}).text
+        return last_line(constraint), api.get("/api/v1/pilots/config/", {"for": "glideinwms-frontend"}).text
+
+    before, block = forms(), add(api, "blocks", site=site["id"], minutes=60, reason="A test")
+    publish(api, add(api, "sites", name="B"))
+    constraint, frontend = forms()
+    assert not selected_by_constraint(constraint.replace("time()", str(int(time.time()))))
+    assert selected_by_constraint(constraint.replace("time()", str(int(time.time()) + 3700)))
+    assert [len(selected_by_frontend(frontend, {"GLIDEIN_Site": name})) for name in "aB"] == [0, len(JOBS)]
+    with monkeypatch.context() as later:
+        later.setattr("time.time", lambda: 2**33)
+        assert selected_by_frontend(frontend, {"GLIDEIN_Site": "A"})
+    assert read(api, "pending")["results"] == []
+
+    api.delete(f"/api/v1/blocks/{block['id']}/")
+    assert (forms()[0], len(selected_by_frontend(forms()[1], {"GLIDEIN_Site": "A"}))) == (before[0], len(JOBS))
