@@ -90,14 +90,21 @@ def build_parser() -> argparse.ArgumentParser:
     publish.add_argument("--digest", help="from a preview; publish only if that is still what would go out")
     publish.add_argument("--accept-obstacles", action="store_true", help="go ahead even if that brings an obstacle")
     publish.set_defaults(run=run_publish)
-    for command in (apply, publish):
+    factory = commands.add_parser(
+        "import-factory", help="add drafts of a GlideinWMS factory's sites; publishes nothing"
+    )
+    factory.add_argument("files", nargs="+", metavar="FILE", help="factory XML; - is standard input")
+    factory.add_argument("--vo", default="", metavar="NAME", help="only entries that support it; several with commas")
+    factory.add_argument("--dry-run", action="store_true", help="say what it would do, and store nothing")
+    factory.set_defaults(run=run_import)
+    for command in (apply, publish, factory):
         command.add_argument(
             "--as",
             dest="account",
             metavar="ACCOUNT",
             help="act with its name and rights; default: an admin, named after the system user",
         )
-    for command in (export, apply, publish, backup, restore, confirm):
+    for command in (export, apply, publish, factory, backup, restore, confirm):
         command.add_argument("--demo", action="store_true", help="for the demo's server")
 
     serve = commands.add_parser("serve", help="run one service, on PostgreSQL and Redis")
@@ -237,6 +244,15 @@ def run_publish(options: argparse.Namespace) -> None:
     from poolpolicy.management.policy import publish
 
     publish(**_chosen(options, "reason", "dry_run", "digest", "accept_obstacles", "account"))
+
+
+def run_import(options: argparse.Namespace) -> None:
+    from poolpolicy.management.startup import prepare
+
+    prepare(demo=options.demo)
+    from poolpolicy.management.policy import import_files
+
+    import_files(**_chosen(options, "files", "vo", "dry_run", "account"))
 
 
 def _chosen(options: argparse.Namespace, *names: str) -> dict[str, Any]:

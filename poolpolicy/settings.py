@@ -47,6 +47,8 @@ if PUBLIC_URL:
     # Joining the browsers' preload list is nearly irreversible, and for the domain's owner to decide.
     SILENCED_SYSTEM_CHECKS = ["security.W021"]
 DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024
+# The list of sites sends two fields for each site.
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 ROOT_URLCONF = "poolpolicy.urls"
 TIME_ZONE = "UTC"
 USE_I18N = False

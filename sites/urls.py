@@ -9,6 +9,7 @@ from sites.api import blocks as blocks_api
 from sites.api import changes as changes_api
 from sites.api import held as held_api
 from sites.api import history as history_api
+from sites.api import importing as importing_api
 from sites.api import policy as policy_api
 from sites.api import qos as qos_api
 from sites.api import remits as remits_api
@@ -22,6 +23,7 @@ from sites.views import (
     changes,
     held,
     history,
+    importing,
     pilots,
     policy,
     pulling,
@@ -54,6 +56,8 @@ urlpatterns = [
     path("sites/", sites.site_index, name="sites"),
     path("sites/tiers/", sites.change_tiers, name="bulk-tier"),
     path("sites/adopt/", sites.adopt, name="adopt-all"),
+    path("sites/import/", importing.import_page, name="import"),
+    path("sites/entries/<int:pk>/forget/", importing.forget, name="forget-entry"),
     path("sites/new/", sites.new_site, name="new-site"),
     path("sites/<int:pk>/", sites.site_policy, name="site"),
     path("sites/<int:pk>/tier/", sites.change_tier, name="site-tier"),
@@ -104,6 +108,7 @@ router.register("held", held_api.Decisions, basename="api-held")
 router.register("groups", shared_api.GroupViewSet, basename="api-group")
 router.register("tiers", shared_api.TierViewSet, basename="api-tier")
 router.register("sites", policy_api.SiteViewSet, basename="api-site")
+router.register("entries", importing_api.FactoryEntryViewSet, basename="api-entry")
 router.register("qos", qos_api.QosViewSet, basename="api-qos")
 router.register("remits", remits_api.RemitViewSet, basename="api-remit")
 router.register("blocks", blocks_api.BlockViewSet, basename="api-block")
@@ -116,6 +121,7 @@ api_urlpatterns = [
     path("sites/<int:pk>/compare/", history_api.ComparisonView.as_view()),
     path("pilots/config/", policy_api.PilotsConfigView.as_view(), name="api-pilots-config"),
     path("changes/publish/", changes_api.PublishManyView.as_view()),
+    path("import/factory/", importing_api.ImportView.as_view()),
     path("pending/", changes_api.PendingList.as_view()),
     path("sites/<int:pk>/restart/", restarts_api.RestartView.as_view()),
     path("sites/<int:pk>/restarts/", restarts_api.RestartListView.as_view()),

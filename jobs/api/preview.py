@@ -97,7 +97,7 @@ class PreviewManyView(APIView):
 
 def _reply(review: Review, *, without_own_start: bool = False) -> Response:
     sites, advice = review.proposal.sites, review.advice
-    impossible = [text for site, policy in sites for _, text in impossibilities(site, policy.layout)]
+    impossible = [text for site, policy in sites for _, text in impossibilities(site, policy)]
     data = {
         "pending": review.pending,
         "impact": impact_on_queue(sites, without_own_start=without_own_start),

@@ -23,6 +23,9 @@ class JobQuery(ListQuery):
 
 class CapacityQuery(StrictSerializer):
     site = serializers.CharField(required=False, allow_blank=True)
+    node_class = serializers.CharField(
+        required=False, allow_blank=True, help_text="Only the slots in a class of that name."
+    )
     slot_constraint = serializers.CharField(required=False, allow_blank=True)
     job_constraint = serializers.CharField(required=False, allow_blank=True)
 

@@ -56,6 +56,8 @@ def demand_of(analysis: Analysis, matches: Matches, shapes: Rows, placement: Pla
     next_pilots &= ~bitsets.of(supply.ads.has(stamps.PAUSED))
     lasts = {seconds: bitsets.of(supply.time_left >= seconds) for seconds in set(analysis.fit.runtimes.tolist())}
     sizes = np.array([supply.amount(name) for name in STANDARD_RESOURCES])
+    # Where an entry does not state its memory or disk, its cores alone say how many jobs a pilot holds.
+    sizes[:2][(sizes[:2] == 0) & supply.ads.has(stamps.STAND_IN)] = 2**53
     divisible = supply.slots.partitionable[supply.rows]
 
     alike: Counter[tuple[int, float, tuple[float, ...]]] = Counter()

@@ -11,6 +11,7 @@ from jobs.services.trial import parse_attributes
 from jobs.why_idle.outcome import Verdict
 from poolpolicy.core.publishing.forms import form_of
 from poolpolicy.core.web.fields import MegabytesField, MinutesField, choices_of
+from sites.forms.drafts import offer_classes
 from sites.names import NameCheck
 
 
@@ -31,12 +32,14 @@ class JobFilter(forms.Form):
 
 class CapacityFilter(forms.Form):
     site = forms.CharField(required=False, widget=forms.Select)
+    node_class = forms.CharField(required=False, widget=forms.Select, label="Class")
     job_constraint = forms.CharField(required=False, validators=[validate_constraint], label="Jobs where")
     slot_constraint = forms.CharField(required=False, validators=[validate_constraint], label="Slots where")
 
     def __init__(self, data: Any, analysis: Analysis) -> None:
         super().__init__(data)
         self.fields["site"].widget.choices = choices_of(analysis.supply.slots.by_site)
+        offer_classes(self, analysis.supply.slots)
         self.fields["job_constraint"].widget.attrs["placeholder"] = 'Owner == "simprod"'
         self.fields["slot_constraint"].widget.attrs["placeholder"] = "HasSingularity"
 

@@ -88,6 +88,7 @@ def _shapes(slots: Slots, rows: Rows) -> list[tuple[object, ...]]:
         slots.amount("TotalSlotMemory") // 1024,
         slots.amount("TotalSlotGPUs"),
         slots.partitionable,
+        slots.node_class,
         *(slots.ads.strings(name) for name in ("GLIDEIN_Entry_Name", "OpSysAndVer", "Arch")),
     ]
     return list(zip(*(column[rows].tolist() for column in columns), strict=True))

@@ -9,6 +9,7 @@ import numpy as np
 from jobs.matching.later import Later
 from jobs.matching.queue import Queue
 from jobs.matching.shapes import Shapes
+from jobs.matching.stand_ins import waived
 from jobs.matching.supply import Supply
 from poolpolicy.core.condor.ads.table import Mask, Rows
 from poolpolicy.core.condor.matching.clauses import Matching, Refusal, match
@@ -45,4 +46,4 @@ class Matches:
 def match_queue(queue: Queue, supply: Supply, jobs: Mask | None = None) -> tuple[Matches, Rows]:
     """Returns the matches, and the shape of each of these jobs, oldest first. The default is those that need a slot."""
     shapes, shape_of = Shapes.of(queue.ads, np.flatnonzero(queue.needs_slot if jobs is None else jobs), supply)
-    return Matches(shapes, supply, match(shapes.side, supply.side)), shape_of
+    return Matches(shapes, supply, waived(match(shapes.side, supply.side), shapes.side, supply)), shape_of

@@ -109,6 +109,11 @@ class Supply:
         return bitsets.of(self.slots.away[self.rows])
 
     @cached_property
+    def stand_ins(self) -> int:
+        """Those of `away` that are only a factory's entries."""
+        return bitsets.of(self.ads.has(stamps.STAND_IN))
+
+    @cached_property
     def unavailable(self) -> int:
         """The positions of slots that their own node holds back."""
         state = self.slots.ads.strings("State")[self.rows]

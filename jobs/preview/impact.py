@@ -28,7 +28,8 @@ from sites.layouts.plan import NodeSize
 from sites.nodes.preflight.constraints import negotiator_rules, with_rules
 from sites.nodes.projection import under_blocks, under_layout, under_policy
 from sites.nodes.slots import Slots
-from sites.policy.site import LayoutPolicy, SitePolicy
+from sites.policy.site import SitePolicy
+from sites.render.pilots.expressions import without_stamps
 from sites.rules.kinds import access_rules
 
 JOBS_LISTED = 100
@@ -144,14 +145,8 @@ def _both_ways(changes: Sequence[Change], slots: Slots, now: int, emptied: bool)
             rows = np.flatnonzero(chosen & ~busy_piece)
             ads = slots.ads.take(rows)
             if emptied:
-                layout = policy.layout if policy else LayoutPolicy()
-                ads = under_layout(
-                    Slots(ads, site=slots.site[rows]),
-                    name,
-                    layout,
-                    change.sizes,
-                    change.before.layout if change.before else None,
-                )
+                own_slots = Slots(ads, site=slots.site[rows])
+                ads = under_layout(own_slots, name, policy or SitePolicy("", name), change.sizes, change.before)
                 ads = renewed(ads, np.arange(len(ads)), now)
             if side == _AFTER and change.without_own_start:
                 ads = ads.with_values(np.flatnonzero(~Slots(ads).pilot & ads.has("Start")), {"Start": "true"})
@@ -176,7 +171,7 @@ def _unwelcome(changes: Sequence[Change], slots: Slots, running: Queue, now: int
         rows = np.flatnonzero(np.isin(hosts, slots.of_site(change.after.name)))
         if len(rows) and (rules := access_rules(change.after)):
             own = np.arange(len(rows))
-            requirements = " && ".join(f"({rule.expression})" for rule in rules)
+            requirements = " && ".join(f"({without_stamps(rule, change.after)})" for rule in rules)
             ads = slots.ads.take(hosts[rows]).with_values(own, {"Requirements": requirements})
             jobs = running.ads.take(rows).with_values(own, {"Requirements": "true"})
             matching = match(Side(jobs, now), Side(ads, now))

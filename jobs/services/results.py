@@ -5,17 +5,20 @@ from __future__ import annotations
 import json
 import threading
 import zlib
+from collections import defaultdict
 from dataclasses import astuple
 from functools import cached_property, lru_cache
 from typing import Any
 from uuid import UUID
 
+import numpy as np
 from django.conf import settings
 
 from jobs.analysis import Analysis, analyse
 from jobs.matching.away import away, remember
 from jobs.matching.matches import Matches
 from jobs.matching.queue import Queue
+from jobs.matching.stand_ins import without_pilots
 from jobs.matching.supply import Supply
 from jobs.models import PilotMemory
 from jobs.models.result import FORMAT, Result
@@ -27,10 +30,13 @@ from poolpolicy.core.condor.matching.clauses import Matching
 from poolpolicy.core.pool import polling, snapshots
 from poolpolicy.core.pool.models import Snapshot
 from poolpolicy.core.pool.status import current_status, vanished_schedds
+from sites.models import FactoryEntry
 from sites.models.published_policies import all_published
+from sites.nodes.entries import PilotKind, stand_ins
 from sites.nodes.membership import Directory, KnownSite
 from sites.nodes.preflight.constraints import negotiator_rules, with_rules
 from sites.nodes.preflight.rounding import with_own_rounding
+from sites.nodes.projection import under_policy
 from sites.nodes.slots import Slots
 from sites.services.polls.current_slots import directory, placed_slots
 from sites.services.polls.readings import all_readings, negotiator_configs
@@ -74,7 +80,16 @@ def _absent_pilots(slots: Slots, known: Directory, now: int) -> AdTable:
     PilotMemory.objects.update_or_create(pk=1, defaults={"ads": data})
     revisions = all_published(site.key for site in known.sites)
     published = {site.name: (r.policy, r.pilots_since) for site in known.sites if (r := revisions.get(site.key))}
-    return away(Slots(AdTable.from_bytes(data), known), published, now)
+    remembered, kinds = Slots(AdTable.from_bytes(data), known), defaultdict[str, list[PilotKind]](list)
+    tables = [away(remembered, published, now)]
+    for entry in FactoryEntry.objects.select_related("site"):
+        kinds[entry.site.name].append(entry.kind)
+    for name in sorted(kinds.keys() & published.keys()):
+        # The memory holds only so many kinds of a site, and the pool may show more.
+        had = AdTable.concatenate([each.ads.take(each.of_site(name)) for each in (remembered, slots)])
+        if ads := stand_ins([(name, kind) for kind in without_pilots(kinds[name], had)], now):
+            tables.append(under_policy(ads, np.arange(len(ads)), *published[name]))
+    return AdTable.concatenate(tables)
 
 
 class Results:

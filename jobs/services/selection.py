@@ -71,7 +71,9 @@ class Selection:
 
 
 @kept_with_first_argument(32)
-def selection(results: Results, *, site: str = "", slot_constraint: str = "", job_constraint: str = "") -> Selection:
+def selection(
+    results: Results, *, site: str = "", node_class: str = "", slot_constraint: str = "", job_constraint: str = ""
+) -> Selection:
     analysis, now = results.analysis, results.pool.now
     slots = _selected(analysis.supply.slots.ads, now, slot_constraint, "slot_constraint")
     pool, is_unknown = analysis.supply.slots, False
@@ -79,6 +81,8 @@ def selection(results: Results, *, site: str = "", slot_constraint: str = "", jo
         site = pool.site_called(site)
         slots = (pool.site == site) & (True if slots is None else slots)
         is_unknown = site not in pool.by_site and all(known.name != site for known in pool.directory.sites)
+    if node_class:
+        slots = pool.in_class(node_class) & (True if slots is None else slots)
     jobs, factories = (
         _selected(ads, now, job_constraint, "job_constraint")
         for ads in (analysis.queue.ads, Factories.of(analysis.queue).ads)

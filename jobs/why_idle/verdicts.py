@@ -21,6 +21,7 @@ from poolpolicy.core.condor.matching import bitsets
 from poolpolicy.core.condor.matching.reads import reads_of
 from poolpolicy.core.units import count, duration
 from sites.layouts.plan import HIGH_TYPE
+from sites.policy import stamps
 from sites.policy.submit_names import HIGH_PRIORITY
 
 _TO_BE_CLAIMED = (
@@ -107,7 +108,11 @@ class Judge:
             return ""
         refused = 0
         for refusal in self.matches.matching.refusals(shape):
-            refused |= refusal.slots & self._high_slots if rule_of(refusal.clause) == "poolpolicypairrule" else 0
+            refused |= (
+                refusal.slots & self._high_slots
+                if stamps.kind_of_rule(rule_of(refusal.clause)) == "poolpolicypairrule"
+                else 0
+            )
         if not refused:
             return ""
         return (

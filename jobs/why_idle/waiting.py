@@ -13,6 +13,7 @@ from jobs.why_idle.outcome import Reason
 from jobs.why_idle.wording import Wording
 from poolpolicy.core.condor.matching import bitsets
 from poolpolicy.core.units import count, listed
+from sites.policy.classes import ENTRY_NAME
 
 # A reason, a headline and a message.
 Wait = tuple[Reason, str, str]
@@ -121,6 +122,15 @@ class Waiting:
         return Reason.CLOCK, f"Waits for the time when {clause}", message
 
     def _no_pilots(self, matches: int) -> Wait:
+        if not matches & ~self.supply.stand_ins:
+            place, entries = self.wording.place(matches), listed(self.wording.strings(ENTRY_NAME, matches))
+            message = (
+                f"It fits what the factory lists for {entries} at {place}, of which the pool has had no pilot lately. "
+                "It waits for one. A clause on an attribute that the entry lacks counts as met, so a real pilot may "
+                "still refuse it."
+            )
+            return Reason.NO_PILOTS, f"Waits for a pilot at {place}", message
+        matches &= ~self.supply.stand_ins
         place, seen = self.wording.place(matches), self.supply.amount(LAST_SEEN)[bitsets.positions(matches)].max()
         if seen >= self.supply.now:
             message = f"It fits new pilots at {place}; those that run now have an older policy. It waits for one."

@@ -219,16 +219,17 @@ class Wording:
             remedy = f"set `{setting}`{_IF_TRUE * str(setting).startswith('+')} to run at {place}"
         else:
             marks = self._missing_marks(self.supply.ads.text(rule, position), shape)
-            remedy = f"{_RULE_REMEDIES.get(rule, 'ask for access to')} {place}{marks}"
+            remedy = f"{_RULE_REMEDIES.get(stamps.kind_of_rule(rule), 'ask for access to')} {place}{marks}"
         memory = self.supply.amount("memory")
-        figures = f"{amount_of('memory', memory[self.largest('memory', memory, slots)])}, " if memory[position] else ""
+        most = memory[self.largest("memory", memory, slots)]
+        figures = f"{amount_of('memory', most)}, " if most else ""
         cause, notes = (
             f"{place} refuses it: {sentence}",
             self.values.of(clause.text, False, shape, slots, only_missing=True),
         )
-        if measure := _MEASURES.get(rule):
+        if measure := _MEASURES.get(stamps.kind_of_rule(rule)):
             notes = f", and it {self._asks(measure, shape)}"
-        elif rule == "poolpolicycustomrule":
+        elif stamps.kind_of_rule(rule) == "poolpolicycustomrule":
             notes = f", `{quoted(clause_in(self.supply.ads.text(rule, position)))}`"
         changes = setting.name.lower() if setting else ""
         return Words(Reason.POLICY, cause, cause + notes, remedy, f"{figures}{sentence}", changes=changes)

@@ -23,6 +23,7 @@ from poolpolicy.tasks import poll
 from sites.models import Group, Pool, Qos, Site, Tier
 from sites.services.blocks import add_block
 from sites.services.delivery.targets import channel_for
+from sites.services.importing import import_factory
 from sites.services.publishing.publish_drafts import publish_pool, publish_site
 from sites.services.publishing.publish_shared import publish_shared
 
@@ -57,7 +58,10 @@ def _add_policy() -> None:
         _add(Qos(), **qos)
     publish_pool(actor=ACTOR, reason="QoS classes, in report mode")
     sites: dict[str, dict[str, Any]] = {
-        "Campus": {"hosts": [f"*.campus.{DOMAIN}"]},
+        "Campus": {
+            "hosts": [f"*.campus.{DOMAIN}"],
+            "classes": [{"name": "short", "hosts": ["wn03[6-9].*"], "overrides": {"job_max_minutes": 240}}],
+        },
         "Summit Ridge": {"hosts": [f"*.summit-ridge.{DOMAIN}"], "tier": production},
         "Harbour GPU": {"hosts": [f"*.harbour-gpu.{DOMAIN}"], "gpu_jobs_only": True},
         "Observatory": {"hosts": [f"*.observatory.{DOMAIN}"], "layout": "suspendable"},
@@ -66,6 +70,8 @@ def _add_policy() -> None:
     }
     for name, values in sites.items():
         publish_site(actor=ACTOR, site=_add(Site(), name=name, **values), reason="First policy of the sample pool")
+    import_factory(actor=ACTOR, files=[("sample", Path(__file__).with_name("factory.xml").read_bytes())])
+    publish_site(actor=ACTOR, site=Site.objects.get(name="Quarry"), reason="Imported from the factory")
     campus = channel_for(Site.objects.get(name="Campus"), "condor", "file")
     _add(Target(), channel=campus, kind="git", url=f"git@git.{DOMAIN}:ops/puppet.git", path="files/condor")
 

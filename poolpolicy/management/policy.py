@@ -1,4 +1,4 @@
-"""The `export`, `apply` and `publish` commands."""
+"""The `export`, `apply`, `publish` and `import-factory` commands."""
 
 import sys
 import uuid
@@ -14,6 +14,7 @@ from poolpolicy.core.accounts.models import User
 from poolpolicy.core.audit.request_id import current_request_id
 from poolpolicy.core.publishing.header import POOL
 from poolpolicy.core.publishing.revisions import MAX_REASON
+from poolpolicy.core.units import count
 from poolpolicy.core.web.errors import ConflictError
 from poolpolicy.core.web.inert_text import inert
 from poolpolicy.management.credentials import ACTOR
@@ -25,10 +26,12 @@ from poolpolicy.policy_file.problems import PolicyFileError
 from poolpolicy.policy_file.report import report_of
 from poolpolicy.policy_file.tree import MAX_BYTES
 from sites.models import Site
+from sites.services.importing import import_factory
 from sites.services.previews.reviews import review_of_drafts
 from sites.services.previews.unpublished_changes import pending_drafts
 from sites.services.publishing.publish_drafts import publish_many
 from sites.services.publishing.unseen_changes import rollback_cautions
+from sites.sources import factory
 
 
 def export(*, published: bool) -> None:
@@ -38,11 +41,7 @@ def export(*, published: bool) -> None:
 def apply(*, file: str, reason: str, account: str | None, **options: Any) -> None:
     if len(reason) > MAX_REASON:
         raise CommandFailed(f"The reason has {len(reason):,} characters; the limit is {MAX_REASON:,}.")
-    try:
-        with sys.stdin.buffer if file == "-" else Path(file).open("rb") as source:
-            data = source.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise CommandFailed(f"Cannot read {file}: {error.strerror}.") from None
+    data = _read(file, MAX_BYTES)
     with _acting_as(account) as actor:
         try:
             difference = apply_policy(actor=actor, data=data, reason=reason.strip() or DEFAULT_REASON, **options)
@@ -73,6 +72,31 @@ def publish(*, reason: str, dry_run: bool, digest: str | None, accept_obstacles:
     print(
         "", *(f"Published {revision} of {names.get(revision.channel_id, 'the pool')}." for revision in made), sep="\n"
     )
+
+
+def import_files(*, files: list[str], vo: str, dry_run: bool, account: str | None) -> None:
+    read = [(file, _read(file, factory.MAX_BYTES)) for file in files]
+    with _acting_as(account) as actor:
+        done = import_factory(actor=actor, files=read, vo=vo, dry_run=dry_run)
+    lines = [f"Skipped {each.name}: {each.reason}" for each in done.skipped]
+    lines += [f"New draft: {name}" for name in done.created] + [f"Changed entries: {name}" for name in done.updated]
+    lines.append(
+        f"Entries taken: {done.entries:,}, of {count(len(done.sites), 'site')}. Skipped: {len(done.skipped):,}."
+    )
+    print(
+        *map(inert, lines),
+        "This was a dry run, so nothing was stored." if dry_run else "Nothing was published.",
+        sep="\n",
+    )
+
+
+def _read(file: str, most: int) -> bytes:
+    """Returns one byte more than `most` of a longer file."""
+    try:
+        with sys.stdin.buffer if file == "-" else Path(file).open("rb") as source:
+            return source.read(most + 1)
+    except OSError as error:
+        raise CommandFailed(f"Cannot read {file}: {error.strerror}.") from None
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 """What is published, as a policy file."""
 
 from dataclasses import replace
+from functools import partial
+from itertools import chain, count
 from statistics import mode
 from typing import Any
 
@@ -11,7 +13,7 @@ from sites.models import Group, Tier
 from sites.models.published_policies import published_pool_policy
 from sites.models.shared import Sharing
 from sites.policy.effects import Fields, pool_fields, qos_fields, site_fields, tier_fields, user_lists
-from sites.policy.site import SitePolicy
+from sites.policy.site import SitePolicy, TierPolicy
 from sites.policy.who import GROUP_PREFIX, Who, with_lists
 
 HEADING = "# PoolPolicy's published policy. In a list of users, null is everyone and [] is nobody.\n"
@@ -40,14 +42,16 @@ def export_published() -> str:
         return users if is_exact else replace(users, entries=users.members)
 
     named, sites = {fields["name"]: fields for fields in tiers.values()}, {}
+
+    def under_a_free_name(key: str, tier: TierPolicy) -> TierPolicy:
+        names = chain([tier.name, f"{tier.name[:40]} ({key})"], (f"{tier.name[:40]} ({key} {n})" for n in count(2)))
+        name = next(name for name in names if named.setdefault(name, tier_fields(tier)) == tier_fields(tier))
+        return replace(tier, name=name)
+
     for policy in (with_lists(policy, exact) for policy in policies):
-        fields = tier_fields(policy.tier)
-        name = (
-            policy.tier.name
-            if named.get(policy.tier.name, fields) == fields
-            else f"{policy.tier.name[:40]} ({policy.key})"
+        sites[policy.name] = described[policy.key] | site_fields(
+            policy.with_tiers(partial(under_a_free_name, policy.key))
         )
-        named[name], sites[policy.name] = fields, described[policy.key] | site_fields(policy) | {"tier": name}
     # The home domains go out with each list that has a name without one, so the commonest stand for them all.
     lists = [
         users

@@ -1,18 +1,31 @@
 """Checking the shape of a policy file, which needs no database."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import Any
+
+from django.db import models
 
 from poolpolicy.policy_file.problems import PolicyFileError, Problem, path_to, refusal
 from poolpolicy.policy_file.sections import FORMAT, HEADING, MARK, POOL, SECTIONS, Section
 from poolpolicy.policy_file.tree import Node, read_tree
+from sites.models import Site
+from sites.models.classes import ENTRIES, HOSTS, ClassesField
 from sites.models.fields import NamesField
+from sites.policy.site import CLASS_FIELDS
 
 MAX_OBJECTS = 2_000
 
 Value = str | list[str] | None
+_CLASS_KEYS = {
+    "name": models.CharField(),
+    "hosts": HOSTS,
+    "entries": ENTRIES,
+    **dict.fromkeys(["min_gpus", "min_memory_mb"], models.IntegerField(null=True)),
+    "overrides": {name: Site._meta.get_field(name) for name in CLASS_FIELDS},
+}
 
 
 @dataclass(frozen=True)
@@ -68,14 +81,35 @@ def _entry(section: Section, name: str, node: Node, problems: list[Problem]) -> 
     entry = Entry(section, name, node.line, {}, {field: value.line for field, value in fields.items()})
     for field, value in fields.items():
         try:
-            entry.values[field] = _value(value, section, field)
+            model_field = section.model._meta.get_field(field)
+            is_nested = isinstance(model_field, ClassesField)
+            entry.values[field] = (
+                _classes(value, path_to(path_to(section.key, name), field), problems)
+                if is_nested
+                else _value(value, model_field)
+            )
         except ValueError as error:
             problems.append(entry.problem(field, str(error)))
     return entry
 
 
-def _value(node: Node, section: Section, name: str) -> Value:
-    field = section.model._meta.get_field(name)
+def _classes(node: Node, path: str, problems: list[Problem]) -> Any:
+    if not isinstance(node.value, list):
+        raise ValueError("Give a list of classes, each starting with '- name:', or [] for none.")
+
+    def read(pairs: Node, fields: Mapping[str, Any]) -> dict[str, Any]:
+        values: dict[str, Any] = {}
+        for key, value in _known(pairs, path, list(fields), problems).items():
+            try:
+                values[key] = read(value, fields[key]) if isinstance(fields[key], dict) else _value(value, fields[key])
+            except ValueError as error:
+                problems.append(Problem(value.line, path_to(path, key), str(error)))
+        return values
+
+    return [read(item, _CLASS_KEYS) for item in node.value]
+
+
+def _value(node: Node, field: Any) -> Value:
     is_list = isinstance(field, NamesField)
     # YAML reads a blank as null, which is everyone: deleting a list's last line would open the site.
     if node.is_blank:

@@ -14,7 +14,7 @@ _USERS_NAMED = 10
 
 def report_of(review: Review) -> str:
     proposal, advice, pending = review.proposal, review.advice, review.pending
-    impossible = [text for site, policy in proposal.sites for _, text in impossibilities(site, policy.layout)]
+    impossible = [text for site, policy in proposal.sites for _, text in impossibilities(site, policy)]
     sections = [
         fenced("What publishing would change", pending.words or ["Nothing."]),
         "Some nodes need a restart before their slots change." * pending.needs_restart,

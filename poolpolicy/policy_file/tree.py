@@ -10,7 +10,7 @@ from poolpolicy.policy_file.problems import PolicyFileError, path_to, refusal
 
 MAX_BYTES = 8 * 2**20
 MAX_VALUES = 500_000
-MAX_DEPTH = 8
+MAX_DEPTH = 10
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,13 +7,17 @@ from rest_framework import serializers
 
 from poolpolicy.core.pool.api import FreshnessSerializer
 from poolpolicy.core.publishing.api import DraftSerializer
-from poolpolicy.core.web.api import ListQuery, StrictSerializer, serializer_of
+from poolpolicy.core.web.api import ListQuery, StrictSerializer, flatten, serializer_of
 from sites.models import Group, Pool, Qos, Site, Tier
+from sites.models.classes import ENTRIES, HOSTS, MAX_GPUS, MAX_MEMORY_MB, whole_class
 from sites.models.fields import NamesField
 from sites.models.group import all_groups
 from sites.nodes.cautions import site_cautions, tier_cautions
 from sites.nodes.rollout import Rollout, RolloutNode
+from sites.policy.classes import MAX_CLASSES
+from sites.policy.effects import Fields
 from sites.policy.names import split_names
+from sites.policy.site import CLASS_FIELDS
 from sites.services.adopting import Adoption
 from sites.services.polls.pool_rollout import RolloutDaemon, may_reserve
 
@@ -64,7 +68,43 @@ class TierSerializer(PolicySerializer):
         return tier.names_like_groups(groups) + tier_cautions(tier.policy(groups), may_reserve=reserves)
 
 
+class OverridesSerializer(PolicySerializer):
+    tier = serializers.CharField(required=False, max_length=64)
+
+    class Meta:
+        model = Site
+        fields = CLASS_FIELDS
+        validators: list[Any] = []
+
+
+class NodeClassSerializer(StrictSerializer):
+    name = serializers.CharField()
+    hosts = NamesApiField(model_field=HOSTS)
+    entries = NamesApiField(model_field=ENTRIES)
+    min_gpus = serializers.IntegerField(required=False, allow_null=True, min_value=0, max_value=MAX_GPUS)
+    min_memory_mb = serializers.IntegerField(required=False, allow_null=True, min_value=0, max_value=MAX_MEMORY_MB)
+    overrides = OverridesSerializer(
+        required=False, help_text="An absent key inherits. denied_users adds to the site's."
+    )
+
+
+class ClassesApiField(serializers.ListField):
+    child = NodeClassSerializer()
+
+    def to_internal_value(self, data: Any) -> list[Fields]:
+        if isinstance(data, list) and len(data) > MAX_CLASSES:
+            raise serializers.ValidationError(f"The site has {len(data):,} classes; the limit is {MAX_CLASSES}.")
+        try:
+            return list(map(whole_class, super().to_internal_value(data)))
+        except serializers.ValidationError as error:
+            raise serializers.ValidationError(flatten(error.detail)) from None
+
+    def to_representation(self, data: Any) -> list[Fields]:
+        return list(map(whole_class, data))
+
+
 class SiteSerializer(PolicySerializer):
+    classes = ClassesApiField(required=False, help_text="In order. A node takes the first whose tests all hold.")
     tier = serializers.SlugRelatedField("name", queryset=Tier.objects.all(), required=False)
     warnings = serializers.SerializerMethodField()
 
@@ -116,6 +156,7 @@ class SiteQuery(ListQuery):
 
 class SlotQuery(ListQuery):
     site = serializers.CharField(required=False, allow_blank=True)
+    node_class = serializers.CharField(required=False, allow_blank=True)
     state = serializers.CharField(required=False, allow_blank=True, help_text="A state or an activity.")
     machine = serializers.CharField(required=False, allow_blank=True)
     user = serializers.CharField(required=False, allow_blank=True)

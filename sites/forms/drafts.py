@@ -9,7 +9,8 @@ from poolpolicy.core.publishing import drafts
 from poolpolicy.core.publishing.forms import DraftForm, form_of, last_editor
 from poolpolicy.core.publishing.lock import policy_lock
 from poolpolicy.core.web.errors import ConflictError
-from poolpolicy.core.web.fields import MegabytesField, MinutesField, choices_of
+from poolpolicy.core.web.fields import MinutesField, choices_of
+from sites.forms.classes import TYPED_WITH_UNITS, ClassesFormField, ClassForm, class_forms
 from sites.forms.resource_rows import ResourceRowsField
 from sites.models import Group, Pool, Qos, Site, Tier
 from sites.models.remit import remit_of
@@ -31,10 +32,8 @@ class TierForm(form_of(Tier)):  # type: ignore[misc]
         return self.cleaned_data["job_attribute"].removeprefix("+").removeprefix("MY.")
 
 
-_TYPED_WITH_UNITS = dict.fromkeys(["memory_mb", "disk_mb", "job_min_memory_mb", "job_max_memory_mb"], MegabytesField)
-
-
-class SiteForm(form_of(Site, job_max_minutes=MinutesField, **_TYPED_WITH_UNITS)):  # type: ignore[misc]
+class SiteForm(form_of(Site, **TYPED_WITH_UNITS)):  # type: ignore[misc]
+    classes = ClassesFormField(required=False, label="Node classes")
     resource_slots = ResourceRowsField(required=False, help_text=Site._meta.get_field("resource_slots").help_text)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -55,6 +54,12 @@ class SiteForm(form_of(Site, job_max_minutes=MinutesField, **_TYPED_WITH_UNITS))
             (title, [self[name] for name in names], any(self[name].value() for name in names))
             for title, names in folds.items()
         ]
+
+    def class_forms(self) -> list[ClassForm]:
+        return class_forms(self["classes"].value() or ())
+
+    def blank_class_form(self) -> ClassForm:
+        return ClassForm(None, "class-NEW")
 
     def access_fields(self) -> list[forms.BoundField]:
         return [self[name] for kind in KINDS for name in kind.form_fields]
@@ -110,7 +115,18 @@ class SiteFilter(forms.Form):
 
 
 class SlotFilter(SiteFilter):
+    node_class = forms.CharField(required=False, widget=forms.Select, label="Class")
     state = forms.CharField(required=False, widget=forms.Select(choices=choices_of(STATES)))
     text = forms.CharField(required=False, label="Machine, user or job")
     machine = forms.CharField(required=False, widget=forms.HiddenInput)
     user = forms.CharField(required=False, widget=forms.HiddenInput)
+
+    def __init__(self, data: Any, slots: Slots) -> None:
+        super().__init__(data, slots)
+        offer_classes(self, slots)
+
+
+def offer_classes(form: forms.Form, slots: Slots) -> None:
+    """A pool without classes is shown no filter for them."""
+    names = {*slots.node_class.tolist(), form.data.get("node_class", "")} - {""}
+    form.fields["node_class"].widget = forms.Select(choices=choices_of(sorted(names))) if names else forms.HiddenInput()

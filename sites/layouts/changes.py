@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from poolpolicy.core.units import size
+from sites.policy.classes import layout_choices, slots_part
 from sites.policy.site import LayoutPolicy, SitePolicy
 
 _LAYOUT_WORDS: dict[str, tuple[str, Callable[[Any], object]]] = {
@@ -27,10 +28,8 @@ def layout_changes(old: LayoutPolicy, new: LayoutPolicy) -> list[str]:
 def needs_restart(old: SitePolicy | None, new: SitePolicy, *, gains_nodes: bool) -> bool:
     """Returns whether slots change. With `gains_nodes`, some nodes have had no file of the site's yet."""
 
-    def slots_of(layout: LayoutPolicy) -> tuple[object, ...]:
-        if layout.kind == "keep":
-            return (layout.hide_gpus,)
-        return tuple(getattr(layout, field) for field in (*_LAYOUT_WORDS, "resource_slots") if field != "hide_gpus")
+    def slots_of(policy: SitePolicy) -> object:
+        return [(each.test, layout) for each, layout in layout_choices(policy)], slots_part(policy.layout)
 
-    own, wanted = slots_of(LayoutPolicy()), slots_of(new.layout)
-    return wanted != (slots_of(old.layout) if old else own) or (gains_nodes and wanted != own)
+    own, wanted = slots_of(SitePolicy("", "")), slots_of(new)
+    return wanted != (slots_of(old) if old else own) or (gains_nodes and wanted != own)

@@ -1,5 +1,6 @@
 from sites.models.block import Block, Ceiling
 from sites.models.checkpoint import Checkpoint
+from sites.models.entry import FactoryEntry
 from sites.models.group import Group
 from sites.models.inventory import Inventory
 from sites.models.pool import Pool
@@ -18,6 +19,7 @@ __all__ = [
     "Checkpoint",
     "ConfigReading",
     "DaemonConfig",
+    "FactoryEntry",
     "Group",
     "Inventory",
     "Pool",

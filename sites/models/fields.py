@@ -11,11 +11,8 @@ from sites.names import NameCheck
 from sites.policy.names import split_names
 
 
-class NamesField(models.JSONField):
-    """With null=True, None is everyone and [] is nobody."""
-
-    def __init__(self, *args: Any, kind: str, limit: int, **kwargs: Any) -> None:
-        self.kind, self.limit = kind, limit
+class ListColumn(models.JSONField):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
         kwargs["blank"] = True
         super().__init__(*args, **kwargs)
 
@@ -27,6 +24,14 @@ class NamesField(models.JSONField):
     def clone(self) -> Any:
         _, _, args, kwargs = self.deconstruct()
         return models.JSONField(*args, **kwargs)
+
+
+class NamesField(ListColumn):
+    """With null=True, None is everyone and [] is nobody."""
+
+    def __init__(self, *args: Any, kind: str, limit: int, **kwargs: Any) -> None:
+        self.kind, self.limit = kind, limit
+        super().__init__(*args, **kwargs)
 
     def clean(self, value: Any, model_instance: models.Model | None) -> list[str]:
         if not isinstance(value, list) or not all(isinstance(name, str) for name in value):

@@ -1,11 +1,13 @@
 """Sites: machines under one policy."""
 
+import copy
 import math
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from typing import Any
 
+from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxLengthValidator, MaxValueValidator, MinValueValidator
 from django.db import models
@@ -13,10 +15,13 @@ from django.db.models.fields.json import KT
 from django.utils import timezone
 
 from poolpolicy.core.accounts.models import User
+from poolpolicy.core.pool import snapshots
 from poolpolicy.core.publishing.drafts import refuse_in_use
 from poolpolicy.core.publishing.models import Revision, Target
+from poolpolicy.core.units import listed
 from sites.layouts.plan import check_layout
 from sites.layouts.resources import LayoutError, format_resource_slots, parse_resource_slots
+from sites.models.classes import ClassesField, in_class, node_test
 from sites.models.fields import NamesField
 from sites.models.group import USERS_HELP, Groups, WithUserLists, all_groups
 from sites.models.qos import MAX_MINUTES
@@ -24,14 +29,18 @@ from sites.models.reading import ConfigReading
 from sites.models.remit import require_sites, require_whole_pool
 from sites.models.tier import Tier, default_tier
 from sites.names import NameCheck
+from sites.nodes.census import gpus_by_host, one_ad_of_each_node
+from sites.nodes.classes import fits
+from sites.nodes.membership import Directory, KnownSite
+from sites.nodes.slots import Slots
 from sites.policy.clause import clean_clause
+from sites.policy.effects import Fields
 from sites.policy.names import MAX_SITE_USERS
-from sites.policy.site import LayoutPolicy, SitePolicy
+from sites.policy.site import CLASS_FIELDS, SIZE_FIELDS, SLOT_FIELDS, LayoutPolicy, NodeClass, SitePolicy, TierPolicy
 from sites.policy.submit_names import HIGH_PRIORITY
 
 # An edit has the config of the site's nodes read again, unless that was done this recently.
 _RECENT = timedelta(minutes=1)
-SIZE_FIELDS = ("job_min_cpus", "job_max_cpus", "job_min_memory_mb", "job_max_memory_mb", "job_max_minutes")
 # These are for people, and no part of the policy.
 DESCRIPTIVE_FIELDS = ("contact", "notes", "labels")
 
@@ -61,15 +70,7 @@ class Site(WithUserLists):
         SUSPENDABLE = "suspendable", "Suspendable: a low and a high slot for each core"
 
     noun = "site"
-    data_fields = (
-        *("name", "tier", "hosts", "allowed_users", "denied_users", "gpu_jobs_only"),
-        *("layout", "hide_gpus", "cpus", "memory_mb", "disk_mb", "reserved_cpus", "resource_slots"),
-        *("high_priority_users", "never_suspend"),
-        *SIZE_FIELDS,
-        "extra_start",
-        *DESCRIPTIVE_FIELDS,
-    )
-
+    data_fields = ("name", "tier", "hosts", *CLASS_FIELDS[1:], "classes", *DESCRIPTIVE_FIELDS)
     # Set while an export that holds twins is applied to a database that has neither.
     may_be_twin = False
 
@@ -130,6 +131,7 @@ class Site(WithUserLists):
         help_text='A ClassAd test that every job must pass too, such as TARGET.ProjectName == "dune".',
     )
 
+    classes = ClassesField("node classes", default=list)
     contact = models.CharField(max_length=500, blank=True, default="", help_text="Whom to ask about this site.")
     notes = models.TextField(blank=True, default="", validators=[MaxLengthValidator(10_000)])
     labels = NamesField(
@@ -169,13 +171,70 @@ class Site(WithUserLists):
     def clean(self) -> None:
         self._check_name()
         super().clean()
+        self._check_rules()
+        self.classes = [self._checked_class(each) for each in self.classes]
+
+    @property
+    def tiers(self) -> list[Tier]:
+        """Its own, and then those of its classes."""
+        names = {each["overrides"].get("tier") for each in self.classes} - {None, self.tier.name}
+        return [self.tier, *(Tier.objects.filter(name__in=names) if names else ())]
+
+    def group_names(self) -> set[str]:
+        return super().group_names().union(*(own.group_names() for _, own in self._overriding()))
+
+    def names_like_groups(self, groups: Groups) -> list[str]:
+        hints = (
+            f"In class {name}: {text}" for name, own in self._overriding() for text in own.names_like_groups(groups)
+        )
+        return [*super().names_like_groups(groups), *hints]
+
+    def check_lists(self, groups: Groups) -> None:
+        super().check_lists(groups)
+        for name, own in self._overriding():
+            with in_class(name):
+                own.check_lists(groups)
+
+    def _overriding(self) -> Iterator[tuple[str, "Site"]]:
+        """Yields each class's name, and a site that has its overrides, but for the tier, and nothing else."""
+        for each in self.classes:
+            yield (
+                each["name"],
+                Site(key="", **{name: value for name, value in each["overrides"].items() if name != "tier"}),
+            )
+
+    def _checked_class(self, node_class: Fields) -> Fields:
+        """A class must be as sound as a site with the same values."""
+        overrides, whole = node_class["overrides"], copy.copy(self)
+        with in_class(node_class["name"]):
+            if node_class["min_gpus"] and set(overrides) & set(SLOT_FIELDS):
+                raise ValidationError(self._why_no_layout(node_class))
+            if "tier" in overrides and not Tier.objects.filter(name=overrides["tier"]).exists():
+                raise ValidationError(f"There is no tier {overrides['tier']}. Add it under Policy first.")
+            vars(whole).update({name: value for name, value in overrides.items() if name != "tier"})
+            whole.clean_fields(
+                exclude={field.name for field in self._meta.fields if field.name not in overrides} | {"tier"}
+            )
+            whole._check_rules()
+        return node_class | {
+            "overrides": {name: value if name == "tier" else getattr(whole, name) for name, value in overrides.items()}
+        }
+
+    def _why_no_layout(self, node_class: Fields) -> str:
+        known = Directory((KnownSite(0, self.key, self.name, tuple(self.hosts)),), settings.SITE_ATTRIBUTES)
+        nodes = one_ad_of_each_node(Slots(snapshots.latest().slots, known), self.name)
+        hosts = list(gpus_by_host(nodes.where(fits(node_test(node_class), nodes))))
+        return (
+            "A node does not know its GPUs while it reads its config, so a class that is picked by GPUs cannot "
+            "override the layout. "
+            f"Pick it by its hosts instead{f': {listed(hosts, most=200)}' if hosts else ''}."
+        )
+
+    def _check_rules(self) -> None:
         try:
             check_layout(self._layout_policy(all_groups()))
         except LayoutError as error:
             raise ValidationError({error.field: str(error)}) from None
-        self._check_job_rules()
-
-    def _check_job_rules(self) -> None:
         for least, most in (SIZE_FIELDS[:2], SIZE_FIELDS[2:4]):
             if (getattr(self, least) or 0) > (getattr(self, most) or math.inf):
                 raise ValidationError({least: "The least is above the most, so no job could run here."})
@@ -208,7 +267,22 @@ class Site(WithUserLists):
         refuse_in_use("name", f"Site {self}", [f"target {t}" for t in Target.objects.filter(channel=self.key)])
 
     def policy(self, groups: Groups) -> SitePolicy:
-        parts = {"tier": self.tier.policy(groups), "layout": self._layout_policy(groups)}
+        classes = []
+        for stored, (name, own) in zip(self.classes, self._overriding(), strict=True):
+            tier = Tier.objects.get(name=stored["overrides"]["tier"]) if "tier" in stored["overrides"] else None
+            values = own._policy(groups, tier.policy(groups) if tier else TierPolicy())
+            classes.append(
+                NodeClass(
+                    name,
+                    node_test(stored),
+                    tuple(field for field in CLASS_FIELDS if field in stored["overrides"]),
+                    values,
+                )
+            )
+        return self._policy(groups, self.tier.policy(groups), tuple(classes))
+
+    def _policy(self, groups: Groups, tier: TierPolicy, classes: tuple[NodeClass, ...] = ()) -> SitePolicy:
+        parts = {"tier": tier, "layout": self._layout_policy(groups), "classes": classes}
         minutes = groups.default_minutes if self.job_max_minutes else None
         return self.resolved(SitePolicy, groups, key=self.key, default_minutes=minutes, **parts)
 

@@ -5,12 +5,14 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import models
+from django.db.models import Q
 
 from poolpolicy.core.accounts.models import User
 from poolpolicy.core.publishing.drafts import refuse_in_use
+from sites.models.classes import with_tier_names
 from sites.models.fields import NamesField
 from sites.models.group import USERS_HELP, Groups, WithUserLists
-from sites.models.remit import require_published_users, require_sites, require_whole_pool
+from sites.models.remit import remit_of, require_published_users, require_sites, require_whole_pool
 from sites.models.shared import Shared, Sharing
 from sites.names import NameCheck
 from sites.policy.effects import Fields, tier_fields
@@ -55,11 +57,30 @@ class Tier(WithUserLists, Shared):
     def authorize(self, actor: User) -> None:
         if self.name == DEFAULT_TIER:
             require_whole_pool(actor)
-        require_sites(actor, self.sites.all() if self.pk else [])
+        require_sites(actor, self.drafted_in() if self.pk and remit_of(actor) is not None else [])
         require_published_users(actor, self)
 
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        # A class names its tier, so it must follow a rename.
+        if (stored := Tier.objects.filter(pk=self.pk).first()) and stored.name != self.name:
+            for site in stored.drafted_in():
+                site.classes = with_tier_names(site.classes, lambda name: self.name if name == stored.name else name)
+                site.save(update_fields=["classes"])
+        super().save(*args, **kwargs)
+
+    def drafted_in(self) -> list[Any]:
+        """Returns the sites whose draft has it, for the whole site or for a class."""
+        name = Tier.objects.values_list("name", flat=True).get(pk=self.pk)
+        sites = self.sites.model.objects.filter(Q(tier=self) | ~Q(classes=[]))
+        return [
+            site
+            for site in sites
+            if site.tier_id == self.pk or any(each["overrides"].get("tier") == name for each in site.classes)
+        ]
+
     def is_in(self, policy: SitePolicy | PoolPolicy, fields: Fields | None) -> bool:
-        return isinstance(policy, SitePolicy) and policy.tier.name == (fields["name"] if fields else self.name)
+        name = fields["name"] if fields else self.name
+        return isinstance(policy, SitePolicy) and any(tier.name == name for tier in policy.tiers.values())
 
     def clean(self) -> None:
         super().clean()
@@ -90,7 +111,9 @@ class Tier(WithUserLists, Shared):
         """After a rollback, a site may be published with a tier that has been deleted. No other may take it over."""
 
         def is_same(policy: Any) -> bool:
-            return tier_fields(policy.tier) == self.draft_fields()
+            return all(
+                tier_fields(tier) == self.draft_fields() for tier in policy.tiers.values() if tier.name == self.name
+            )
 
         users = [
             user.title
@@ -100,7 +123,7 @@ class Tier(WithUserLists, Shared):
         refuse_in_use("name", f"The name {self.name}", [f"{title} as published" for title in users])
 
     def check_delete(self) -> None:
-        drafts, published = [f"site {site}" for site in self.sites.all()], Sharing().users_of(self)
+        drafts, published = [f"site {site}" for site in self.drafted_in()], Sharing().users_of(self)
         users = drafts + [f"{user.title} as published" for user in published if user.title not in drafts]
         refuse_in_use("name", f"Tier {self}", users)
         if self.name == DEFAULT_TIER:
@@ -115,6 +138,11 @@ def tier_published_as(name: str) -> Tier | None:
     sharing, tiers = Sharing(), list(Tier.objects.all())
     published = (tier for tier in tiers if any(fields["name"] == name for fields in sharing.baselines(tier)))
     return next(published, None) or next((tier for tier in tiers if tier.name == name), None)
+
+
+def drafted_name(published: str) -> str:
+    tier = tier_published_as(published)
+    return tier.name if tier else published
 
 
 def default_tier() -> int:

@@ -4,10 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from poolpolicy.core.condor.classads import syntax
 from poolpolicy.core.condor.classads.literals import number_of
-from poolpolicy.core.units import count
+from poolpolicy.core.units import count, listed
+from sites.nodes.classes import classes_of, tests_of
 from sites.nodes.slots import Slots
 from sites.policy import stamps
+from sites.policy.classes import layout_choices, slots_part
 from sites.policy.identities import is_set_by_schedd
 from sites.policy.names import MANY_USERS
 from sites.policy.site import SitePolicy, TierPolicy
@@ -43,6 +46,25 @@ def tier_cautions(tier: TierPolicy, *, may_reserve: bool) -> list[str]:
 
 
 def site_cautions(site: SitePolicy, *, may_reserve: bool) -> list[str]:
+    cautions = _of_one_class(site, may_reserve)
+    for name, variant in site.by_class.items():
+        cautions += [f"In class {name}: {text}" for text in _of_one_class(variant, may_reserve) if text not in cautions]
+    for place, each in enumerate(site.classes):
+        later = [
+            other.name
+            for other, layout in layout_choices(site)
+            if other in site.classes[place:] and layout != slots_part(site.layout)
+        ]
+        if each.test.min_gpus and later:
+            cautions.append(
+                f"A node of class {each.name} that also fits class {listed(later)} takes the layout of that class, "
+                f"since it does not know its GPUs while it reads its config. To avoid that, pick class {each.name} by "
+                "hosts."
+            )
+    return cautions
+
+
+def _of_one_class(site: SitePolicy, may_reserve: bool) -> list[str]:
     cautions = tier_cautions(site.tier, may_reserve=may_reserve)
     cautions += _long_list("allowed", site.allowed_users) + _long_list("denied", site.denied_users)
     if site.allowed_users.is_nobody:
@@ -61,14 +83,17 @@ def _lists_admit_nobody(site: SitePolicy) -> bool:
 
 
 def node_cautions(site: SitePolicy, slots: Slots) -> list[str]:
-    rows, layout = slots.of_site(site.name), site.layout
+    rows = slots.of_site(site.name)
     rows = rows[~slots.dynamic[rows]]
     gpus = slots.amount("TotalSlotGPUs")[rows]
     if not len(rows):
         return ["The pool shows no node or pilot of this site just now, so nothing could be checked against them."]
     if slots.pilot[rows].any() and (left_out := not_carried(site)["pilots"]):
         return [f"Pilots do not get this: {sentence}" for sentence in left_out]
-    if layout.kind == "keep" and not layout.hide_gpus and not site.gpu_jobs_only and gpus.any():
+    # A class for nodes with GPUs shows that somebody knows of them.
+    is_unasked = site.layout.kind == "keep" and not site.layout.hide_gpus and not site.gpu_jobs_only
+    gpus = np.where(classes_of(tests_of(site), slots.ads.take(rows)) == "", gpus, 0)
+    if is_unasked and gpus.any():
         nodes = count(len(set(slots.node[rows[gpus > 0]].tolist())), "node")
         return [
             f"This site offers {count(gpus.sum(), 'GPU')} that nobody asked for, on {nodes}: HTCondor enables any "
@@ -91,9 +116,10 @@ def preview_cautions(published: SitePolicy | None, slots: Slots) -> list[str]:
 
 def ranks_that_could_evict(slots: Slots) -> list[OwnRank]:
     """Returns the slots that rank jobs, and that neither a tier of ours nor a long retirement time accounts for."""
-    rank = slots.ads.column("Rank")
+    is_own = slots.ads.has(stamps.PREFERS) & (slots.amount(stamps.PREFERS) == 0)
+    rank = slots.ads.column("Rank").rewritten(np.flatnonzero(is_own), _own_rank)
     varies = rank.map(lambda text: bool(text) and np.isnan(number_of(text)) and text != "undefined", bool)
-    protected = slots.ads.has(stamps.PREFERRED) | (slots.amount("MaxJobRetirementTime") >= 365 * 24 * 3600)
+    protected = (slots.ads.has(stamps.PREFERRED) & ~is_own) | (slots.amount("MaxJobRetirementTime") >= 365 * 24 * 3600)
     found: dict[tuple[str, str], list[int]] = {}
     for row in np.flatnonzero(varies & ~protected).tolist():
         found.setdefault((slots.site[row], rank.texts[rank.codes[row]]), []).append(row)
@@ -101,6 +127,16 @@ def ranks_that_could_evict(slots: Slots) -> list[OwnRank]:
         OwnRank(site, text, len(rows), tuple(dict.fromkeys(slots.node[rows])))
         for (site, text), rows in sorted(found.items())
     ]
+
+
+def _own_rank(rank: str) -> str:
+    """Returns what our RANK falls back on in a class that prefers no job."""
+    try:
+        tree = syntax.unwrap(syntax.parse(rank))
+    except syntax.ExpressionError:
+        return rank
+    is_ours = len(tree.children) == 3 and tree.children[0].text == f"MY.{stamps.PREFERS}"
+    return syntax.unwrap(tree.children[2]).text if is_ours else rank
 
 
 def _long_list(title: str, users: Who) -> list[str]:

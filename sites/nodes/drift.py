@@ -7,9 +7,11 @@ import numpy as np
 
 from poolpolicy.core.condor.ads.table import AdTable, Mask, Rows
 from poolpolicy.core.condor.classads import syntax
+from sites.nodes.classes import classes_of, tests_of
 from sites.nodes.projection import own_start
 from sites.nodes.slots import Slots
 from sites.policy import stamps
+from sites.policy.classes import class_expression
 from sites.policy.published import Published
 from sites.render.start import IS_EXEMPT, on_a_node
 from sites.rules.kinds import access_rules, site_rules
@@ -21,14 +23,15 @@ def drift_of(slots: Slots, rows: Rows, published: Published) -> list[tuple[str, 
     rules, drift = site_rules(policy), []
     # A startd that is shutting down or draining takes no job, whatever START it advertises.
     has_start = ads.has("Start") & (ads.numbers("Requirements") != 0)
+    classes, for_pilots = classes_of(tests_of(policy), ads), access_rules(policy)
     for rule in rules:
         # A pilot gets no layout, and its rules may be wrapped in a test of its site.
-        applies = is_fixed | (rule in access_rules(policy))
+        applies = (is_fixed | (rule in for_pilots)) & (np.isin(classes, rule.classes) if rule.classes else True)
         lacks = ~requires(ads, "Start", rule.attribute)
         drift.append((f"Its START lacks the rule “{rule.refusal}”.", applies & has_start & lacks))
         # A layout's rules also depend on the layouts before it, and a file without digests had other forms.
         is_ours = ads.has(rule.attribute)
-        if rule in access_rules(policy) and published.rendered_after is not None:
+        if rule in for_pilots and published.rendered_after is not None:
             is_ours = _is_one_of(ads, rule.attribute, rule.expression, on_a_node(rule))
         drift.append((f"Its {rule.attribute} is not ours.", is_fixed & ~is_ours))
     if rules:
@@ -40,11 +43,15 @@ def drift_of(slots: Slots, rows: Rows, published: Published) -> list[tuple[str, 
                 has_start & ads.has("Requirements") & ~_holds(ads, "Requirements", _requires_start),
             )
         )
-    if policy.tier.mode == "preferred":
+    if policy.classes:
+        drift.append(
+            (f"Its {stamps.CLASS} is not ours.", is_fixed & ~_is_one_of(ads, stamps.CLASS, class_expression(policy)))
+        )
+    if preferring := [name for name, each in policy.by_class.items() if each.tier.mode == "preferred"]:
         mentions = _holds(
             ads, "Rank", lambda rank: ("my", stamps.PREFERRED.lower()) in map(syntax.reference, syntax.walk(rank))
         )
-        drift.append(("Its RANK lacks our preference.", ~mentions))
+        drift.append(("Its RANK lacks our preference.", ~mentions & np.isin(classes, preferring)))
     return [(cause, np.isin(np.arange(len(slots)), rows[mask])) for cause, mask in drift if mask.any()]
 
 

@@ -8,11 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from poolpolicy.core.condor.ads.table import Rows
+from sites.layouts.changes import needs_restart
 from sites.layouts.plan import OUR_SLOT_TYPES, NodeSize, PlannedSlot, plan
 from sites.layouts.resources import LayoutError, parse_resource_slots
+from sites.nodes.classes import policies_of_nodes
 from sites.nodes.slots import Slots
 from sites.policy import stamps
-from sites.policy.site import LayoutPolicy
+from sites.policy.published import Published
+from sites.policy.site import LayoutPolicy, SitePolicy
 
 _EXAMPLE = NodeSize(cpus=8, memory_mb=16384)
 
@@ -25,6 +28,7 @@ class Drawing:
     nodes: tuple[str, ...]
     slots: tuple[PlannedSlot, ...] = ()
     error: LayoutError | None = None
+    node_class: str = ""
 
     @property
     def problem(self) -> str:
@@ -58,14 +62,14 @@ def node_size(slots: Slots, row: int, gpus: int | None) -> NodeSize:
     )
 
 
-def held_back(layout: LayoutPolicy, slots: Slots, site: str) -> list[tuple[str, str]]:
-    """The field and the problem, where a node's own slot types lend less than the layout would take.
+def held_back(layouts: Mapping[str, LayoutPolicy], slots: Slots, site: str) -> list[tuple[str, str]]:
+    """The field and the problem, where a node's own slot types lend less than its one of `layouts` would take.
 
     Our file can read a node's NUM_CPUS and MEMORY, but not what its slot types add up to.
     """
     problems = {}
     for node, rows in slots.fixed_nodes(site).items():
-        if slots.amount("SlotTypeID")[rows[0]] in OUR_SLOT_TYPES:
+        if (layout := layouts.get(node)) is None or slots.amount("SlotTypeID")[rows[0]] in OUR_SLOT_TYPES:
             continue
         size = node_size(slots, rows[0], None)
         cpus, memory_mb = (int(slots.amount(name)[rows].sum()) for name in ("TotalSlotCpus", "TotalSlotMemory"))
@@ -95,6 +99,25 @@ def node_sizes(slots: Slots, site: str, remembered_gpus: Mapping[str, int]) -> d
             gpus = max(remembered_gpus[node], seen) if node in remembered_gpus else None
         sizes[node] = node_size(slots, rows[0], gpus)
     return sizes
+
+
+def layouts_of_nodes(policy: SitePolicy, slots: Slots, site: str) -> dict[str, LayoutPolicy]:
+    """Returns the layout that each node of the site takes. Pilots take none."""
+    return {node: each.layout for node, each in policies_of_nodes(policy, slots.ads, slots.fixed_nodes(site)).items()}
+
+
+def gpu_facts(old: Published, new: SitePolicy, slots: Slots, site: str, now: float) -> dict[str, object]:
+    """Returns what a new revision records of which nodes may have hidden GPUs until they restart."""
+    before, after = (layouts_of_nodes(policy, slots, site) for policy in (old.policy, new))
+    may_unhide = any(map(shows_all_gpus, new.layouts)) and not all(map(shows_all_gpus, old.policy.layouts))
+    if not may_unhide or not needs_restart(old.policy, new, gains_nodes=False):
+        return {"gpus_shown_at": old.gpus_shown_at, "gpus_shown_on": sorted(old.gpus_shown_on)}
+    shown = [
+        node
+        for node in after
+        if shows_all_gpus(before[node]) and slots.start_times[node] >= int(old.hid_gpus_until(node))
+    ]
+    return {"gpus_shown_at": now, "gpus_shown_on": shown}
 
 
 def drawings(layout: LayoutPolicy, sizes: Mapping[str, NodeSize]) -> list[Drawing]:

@@ -3,15 +3,16 @@
 import fnmatch
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from poolpolicy.core.condor.ads.table import ABSENT, AdTable, Mask, Strings
 from poolpolicy.core.condor.classads.literals import string_of
 from sites.policy import stamps
+from sites.policy.site import NodeTest
 
 NO_SITE = "(no site)"
 
@@ -25,12 +26,20 @@ class KnownSite:
     # Differs from `name` while a new name is only a draft.
     published_name: str = ""
     former_names: tuple[str, ...] = ()
+    # The published classes, or the draft's for a site that was never published.
+    classes: tuple[tuple[str, NodeTest], ...] = ()
 
     @classmethod
     def from_data(cls, fields: list[Any]) -> "KnownSite":
         """Reads the fields in the order in which a stored analysis holds them. Older analyses lack the last."""
-        values: list[Any] = [tuple(field) if isinstance(field, list) else field for field in fields]
-        return cls(*values)
+        site = cls(*cast(Any, [tuple(field) if isinstance(field, list) else field for field in fields]))
+        tests: Any = site.classes
+        return replace(
+            site,
+            classes=tuple(
+                (name, NodeTest(tuple(hosts), tuple(entries), *least)) for name, (hosts, entries, *least) in tests
+            ),
+        )
 
 
 @dataclass(frozen=True)

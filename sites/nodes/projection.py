@@ -8,9 +8,10 @@ import numpy as np
 from poolpolicy.core.condor.ads.table import ABSENT, AdTable, Column, Rows
 from poolpolicy.core.condor.classads import syntax
 from poolpolicy.core.condor.classads.literals import quote
-from sites.layouts.pairs import PAIR_STAMPS
+from sites.layouts.pairs import PAIR_STAMPS, paired_layout
 from sites.layouts.plan import OUR_SLOT_TYPES, NodeSize, plan, slot_attributes, wanted_resources
 from sites.layouts.resources import GPUS, LayoutError
+from sites.nodes.hardware import layouts_of_nodes
 from sites.nodes.slots import Slots
 from sites.policy import stamps
 from sites.policy.site import LayoutPolicy, SitePolicy
@@ -28,10 +29,10 @@ def under_policy(ads: AdTable, rows: Rows, policy: SitePolicy, revision: int) ->
     rules = site_rules(policy)
     # True rather than absent, since a START that we cannot take apart may still name an old rule.
     values = {ads.columns[key].name: "true" for key in ads.columns if stamps.is_rule(key)}
-    values |= stamps_of(policy, revision)
+    values |= dict.fromkeys([stamps.CLASS] * (stamps.CLASS in ads), '""') | stamps_of(policy, revision)
     for rule in rules:
         values |= rule_attributes(rule)
-    if policy.layout.kind == "suspendable":
+    if paired_layout(policy.layouts):
         values |= PAIR_STAMPS
     start = ads.column("Start").rewritten(rows, lambda text: start_with(own_start(text), rules))
     return ads.with_values(rows, values).with_columns([start])
@@ -58,35 +59,38 @@ def own_start(start: str) -> str:
 
 
 def under_layout(
-    slots: Slots, site: str, layout: LayoutPolicy, sizes: Mapping[str, NodeSize], former: LayoutPolicy | None = None
+    slots: Slots, site: str, policy: SitePolicy, sizes: Mapping[str, NodeSize], former: SitePolicy | None = None
 ) -> AdTable:
     """A site's slots, other than dynamic ones, once its nodes have restarted. Pilots keep theirs.
 
-    The resources of the `former` layout are gone, unless this one has them too.
+    The resources of the `former` policy's layouts are gone, unless a node's new one has them too.
     """
-    names = [spec.name for spec in wanted_resources(former) if spec.name != GPUS] if former else []
+    names = [
+        spec.name for each in (former.layouts if former else ()) for spec in wanted_resources(each) if spec.name != GPUS
+    ]
+    layouts = layouts_of_nodes(policy, slots, site)
     gone = {f"{prefix}{name}".lower(): ABSENT for name in names for prefix in ("", "Total", "TotalSlot")}
     rows = slots.of_site(site)
     sources: list[int] = rows[(slots.pilot | slots.away)[rows] & ~slots.dynamic[rows]].tolist()
     changes: list[dict[str, str]] = [{}] * len(sources)
     for node, members in slots.fixed_nodes(site).items():
+        layout = layouts[node]
         if planned := _planned(layout, sizes[node], int(slots.amount("SlotTypeID")[members[0]])):
             sources += [members[0]] * len(planned)
+            total = {"TotalGPUs": str(sum(int(values["GPUs"]) for values in planned))}
             changes += [
-                _without(gone, values) | {"Name": quote(f"slot{values['SlotID']}@{node}")} for values in planned
+                _without(gone, values) | total | {"Name": quote(f"slot{values['SlotID']}@{node}")} for values in planned
             ]
         else:
             sources += members.tolist()
-            changes += _unhidden(slots, members, 0 if layout.hide_gpus else sizes[node].gpus or 0)
+            is_hidden = layout.kind == "keep" and layout.hide_gpus
+            changes += [_NO_GPUS] * len(members) if is_hidden else _unhidden(slots, members, sizes[node].gpus or 0)
     ads = slots.ads.take(np.array(sources, np.intp))
     columns = []
     for name in {name for values in changes for name in values}:
         texts = zip(changes, ads.column(name).map(str, object).tolist(), strict=True)
         columns.append(Column.of(name, (values.get(name, text) for values, text in texts)))
-    ads = ads.with_columns(columns)
-    if layout.kind == "keep" and layout.hide_gpus:
-        return ads.with_values(np.flatnonzero(~slots.pilot[sources]), _NO_GPUS)
-    return ads
+    return ads.with_columns(columns)
 
 
 def _without(gone: dict[str, str], values: dict[str, str]) -> dict[str, str]:
@@ -100,7 +104,8 @@ def _unhidden(slots: Slots, rows: Rows, gpus: int) -> list[dict[str, str]]:
         return [{}] * len(rows)
     takers = rows[slots.partitionable[rows]][:1].tolist() or rows.tolist()
     shares = Counter(takers[number % len(takers)] for number in range(gpus))
-    return [_with_gpus(slots, row, shares[row]) if row in shares else {} for row in rows.tolist()]
+    total = {"TotalGPUs": str(gpus)}
+    return [total | (_with_gpus(slots, row, shares[row]) if row in shares else {}) for row in rows.tolist()]
 
 
 def _with_gpus(slots: Slots, row: int, gpus: int) -> dict[str, str]:

@@ -10,6 +10,7 @@ import numpy as np
 from poolpolicy.core.condor.ads.table import Rows
 from poolpolicy.core.memo import kept_with_first_argument
 from poolpolicy.core.units import duration
+from sites.nodes.classes import policies_of_nodes
 from sites.nodes.drift import drift_of, own_start_of
 from sites.nodes.hardware import has_layout, shows_all_gpus
 from sites.nodes.preflight.judging import conflicts_with
@@ -19,7 +20,7 @@ from sites.nodes.slots import Slots
 from sites.policy import stamps
 from sites.policy.codec import content_digest
 from sites.policy.published import Published
-from sites.policy.site import SitePolicy
+from sites.policy.site import LayoutPolicy, SitePolicy
 from sites.rules.kinds import access_rules
 
 # Two missed updates at HTCondor's default interval. The collector shows a dead node for longer.
@@ -55,6 +56,7 @@ class RolloutNode:
     needs_restart: bool = False
     # What is left of its START without our rules, or "" if that refuses nothing.
     own_start: str = ""
+    node_class: str = ""
 
     @property
     def is_unsettled(self) -> bool:
@@ -110,7 +112,9 @@ def rollout(
     newest = heard.max(initial=0)
     is_stopping = (slots.ads.numbers("Requirements") == 0) & ~slots.ads.has("Start") & ~slots.pilot
     nodes = []
-    for name, members in slots.nodes_of(rows[~slots.dynamic[rows]]).items():
+    present = slots.nodes_of(rows[~slots.dynamic[rows]])
+    policies = policies_of_nodes(published.policy, slots.ads, present) if published else {}
+    for name, members in present.items():
         runs, needs_restart = int(stamped[members].min()) or None, False
         if (silence := newest - heard[members].max()) > SILENT_SECONDS:
             state, detail = NodeState.GONE, f"It has been silent for {duration(silence)}."
@@ -125,9 +129,9 @@ def rollout(
             # In those forms the rules are not attributes, so only the stamp can be checked.
             state, detail = NodeState.CURRENT, ""
         else:
-            state, detail = _layout_state(slots, members, published)
+            state, detail = _layout_state(slots, members, published, policies[name].layout)
             needs_restart = state == NodeState.NEEDS_RESTART
-            causes = _undone(published.policy, readings.config(DaemonKind.NODE, name))
+            causes = _undone(policies[name], readings.config(DaemonKind.NODE, name))
             causes += [f"{cause} {_OVERWRITTEN}" for cause, mask in drift if mask[members].any()]
             state, detail = (NodeState.DRIFTED, causes[0]) if causes else (state, detail)
         if state != NodeState.GONE and (name in restarting or is_stopping[members].all()):
@@ -137,7 +141,9 @@ def rollout(
             )
         machine, retires = slots.ads.strings("Machine")[members[0]], _retirement(slots, members[0])
         own = "" if retires else own_start_of(slots, members)
-        nodes.append(RolloutNode(name, machine, state, runs, detail, retires, needs_restart, own))
+        nodes.append(
+            RolloutNode(name, machine, state, runs, detail, retires, needs_restart, own, slots.node_class[members[0]])
+        )
     absent = {*(published.nodes if published else ()), *restarting} - {node.name for node in nodes}
     for name in sorted(absent):
         state, detail = NodeState.GONE, "It was in the pool when this revision was published."
@@ -162,9 +168,9 @@ def _has_content(slots: Slots, row: int, published: Published, policy_digest: st
     return published.rendered_after is None or not slots.ads.has(stamps.SITE_KEY)[row]
 
 
-def _layout_state(slots: Slots, rows: Rows, published: Published) -> tuple[NodeState, str]:
+def _layout_state(slots: Slots, rows: Rows, published: Published, layout: LayoutPolicy) -> tuple[NodeState, str]:
     """Judges the slots themselves, since a stamp is new after a reconfig and slots only after a restart."""
-    layout, started = published.policy.layout, slots.amount("DaemonStartTime")[rows[0]]
+    started = slots.amount("DaemonStartTime")[rows[0]]
     if slots.pilot[rows[0]]:
         return NodeState.CURRENT, ""
     if not has_layout(layout, slots, rows):
@@ -177,7 +183,7 @@ def _layout_state(slots: Slots, rows: Rows, published: Published) -> tuple[NodeS
                 f"It started with this revision, and has other slots. It may be too small. {_OVERWRITTEN}",
             )
         return NodeState.NEEDS_RESTART, "It still has its old slots."
-    if shows_all_gpus(layout) and started < int(published.gpus_shown_at):
+    if shows_all_gpus(layout) and started < int(published.hid_gpus_until(slots.node[rows[0]])):
         return NodeState.NEEDS_RESTART, "It may have GPUs that are still hidden."
     return NodeState.CURRENT, ""
 

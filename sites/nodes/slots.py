@@ -13,8 +13,9 @@ import numpy as np
 
 from poolpolicy.core.condor.ads.table import AdTable, Mask, Numbers, Rows, Strings
 from poolpolicy.core.condor.classads.literals import number_of, string_of
-from poolpolicy.core.condor.matching.evaluation import numbers_of
+from poolpolicy.core.condor.matching.evaluation import numbers_of, values_of
 from poolpolicy.core.condor.matching.side import Side
+from sites.nodes.classes import classes_of
 from sites.nodes.membership import Directory, unstamped
 from sites.policy import stamps
 
@@ -27,6 +28,7 @@ class Slot:
     name: str
     machine: str
     site: str
+    node_class: str
     kind: str
     state: str
     activity: str
@@ -77,6 +79,19 @@ class Slots:
     def node(self) -> Strings:
         """The startd's name. One machine may run several pilots."""
         return self.ads.column("Name").map(lambda text: string_of(text).split("@", 1)[-1], object)
+
+    @cached_property
+    def node_class(self) -> Strings:
+        """The class that each slot advertises. One without a stamp of ours gets the class that it fits."""
+        names = np.full(len(self), "", object)
+        rows = np.flatnonzero(self.ads.has(stamps.CLASS))
+        names[rows] = [name if isinstance(name, str) else "" for name in values_of(self._side, stamps.CLASS, rows)]
+        for site in self.directory.sites:
+            if site.classes:
+                rows = self.of_site(site.name)
+                rows = rows[~self.ads.has(stamps.SITE_KEY)[rows]]
+                names[rows] = classes_of(site.classes, self.ads.take(rows))
+        return names
 
     @cached_property
     def dynamic(self) -> Mask:
@@ -177,11 +192,22 @@ class Slots:
         rows = self.of_site(site)
         return self.nodes_of(rows[~self.dynamic[rows] & ~self.pilot[rows] & ~self.away[rows]])
 
-    def select(self, *, site: str = "", state: str = "", machine: str = "", user: str = "", text: str = "") -> Rows:
+    def select(
+        self,
+        *,
+        site: str = "",
+        node_class: str = "",
+        state: str = "",
+        machine: str = "",
+        user: str = "",
+        text: str = "",
+    ) -> Rows:
         """Returns the rows that fit. `state` is a state or an activity, and `text` part of a name, user or job id."""
         wanted = np.ones(len(self), bool)
         if site:
             wanted &= self.site == self.site_called(site)
+        if node_class:
+            wanted &= self.in_class(node_class)
         if machine:
             wanted &= self.ads.strings("Machine") == machine
         if user:
@@ -191,6 +217,11 @@ class Slots:
         if text:
             wanted &= self._any(("Name", "RemoteUser", "JobId"), lambda value: text.casefold() in value.casefold())
         return self.reading_order[wanted[self.reading_order]]
+
+    def in_class(self, name: str) -> Mask:
+        return np.isin(
+            self.node_class, [each for each in set(self.node_class.tolist()) if each.lower() == name.lower()]
+        )
 
     def slot(self, row: int) -> Slot:
         def string(attribute: str) -> str:
@@ -206,6 +237,7 @@ class Slots:
             name=string("Name"),
             machine=string("Machine"),
             site=self.site[row],
+            node_class=self.node_class[row],
             kind=string("SlotType").lower() or "static",
             state=string("State"),
             activity=string("Activity"),

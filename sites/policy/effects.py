@@ -1,15 +1,19 @@
 """Policy in the terms of its drafts' fields, and a change as its single effects."""
 
 import json
+from dataclasses import fields
 from typing import Any, NamedTuple
 
 from sites.policy.pool import PoolPolicy, QosPolicy
-from sites.policy.site import SitePolicy, TierPolicy
+from sites.policy.site import CLASS_FIELDS, NodeClass, SitePolicy, TierPolicy
 from sites.policy.who import EVERYONE, Who
 
 Fields = dict[str, Any]
 # Added to the path of a user list, these name what its groups and bare names stood for.
 MEMBERS, HOME_DOMAINS = " members", " home domains"
+CLASSES = "classes"
+# The value of a field that a class does not override. Null would not do, since it can be an override.
+_INHERITED = "as the site"
 
 
 class Effect(NamedTuple):
@@ -26,11 +30,25 @@ class Effect(NamedTuple):
 def effects_on(path: str, before: Any, after: Any) -> set[Effect]:
     if before == after:
         return set()
+    if path == CLASSES:
+        return {effect for part in parts_changed(path, before, after) for effect in effects_on(*part)}
     old, new = (set(value) if isinstance(value, list) else set() for value in (before, after))
     found = {Effect(path, "+", name) for name in new - old} | {Effect(path, "-", name) for name in old - new}
     if not (isinstance(before, list) and isinstance(after, list)):
         found.add(Effect(path, "=", "a list" if isinstance(after, list) else json.dumps(after)))
     return found
+
+
+def parts_changed(field: str, before: Any, after: Any) -> list[tuple[str, Any, Any]]:
+    """Returns each path that a change of a draft's field reaches, with its value before and after."""
+    if field != CLASSES:
+        return [(field, before, after)]
+    old, new = _by_path(before or []), _by_path(after or [])
+    return [(path, old.get(path, _INHERITED), new.get(path, _INHERITED)) for path in old | new]
+
+
+def class_path(name: str, field: str) -> str:
+    return f"{CLASSES}.{name}.{field}" if name else field
 
 
 def effects_between(old: SitePolicy | PoolPolicy, new: SitePolicy | PoolPolicy) -> set[Effect]:
@@ -48,6 +66,8 @@ def merged_into(draft: Fields, before: Fields, after: Fields) -> Fields:
         old, new = before.get(field, present), after.get(field, present)
         if present == old:
             merged[field] = new
+        elif field == CLASSES:
+            merged[field] = _merged_classes(present, old or [], new or [])
         elif isinstance(old, list) and isinstance(new, list) and isinstance(present, list):
             merged[field] = with_list_change(present, old, new)
     return {field: value for field, value in merged.items() if value != draft[field]}
@@ -62,7 +82,11 @@ def with_list_change(names: list[str], before: list[str], after: list[str]) -> l
 
 def site_fields(policy: SitePolicy) -> Fields:
     """As the site's draft would give them."""
-    return _as_written(_site_values(policy))
+    classes = [
+        {"name": each.name, **_as_written(vars(each.test)), "overrides": _as_written(_overrides(each))}
+        for each in policy.classes
+    ]
+    return _as_written(_site_values(policy)) | {CLASSES: classes}
 
 
 def tier_fields(tier: TierPolicy) -> Fields:
@@ -82,14 +106,54 @@ def user_lists(policy: SitePolicy | PoolPolicy) -> dict[str, Who]:
 
 
 def _site_values(policy: SitePolicy) -> Fields:
-    own = {field: value for field, value in vars(policy).items() if field not in ("key", "released")}
+    own = {
+        each.name: getattr(policy, each.name)
+        for each in fields(policy)
+        if each.name not in ("key", "released", CLASSES)
+    }
     layout = {field: value for field, value in vars(policy.layout).items() if field != "kind"}
     return own | layout | {"tier": policy.tier.name, "layout": policy.layout.kind}
 
 
+def _overrides(node_class: NodeClass) -> Fields:
+    return {field: value for field, value in _site_values(node_class.values).items() if field in node_class.overridden}
+
+
+def _by_path(classes: list[Fields]) -> Fields:
+    paths = {class_path(each["name"], field): value for each in classes for field, value in _as_one(each).items()}
+    return paths | {"order of classes": " ".join(each["name"] for each in classes)}
+
+
+def _as_one(node_class: Fields) -> Fields:
+    tests = {field: value for field, value in node_class.items() if field not in ("name", "overrides")}
+    return tests | node_class["overrides"]
+
+
+def _merged_classes(*lists: list[Fields]) -> list[Fields]:
+    present, old, new = ({each["name"]: each for each in classes} for classes in lists)
+    merged = []
+    for name in with_list_change(list(present), list(old), list(new)):
+        if all(name in each for each in (present, old, new)):
+            draft, *others = (
+                dict.fromkeys(CLASS_FIELDS, _INHERITED) | _as_one(each[name]) for each in (present, old, new)
+            )
+            values = draft | merged_into(draft, *others)
+            overrides = {field: value for field in CLASS_FIELDS if (value := values.pop(field)) != _INHERITED}
+            merged.append({"name": name, **values, "overrides": overrides})
+        else:
+            merged.append(present.get(name) or new[name])
+    return merged
+
+
 def _values(policy: SitePolicy | PoolPolicy) -> Fields:
     if isinstance(policy, SitePolicy):
-        return _site_values(policy) | {f"tier.{field}": value for field, value in vars(policy.tier).items()}
+        own = [{"name": each.name, **vars(each.test), "overrides": _overrides(each)} for each in policy.classes]
+        tiers = {
+            class_path(name, f"tier.{field}"): value
+            for name, tier in policy.tiers.items()
+            for field, value in vars(tier).items()
+        }
+        return _site_values(policy) | _by_path(own) | tiers
     classes = {f"qos.{qos.name}.{field}": value for qos in policy.classes for field, value in vars(qos).items()}
     return pool_fields(policy) | classes
 

@@ -39,6 +39,9 @@ SYNTAX = {
     "login": _Syntax(r"[\w.@+-]{1,150}", "Write the name of an account of this dashboard."),
     "domain": _Syntax(_DOMAIN, "Write a domain such as example.org, without @."),
     "host pattern": _Syntax(r"[A-Za-z0-9_.*?\[\]!-]{1,253}", "Write a host name, with * ? or [0-9] where it varies."),
+    "entry pattern": _Syntax(
+        r"[A-Za-z0-9_.*?\[\]!-]{1,253}", "Write an entry's name, with * ? or [0-9] where it varies."
+    ),
     "machine": _Syntax(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}", "Write a host name."),
     "attribute": _Syntax(
         r"(?!(?i:true|false|undefined|error|is|isnt|my|target|parent|root|self|toplevel)\Z)[A-Za-z_][A-Za-z0-9_]{0,63}",

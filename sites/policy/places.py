@@ -48,11 +48,11 @@ def host_fits(place: Place, host: str) -> str:
     """Returns a test of whether the expression `host` fits one of the patterns."""
     if not place.hosts:
         return "false"
-    test = _any_fits(place.hosts, host)
-    return f"{test} && !{_any_fits(place.except_hosts, host)}" if place.except_hosts else test
+    test = any_fits(place.hosts, host)
+    return f"{test} && !{any_fits(place.except_hosts, host)}" if place.except_hosts else test
 
 
-def _any_fits(globs: Sequence[str], host: str) -> str:
+def any_fits(globs: Sequence[str], host: str) -> str:
     batches = (globs[first : first + _GLOBS_IN_A_REGEXP] for first in range(0, len(globs), _GLOBS_IN_A_REGEXP))
     # The lookahead stands for a dollar sign, which a GlideinWMS pilot's shell would mangle.
     patterns = (f"^({'|'.join(map(_as_regexp, some))})(?!.)" for some in batches)

@@ -24,3 +24,8 @@ class Published:
     rendered_after: int | None = None
     # Seconds by which the pool's clock was ahead of `time`.
     clock_gap: int = 0
+    # The nodes that `gpus_shown_at` does not concern, since their class showed its GPUs before that too.
+    gpus_shown_on: frozenset[str] = frozenset()
+
+    def hid_gpus_until(self, node: str) -> float:
+        return 0 if node in self.gpus_shown_on else self.gpus_shown_at

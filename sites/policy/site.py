@@ -3,10 +3,27 @@
 Give a new field a default. Old revisions then open, and no digest changes.
 """
 
-from dataclasses import dataclass, field
+from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from poolpolicy.core.units import count, size
 from sites.policy.identities import is_set_by_schedd
 from sites.policy.who import DENIES, EVERYONE, NOBODY, Who
+
+SIZE_FIELDS = ("job_min_cpus", "job_max_cpus", "job_min_memory_mb", "job_max_memory_mb", "job_max_minutes")
+# The fields of a draft that cut a node into slots, and so are settled when the node reads its config.
+SLOT_FIELDS = ("layout", "hide_gpus", "cpus", "memory_mb", "disk_mb", "reserved_cpus", "resource_slots")
+# The fields that a node class can override.
+CLASS_FIELDS = (
+    *("tier", "allowed_users", "denied_users", "gpu_jobs_only"),
+    *SLOT_FIELDS,
+    *("high_priority_users", "never_suspend"),
+    *SIZE_FIELDS,
+    "extra_start",
+)
 
 
 @dataclass(frozen=True)
@@ -74,3 +91,62 @@ class SitePolicy:
     # The pool's time for a job that states none. It is set only beside `job_max_minutes`.
     default_minutes: int | None = None
     extra_start: str = ""
+    classes: tuple[NodeClass, ...] = ()
+
+    @cached_property
+    def by_class(self) -> dict[str, SitePolicy]:
+        """The policy that holds in each class, and last, under "", on the nodes that are in none."""
+        own = replace(self, classes=())
+        return {each.name: each.laid_over(own) for each in self.classes} | {"": own}
+
+    @property
+    def tiers(self) -> dict[str, TierPolicy]:
+        """The site's own tier under "", and that of each class which has another."""
+        return {"": self.tier} | {each.name: each.values.tier for each in self.classes if "tier" in each.overridden}
+
+    @property
+    def layouts(self) -> list[LayoutPolicy]:
+        return [each.layout for each in self.by_class.values()]
+
+    def with_tiers(self, change: Callable[[TierPolicy], TierPolicy]) -> SitePolicy:
+        classes = tuple(
+            replace(each, values=each.values.with_tiers(change)) if "tier" in each.overridden else each
+            for each in self.classes
+        )
+        return replace(self, tier=change(self.tier), classes=classes)
+
+
+@dataclass(frozen=True)
+class NodeTest:
+    """What picks the nodes of a class. All the tests that are given must hold."""
+
+    hosts: tuple[str, ...] = ()
+    entries: tuple[str, ...] = ()
+    min_gpus: int | None = None
+    min_memory_mb: int | None = None
+
+    def __str__(self) -> str:
+        parts = [
+            f"a host name like {' or '.join(self.hosts)}" * bool(self.hosts),
+            f"an entry like {' or '.join(self.entries)}" * bool(self.entries),
+            f"at least {count(self.min_gpus, 'GPU')}" if self.min_gpus else "",
+            f"at least {size(self.min_memory_mb)} of memory" if self.min_memory_mb else "",
+        ]
+        return " and ".join(filter(None, parts))
+
+
+@dataclass(frozen=True)
+class NodeClass:
+    name: str
+    test: NodeTest = NodeTest()
+    # The fields of the draft that it overrides. `values` has them, and the default for every other.
+    overridden: tuple[str, ...] = ()
+    values: SitePolicy = SitePolicy("", "")
+
+    def laid_over(self, site: SitePolicy) -> SitePolicy:
+        names = ["kind" if name == "layout" else name for name in self.overridden]
+        names += ["default_minutes"] * ("job_max_minutes" in names)
+        of_layout = {name: value for name, value in vars(self.values.layout).items() if name in names}
+        others = {name: getattr(self.values, name) for name in names if name not in of_layout}
+        others["denied_users"] = site.denied_users.together_with(self.values.denied_users)
+        return replace(site, layout=replace(site.layout, **of_layout), **others)

@@ -5,11 +5,15 @@ import re
 SITE_KEY = "PoolPolicySiteKey"
 SITE = "PoolPolicySite"
 TIER = "PoolPolicyTier"
+# An expression, since a node knows its GPUs only once it runs. It gives "" on a node that is in no class.
+CLASS = "PoolPolicyClass"
 REVISION = "PoolPolicyRevision"
 # A number can be given out twice, as after a restore. These are digests of the policy, and of the file with its blocks.
 DIGEST = "PoolPolicyDigest"
 FILE_DIGEST = "PoolPolicyFileDigest"
 PREFERRED = "PoolPolicyPreferred"
+# Whether the node's class has a preferred tier. Only a site where some have and some have not advertises it.
+PREFERS = "PoolPolicyPrefers"
 # True where a node asks its START about a job that already runs, or about no job.
 EXEMPT = "PoolPolicyExempt"
 # When the node last read the file. DaemonLastReconfigTime is only in the ads that a startd sends, not in its own.
@@ -22,6 +26,8 @@ BLOCKED = "PoolPolicyBlocked"
 PAUSED = "PoolPolicyPaused"
 # The State of a remembered pilot, which is not in the pool.
 AWAY = "Away"
+# True in the ad that stands in for a factory entry's pilots.
+STAND_IN = "PoolPolicyStandIn"
 # Added to a rule's attribute, it names the attribute with the rule's sentence.
 SENTENCE_SUFFIX = "Text"
 
@@ -33,3 +39,8 @@ def file_digest_of(daemon: str) -> str:
 
 def is_rule(attribute: str) -> bool:
     return re.fullmatch(r"poolpolicy\w+rule", attribute.lower()) is not None
+
+
+def kind_of_rule(attribute: str) -> str:
+    """Returns a rule's attribute without the number that sets one class's rule apart from another's."""
+    return re.sub(r"[0-9]+(?=rule$)", "", attribute.lower())

@@ -57,6 +57,12 @@ class Who:
         """Returns the list as one that grants. Where every member has a domain, the home domains are no part of it."""
         return replace(self, home_domains=domains if self.has_bare_names else None)
 
+    def together_with(self, other: Who) -> Who:
+        """Returns the names of two lists that deny."""
+        if not other.entries:
+            return self
+        return Who(tuple(dict.fromkeys(self.entries + other.entries)), tuple(sorted({*self.members, *other.members})))
+
     def holds(self, user: str) -> bool:
         """A user who is given without a domain is taken to be of a home domain."""
         owner, _, domain = user.partition("@")

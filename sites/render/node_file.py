@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from poolpolicy.core.condor.classads.literals import quote
 from poolpolicy.core.publishing.header import header
 from sites.layouts import pairs
-from sites.layouts.config import RESERVED_MEMORY, layout_sections, lent
 from sites.policy import stamps
+from sites.policy.classes import class_expression, layout_choices, per_class
 from sites.policy.codec import content_digest
 from sites.policy.own_settings import END_SECTION, advertise, built_on
-from sites.policy.site import LayoutPolicy, SitePolicy
-from sites.render.preference import preference_section, retirement_section
+from sites.policy.site import SitePolicy
+from sites.render.preference import preference_section, preference_stamps, retirement_section
+from sites.render.slots import facts_section, slot_sections
 from sites.render.start import rule_section, start_section
 from sites.rules.kinds import layouts_in_use, site_rules
 
@@ -23,11 +24,11 @@ def render_site(policy: SitePolicy, revision: int, earlier: Sequence[SitePolicy]
         "# Stamps, by which the dashboard sees what this node runs.\n" + advertise(stamps_of(policy, revision)),
         END_SECTION,
         *map(rule_section, rules),
-        preference_section(policy.tier),
-        retirement_section(policy.tier, earlier),
-        suspension_section(pairs.paired_layout(layouts_in_use(policy, earlier))),
-        *layout_sections(policy.layout),
-        size_section(policy.layout),
+        preference_section(policy),
+        retirement_section(policy, earlier),
+        suspension_section(policy, earlier),
+        facts_section(policy),
+        *slot_sections(policy),
         start_section(rules),
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
@@ -36,11 +37,11 @@ def render_site(policy: SitePolicy, revision: int, earlier: Sequence[SitePolicy]
 def checked_macros(policy: SitePolicy, earlier: Sequence[SitePolicy] = ()) -> list[str]:
     """Returns the macros of the site's file that must each expand to one expression."""
     macros = ["START", "MAXJOBRETIREMENTTIME"]
-    if policy.tier.mode == "preferred":
+    if preference_stamps(policy):
         macros.append("RANK")
     if pairs.paired_layout(layouts_in_use(policy, earlier)):
         macros += ["IS_OWNER", "WANT_SUSPEND", "SUSPEND", "CONTINUE", "PREEMPT"]
-    if policy.layout.kind != "keep":
+    if policy.layout.kind != "keep" and not layout_choices(policy):
         macros += ["NUM_CPUS", "MEMORY"]
     return macros
 
@@ -49,35 +50,25 @@ def stamps_of(policy: SitePolicy, revision: int) -> dict[str, str]:
     return {
         stamps.SITE_KEY: quote(policy.key),
         stamps.SITE: quote(policy.name),
-        stamps.TIER: quote(policy.tier.name),
+        **({stamps.CLASS: class_expression(policy)} if policy.classes else {}),
+        stamps.TIER: per_class(policy, lambda name: quote(policy.by_class[name].tier.name)),
         stamps.REVISION: str(revision),
         stamps.DIGEST: quote(content_digest(policy)),
     }
 
 
-def size_section(layout: LayoutPolicy) -> str:
-    if layout.kind == "keep":
+def suspension_section(policy: SitePolicy, earlier: Sequence[SitePolicy]) -> str:
+    paired = {name: pairs.paired_layout(layouts_in_use(policy, earlier, name)) for name in policy.by_class}
+    if not any(paired.values()):
         return ""
-    return "\n".join(
-        [
-            "# The size that this node lends, against which the dashboard checks its slots.",
-            f"POOLPOLICY_LENT_CPUS = {lent('NUM_CPUS')}",
-            f"POOLPOLICY_LENT_MEMORY = {lent('MEMORY')} - {RESERVED_MEMORY}",
-            advertise({stamps.CPUS: "$INT(POOLPOLICY_LENT_CPUS)", stamps.MEMORY: "$INT(POOLPOLICY_LENT_MEMORY)"}),
-        ]
-    )
-
-
-def suspension_section(layout: LayoutPolicy | None) -> str:
-    if layout is None:
-        return ""
+    is_spared = per_class(policy, lambda name: (paired[name] or policy.layout).never_suspend.as_classad())
     suspends = "$(POOLPOLICY_SUSPENDS)"
     lines = [
         "# Pairs: a low slot's job is suspended while its partner is claimed. The node's own policy applies as well.",
         advertise(pairs.PAIR_STAMPS),
         "STARTD_SLOT_ATTRS = $(STARTD_SLOT_ATTRS) State",
         f"POOLPOLICY_YIELDS = ({pairs.YIELDS})",
-        f"POOLPOLICY_SUSPENDS = ($(POOLPOLICY_YIELDS) && !({layout.never_suspend.as_classad()}))",
+        f"POOLPOLICY_SUSPENDS = ($(POOLPOLICY_YIELDS) && !({is_spared}))",
         built_on("IS_OWNER", "false", lambda own: f"ifThenElse($(POOLPOLICY_YIELDS), true, {own})"),
         built_on("WANT_SUSPEND", "false", lambda own: f"ifThenElse({suspends}, true, {own})"),
         built_on("SUSPEND", "false", lambda own: f"ifThenElse({suspends}, true, {own})"),

@@ -29,12 +29,8 @@ class GpuJobsOnly(RuleKind):
         if not policy.gpu_jobs_only:
             return []
         asked = f'job.get("{attributes.setdefault("requestgpus", ("RequestGPUs", "int"))[0]}")'
-        specs = f'str(glidein["attrs"].get("{ENTRY_RESOURCES}")).lower().replace(" ", "").split(";")'
         # GPUs with a slot of their own leave the main slots to other jobs.
-        has_gpus = (
-            'any({"gpus", "name=gpus"} & words and {"main", "extra", "type=main", "type=extra"} & words '
-            f'and not {{"0", "number=0"}} & words for words in (set(spec.split(",")) for spec in {specs}))'
-        )
+        has_gpus = entry_has_gpus('{"main", "extra", "type=main", "type=extra"} & words and ')
         return [f"(not {has_gpus} or type({asked}) in (int, float) and {asked} > 0)"]
 
     def not_requested(self, rule: Rule, *, is_frontend: bool) -> str:
@@ -47,3 +43,12 @@ class GpuJobsOnly(RuleKind):
             "The GPU rule, when pilots are requested: only a running pilot knows whether it has GPUs. "
             "Set gpu_only for GPU partitions."
         )
+
+
+def entry_has_gpus(such_that: str = "") -> str:
+    """Returns a frontend's test of whether a factory entry lists GPUs. `such_that` tests the `words` of that spec."""
+    specs = f'str(glidein["attrs"].get("{ENTRY_RESOURCES}")).lower().replace(" ", "").split(";")'
+    return (
+        f'any({{"gpus", "name=gpus"}} & words and {such_that}'
+        f'not {{"0", "number=0"}} & words for words in (set(spec.split(",")) for spec in {specs}))'
+    )

@@ -18,6 +18,8 @@ class Rule:
     name: str
     expression: str
     refusal: str
+    # The classes in which it holds, with "" for nodes in none. Empty for a rule of the whole site.
+    classes: tuple[str, ...] = ()
 
     @property
     def attribute(self) -> str:
@@ -27,7 +29,7 @@ class Rule:
 class Answer(StrEnum):
     """Whether a user may run at a site. The strictest comes first."""
 
-    NO, PAUSED, SOME_JOBS, YES = "no", "paused", "some jobs", "yes"
+    NO, PAUSED, SOME_JOBS, SOME_NODES, YES = "no", "paused", "some jobs", "some nodes", "yes"
 
 
 @dataclass(frozen=True)

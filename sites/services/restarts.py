@@ -22,14 +22,19 @@ from poolpolicy.core.web.leases import lease
 from sites.models import Restart, Site
 from sites.models.published_policies import all_published, published_of
 from sites.nodes.preflight.conflicts import Obstacle, obstacles_of
-from sites.nodes.preflight.judging import conflicts_with
 from sites.nodes.preflight.own_config import DaemonKind, OwnConfig
 from sites.nodes.preflight.readers import Reader
 from sites.nodes.slots import Slots
 from sites.services.polls.current_slots import current_slots
 from sites.services.polls.readings import ask_daemons, wait_for_readings
 from sites.services.polls.site_list import rollout_of
-from sites.services.previews.obstacles import note_accepted, of_a_restart, preflight_of_sites, refuse_unless_accepted
+from sites.services.previews.obstacles import (
+    conflicts_of_node,
+    note_accepted,
+    of_a_restart,
+    preflight_of_sites,
+    refuse_unless_accepted,
+)
 from sites.services.restart_blocks import PATIENCE_DAYS, can_block, shown_blocks, update_blocks
 
 State = Restart.State
@@ -199,7 +204,7 @@ def _without_obstacles(requests: Sequence[Restart], addresses: Mapping[str, str]
     for request, knobs in zip(requests, ask_daemons(readers), strict=True):
         found: list[Obstacle] = []
         if not isinstance(knobs, str) and (revision := published.get(request.site.key)):
-            found = obstacles_of({request.node: conflicts_with(revision.policy, DaemonKind.NODE, OwnConfig(knobs))})
+            found = obstacles_of({request.node: conflicts_of_node(revision.policy, request.node, OwnConfig(knobs))})
         if obstacles := of_a_restart(request.site.key, found, [request.node]):
             _update(request, state=State.FAILED, detail=f"{obstacles[0]} Then ask again, or ask and accept it.")
         else:

@@ -31,7 +31,9 @@ def site_rollout(request: HttpRequest, pk: int) -> HttpResponseBase:
     columns = {name: partial(_column, nodes, name) for name in ("name", "state", "revision")}
     nodes = [nodes[row] for row in sorted_rows(request, np.arange(len(nodes)), columns)]
     if wants_csv(request):
-        return export("rollout", nodes, ("name", "machine", "state", "revision", "detail", "retires", "own_start"))
+        return export(
+            "rollout", nodes, ("name", "machine", "state", "revision", "detail", "retires", "own_start", "node_class")
+        )
     return render(request, "sites/rollout.html", context | {"page": page_of(request, nodes)})
 
 

@@ -1,5 +1,6 @@
 """The site list, adoption, and a site's Policy tab."""
 
+import json
 from typing import Any
 
 from django.contrib import messages
@@ -13,15 +14,17 @@ from poolpolicy.core.accounts.models import Role
 from poolpolicy.core.publishing import drafts
 from poolpolicy.core.publishing.models import Revision
 from poolpolicy.core.publishing.pages import attempt, edit_page
-from poolpolicy.core.units import count
+from poolpolicy.core.units import count, size
 from poolpolicy.core.web.refusals import errors_on
 from sites.forms.drafts import NewSiteForm, SiteForm, TierChoiceForm
 from sites.models import Site, Tier
+from sites.nodes.census import Members, Suggestion, members_of, suggestions
+from sites.nodes.classes import tests_of
 from sites.nodes.membership import NO_SITE
 from sites.services.adopting import adopt_all
 from sites.services.polls import site_list
 from sites.services.polls.current_slots import current_slots
-from sites.services.polls.inventory import drawings_for
+from sites.services.polls.inventory import drawings_for, nodes_and_entries
 from sites.services.previews.reviews import review_of
 from sites.services.previews.unpublished_changes import pending_drafts
 from sites.services.publishing.publish_drafts import publish_site
@@ -116,8 +119,23 @@ def site_policy(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _preview(site: Site) -> dict[str, Any]:
-    layout = (review := review_of(site)).proposal.sites[0][1].layout
-    return vars(review) | {"drawings": drawings_for(site, layout), "resource_text": layout.resource_slots}
+    policy, nodes = (review := review_of(site)).proposal.sites[0][1], nodes_and_entries(site)
+    by_gpus = {each.name for each in policy.classes if each.test.min_gpus}
+
+    def by_hosts(members: Members) -> str:
+        values = {"name": members.name, "hosts": ", ".join(members.hosts_with_gpus), "min_gpus": ""}
+        return json.dumps(values) if members.name in by_gpus and members.hosts_with_gpus else ""
+
+    def values_of(each: Suggestion) -> str:
+        memory = size(each.test.min_memory_mb) if each.test.min_memory_mb else ""
+        return json.dumps({"name": each.name, "min_gpus": each.test.min_gpus or "", "min_memory_mb": memory})
+
+    return vars(review) | {
+        "drawings": drawings_for(site, policy),
+        "resource_text": policy.layout.resource_slots,
+        "members": [(each, by_hosts(each)) for each in members_of(policy, nodes)],
+        "suggested": [(each, values_of(each)) for each in suggestions(tests_of(policy), nodes)],
+    }
 
 
 def _publish(site: Site, **options: Any) -> tuple[str, list[Revision]]:

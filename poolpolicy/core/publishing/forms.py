@@ -73,7 +73,7 @@ class DraftForm(forms.ModelForm):
         data: Any = copy.copy(self.data)
         for name in theirs:
             if (field := self.field_for.get(name, name)) in self.fields and mine[name] == base.get(name):
-                for key, typed in _as_typed(fresh[field]).items():
+                for key, typed in as_typed(fresh[field]).items():
                     data.setlist(key, typed if isinstance(typed, list) else [typed])
         data["base"] = json.dumps(current.as_data())
         self.data = data
@@ -104,7 +104,7 @@ class PublishForm(forms.Form):
     accept_obstacles = AcceptObstaclesField()
 
 
-def _as_typed(field: forms.BoundField) -> dict[str, Any]:
+def as_typed(field: forms.BoundField) -> dict[str, Any]:
     """What a browser would send for the field's present value."""
     widget = field.field.widget
     if hasattr(widget, "as_typed"):

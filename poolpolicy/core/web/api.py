@@ -74,18 +74,18 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
         return Response(named, status=400)
     response = exception_handler(error, context)
     if response is not None and isinstance(error, serializers.ValidationError) and isinstance(response.data, dict):
-        response.data = {name: _flatten(detail) for name, detail in response.data.items()}
+        response.data = {name: flatten(detail) for name, detail in response.data.items()}
     return response
 
 
-def _flatten(detail: Any) -> list[str]:
+def flatten(detail: Any) -> list[str]:
     """DRF nests the errors of a list's items; the API promises a list of messages."""
     if isinstance(detail, dict):
         return [
             f"{f'Item {place + 1}' if isinstance(place, int) else place}: {message}"
             for place, nested in detail.items()
-            for message in _flatten(nested)
+            for message in flatten(nested)
         ]
     if isinstance(detail, list):
-        return [message for nested in detail for message in _flatten(nested)]
+        return [message for nested in detail for message in flatten(nested)]
     return [str(detail)]

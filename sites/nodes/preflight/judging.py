@@ -1,5 +1,6 @@
 """All the conflicts of one node's or pilot's config with a site's policy."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 from sites.nodes.preflight import access, layout, pairs, preference
@@ -16,3 +17,10 @@ CHECKS = {
 @lru_cache(maxsize=4096)
 def conflicts_with(policy: SitePolicy, kind: DaemonKind, config: OwnConfig) -> tuple[Conflict, ...]:
     return tuple(conflict for check in CHECKS[kind] for conflict in check(config, policy))
+
+
+def conflicts_in_class(site: SitePolicy, own: SitePolicy, kind: DaemonKind, config: OwnConfig) -> Iterator[Conflict]:
+    """`own` is the policy of the daemon's class. The site's one file builds on every knob that any class needs."""
+    yield from conflicts_with(own, kind, config)
+    for other in site.by_class.values() if site.classes else ():
+        yield from (conflict for conflict in conflicts_with(other, kind, config) if conflict.code == "unparsable")

@@ -7,7 +7,8 @@ from sites.nodes.hardware import node_size
 from sites.nodes.preflight.conflicts import Conflict
 from sites.nodes.preflight.layout import hides_gpus
 from sites.nodes.slots import Slots
-from sites.policy.site import LayoutPolicy
+from sites.policy.classes import slots_part
+from sites.policy.site import LayoutPolicy, SitePolicy
 
 # Sites overcommit on purpose, but not this far.
 MAX_TIMES_CORES, MAX_EXTRA_CORES, MAX_TIMES_MEMORY = 4, 16, 4
@@ -29,3 +30,13 @@ def hardware_conflicts(layout: LayoutPolicy, slots: Slots, row: int) -> Iterator
     if hides_gpus(layout) and (gpus := int(slots.amount("TotalGPUs")[row])):
         harm = f"The layout names no GPUs, so MACHINE_RESOURCE_GPUs = 0 would hide the {count(gpus, 'GPU')} on offer."
         yield Conflict("hidden", "GPUs", harm, "To keep offering them, add a resource named GPUs.", at_restart=True)
+
+
+def class_conflicts(site: SitePolicy, own: SitePolicy, node_class: str) -> Iterator[Conflict]:
+    """`own` is the policy that a node of the class would run."""
+    if slots_part(own.layout) != slots_part(site.by_class[node_class].layout):
+        harm = (
+            f"It is in class {node_class}, but does not know its GPUs while it reads its config, so it would take the "
+            "layout of a later class."
+        )
+        yield Conflict("class", node_class, harm, f"Pick class {node_class} by hosts instead.", at_restart=True)

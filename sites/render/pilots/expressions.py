@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from sites.policy import stamps
+from sites.policy.classes import class_expression, per_class
 from sites.policy.job_attributes import on_the_job_alone
-from sites.policy.site import SitePolicy, TierPolicy
+from sites.policy.site import SitePolicy
 from sites.render.node_file import stamps_of
-from sites.render.preference import RANK_BONUS
+from sites.render.preference import RANK_BONUS, preference_stamps
 from sites.render.start import rule_attributes
 from sites.rules.kinds import access_rules, job_rules
-from sites.rules.tier import qualifies
+from sites.rules.rule import Rule
 
 # Longer than a pilot lives, and shorter than the 115 days that GlideinWMS gives a job.
 LONG_RETIREMENT_DAYS = 30
@@ -21,9 +22,7 @@ def advertised(policy: SitePolicy, revision: int) -> dict[str, str]:
     attributes = stamps_of(policy, revision)
     for rule in access_rules(policy):
         attributes |= rule_attributes(rule)
-    if policy.tier.mode == "preferred":
-        attributes[stamps.PREFERRED] = qualifies(policy.tier)
-    return attributes
+    return attributes | preference_stamps(policy)
 
 
 def named_rules(policy: SitePolicy) -> str:
@@ -31,21 +30,35 @@ def named_rules(policy: SitePolicy) -> str:
     return " && ".join(f"MY.{rule.attribute}" for rule in access_rules(policy))
 
 
-def rank_bonus(tier: TierPolicy) -> str:
-    """Returns what is added to RANK, or "" if the tier prefers no job."""
-    if tier.mode != "preferred":
+def rank_bonus(policy: SitePolicy) -> str:
+    """Returns what is added to RANK, or "" if the site prefers no job."""
+    if not preference_stamps(policy):
         return ""
-    earns_it = f"MY.{stamps.PREFERRED} =?= true"
-    if tier.reserves:
+
+    def earns_it(name: str) -> str:
+        if not policy.by_class[name].tier.reserves:
+            return f"MY.{stamps.PREFERRED} =?= true"
         # RANK evicts a job once its retirement time ends, and a pilot's retirement time is not ours to set.
         is_running = 'MY.State =?= "Claimed" && MY.Activity =!= "Idle"'
-        earns_it += f" && !({is_running} && (MY.RetirementTimeRemaining ?: 0) < {LONG_RETIREMENT_DAYS * 24 * 3600})"
-    return f"ifThenElse({earns_it}, {RANK_BONUS}, 0)"
+        ends_soon = f"(MY.RetirementTimeRemaining ?: 0) < {LONG_RETIREMENT_DAYS * 24 * 3600}"
+        return f"MY.{stamps.PREFERRED} =?= true && !({is_running} && {ends_soon})"
+
+    return f"ifThenElse({per_class(policy, earns_it)}, {RANK_BONUS}, 0)"
 
 
 def job_constraint(policy: SitePolicy) -> str:
-    """Returns the site's rules as a query of the queue, where the job is the only ad."""
-    return on_the_job_alone(all_of([rule.expression for rule in job_rules(policy)]))
+    """Returns the site's rules as a query of the queue, where the job is the only ad. Any one class may take it."""
+    tests = list(
+        dict.fromkeys(all_of([rule.expression for rule in job_rules(each)]) for each in policy.by_class.values())
+    )
+    if "true" in tests:
+        return "true"
+    return on_the_job_alone(tests[0] if len(tests) == 1 else f"({' || '.join(tests)})")
+
+
+def without_stamps(rule: Rule, policy: SitePolicy) -> str:
+    """Returns the rule's expression for a slot that does not advertise its class."""
+    return rule.expression.replace(f"MY.{stamps.CLASS}", class_expression(policy))
 
 
 def all_of(tests: Sequence[str]) -> str:

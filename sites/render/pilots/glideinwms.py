@@ -15,10 +15,9 @@ from sites.layouts.resources import ResourceSlot, format_resource_slots
 from sites.policy.places import may_overlap, slot_is_at
 from sites.policy.site import SitePolicy
 from sites.render.pilots import limits
-from sites.render.pilots.expressions import advertised, all_of, job_constraint, named_rules, rank_bonus
-from sites.render.pilots.match_expr import match_expr
+from sites.render.pilots.expressions import advertised, all_of, job_constraint, named_rules, rank_bonus, without_stamps
+from sites.render.pilots.match_expr import ENTRY_ATTRIBUTES, match_expr
 from sites.render.pilots.sections import Section
-from sites.rules.kinds import job_rules
 from sites.rules.rule import ENTRY_RESOURCES
 
 
@@ -28,7 +27,7 @@ def render_entry(policy: SitePolicy, revision: int) -> str:
         _comment("Put these in each of the site's entries. Join an entry's own start with &&, and its rank with +."),
         *map(_comment, limits.comments(limits.ENTRY, policy)),
         _attr("GLIDEIN_Entry_Start", "expr", named_rules(policy) or "True"),
-        _attr("GLIDEIN_Entry_Rank", "expr", rank_bonus(policy.tier) or "1"),
+        _attr("GLIDEIN_Entry_Rank", "expr", rank_bonus(policy) or "1"),
     ]
     if specs := wanted_resources(policy.layout):
         text = format_resource_slots(map(_for_pilot, specs))
@@ -43,7 +42,8 @@ def render_entry(policy: SitePolicy, revision: int) -> str:
 def render_frontend(sections: Sequence[Section], revision: int, site_attributes: Sequence[str]) -> str:
     policies = [section.policy for section in sections if section.policy]
     matching, job_attributes = match_expr(sections, site_attributes)
-    entry_attributes = [*site_attributes, *[ENTRY_RESOURCES] * (ENTRY_RESOURCES in matching)]
+    entry_attributes = dict.fromkeys(site_attributes, "string")
+    entry_attributes |= {name: kind for name, kind in ENTRY_ATTRIBUTES.items() if f'.get("{name}")' in matching}
     lines = [
         header(PILOTS, revision, "a GlideinWMS frontend group", "<!--", " -->"),
         *(
@@ -54,11 +54,11 @@ def render_frontend(sections: Sequence[Section], revision: int, site_attributes:
         _comment("Join each expression to the group's own. Entries of sites that are not named here are untouched."),
         f"<match start_expr={_quoted(_start_expr(sections, site_attributes))}",
         f"       match_expr={_quoted(matching)}>",
-        *_match_attrs("factory", [(name, "string") for name in entry_attributes]),
+        *_match_attrs("factory", list(entry_attributes.items())),
         *_match_attrs("job", list(job_attributes.values())),
         "</match>",
     ]
-    for policy in filter(job_rules, policies):
+    for policy in (each for each in policies if job_constraint(each) != "true"):
         # The query hides a job from every entry of the group, so no one query suits a group of unlike sites.
         lines.append(_comment(f"Only for a group that serves {policy.name} and no other site:"))
         lines.append(f"<job query_expr={_quoted(job_constraint(policy))}/>")
@@ -71,7 +71,8 @@ def _start_expr(sections: Sequence[Section], site_attributes: Sequence[str]) -> 
     for section in sections:
         if section.rules:
             place = replace(section.place, except_hosts=may_overlap(earlier_hosts, section.place.hosts))
-            rules = all_of([rule.expression for rule in section.rules])
+            policy = section.policy
+            rules = all_of([without_stamps(rule, policy) if policy else rule.expression for rule in section.rules])
             tests.append(f"!{slot_is_at(place, site_attributes)} || {rules}")
         earlier_hosts += section.place.hosts
     return all_of(tests)

@@ -6,6 +6,7 @@ from sites.layouts.resources import GPUS
 from sites.policy.site import LayoutPolicy, SitePolicy
 from sites.render.pilots.expressions import LONG_RETIREMENT_DAYS
 from sites.rules.kinds import ACCESS_KINDS
+from sites.rules.rule import ENTRY_RESOURCES
 
 PILOT_FILE = "pilots"
 POOL_HOOK = "pilots-pyglidein"
@@ -17,8 +18,23 @@ FORMS = (PILOT_FILE, POOL_HOOK, FRONTEND, ENTRY, HOOK, CONSTRAINT)
 
 
 def left_out(form: str, policy: SitePolicy) -> list[str]:
-    sentences = [*_membership(form, policy), *_preference(form, policy), *_not_requested(form, policy)]
-    sentences += _layout(policy.layout)
+    own = _of_one_class(form, policy)
+    sentences = [*_membership(form, policy), *own]
+    for each in policy.classes:
+        variant = policy.by_class[each.name]
+        sentences += [f"In class {each.name}: {text}" for text in _of_one_class(form, variant) if text not in own]
+        if form == ENTRY and variant.layout.resource_slots != policy.layout.resource_slots:
+            wanted = variant.layout.resource_slots or "nothing"
+            sentences.append(
+                f"The resource slots of class {each.name}. In its entries, set {ENTRY_RESOURCES} to {wanted}."
+            )
+    if form == CONSTRAINT and policy.classes:
+        sentences.append("Node classes, when pilots are requested: a job counts if any class takes it.")
+    return sentences
+
+
+def _of_one_class(form: str, policy: SitePolicy) -> list[str]:
+    sentences = [*_preference(form, policy), *_not_requested(form, policy), *_layout(policy.layout)]
     return sentences + (_entry_resources if form == ENTRY else _resources)(policy.layout)
 
 

@@ -29,7 +29,7 @@ class Section:
 
 def site_section(policy: SitePolicy, revision: int, place: Place) -> Section:
     title, attributes = f"Site {policy.name}, revision {revision}", advertised(policy, revision)
-    return Section(policy.key, title, place, access_rules(policy), attributes, rank_bonus(policy.tier), policy)
+    return Section(policy.key, title, place, access_rules(policy), attributes, rank_bonus(policy), policy)
 
 
 def sections_of(sites: Sequence[tuple[SitePolicy, int]], former_names: Mapping[str, Sequence[str]]) -> list[Section]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 from django.core.exceptions import ValidationError
 
 from poolpolicy.core.publishing.header import POOL
@@ -11,16 +12,18 @@ from poolpolicy.core.units import listed
 from sites.models import AcceptedObstacles
 from sites.models.published_policies import all_published, published_pool_policy
 from sites.nodes.cautions import ranks_that_could_evict
+from sites.nodes.classes import classes_of, policies_of, policies_of_nodes, tests_of
 from sites.nodes.preflight import daemons
 from sites.nodes.preflight.conflicts import Conflict, Obstacle, obstacles_of, without
-from sites.nodes.preflight.judging import conflicts_with
+from sites.nodes.preflight.judging import conflicts_in_class
 from sites.nodes.preflight.own_config import DaemonKind, OwnConfig
 from sites.nodes.preflight.readers import Reader, Readings
-from sites.nodes.preflight.sizes import hardware_conflicts
+from sites.nodes.preflight.sizes import class_conflicts, hardware_conflicts
 from sites.nodes.slots import Slots
 from sites.policy import stamps
 from sites.policy.pool import PoolPolicy
-from sites.policy.site import SitePolicy
+from sites.policy.site import LayoutPolicy, SitePolicy
+from sites.render.preference import preference_stamps
 from sites.services.polls.current_slots import current_slots
 from sites.services.polls.readings import all_readings, readers_by_channel
 
@@ -41,13 +44,20 @@ def preflight_of_sites(policies: Sequence[SitePolicy]) -> dict[str, Preflight]:
     negotiators = [reader for reader in readers[POOL] if reader.kind == DaemonKind.NEGOTIATOR]
 
     def obstacles(policy: SitePolicy) -> list[Obstacle]:
-        found = _judged(
-            readers.get(policy.key, ()), readings, lambda kind, config: conflicts_with(policy, kind, config)
-        )
-        if policy.tier.mode == "preferred":
+        own, found = readers.get(policy.key, ()), dict[str, list[Conflict]]()
+        rows = np.union1d(slots.of_site(name := names.get(policy.key, "")), slots.moving_to(name))
+        policies = policies_of_nodes(policy, slots.ads, slots.nodes_of(rows))
+        for reader in own:
+            if config := readings.config(reader.kind, reader.name):
+                conflicts = conflicts_in_class(policy, policies.get(reader.name, policy), reader.kind, config)
+                found.setdefault(reader.subject, []).extend(conflicts)
+        if preference_stamps(policy):
             found |= _judged(negotiators, readings, lambda _, config: daemons.ranking_conflicts(config))
-        for node, rows in slots.fixed_nodes(names.get(policy.key, "")).items() if policy.layout.kind != "keep" else ():
-            found.setdefault(node, []).extend(hardware_conflicts(policy.layout, slots, int(rows[0])))
+        if any(layout != LayoutPolicy() for layout in policy.layouts):
+            classes = dict(zip(rows.tolist(), classes_of(tests_of(policy), slots.ads.take(rows)), strict=True))
+            for node, (row, *_) in slots.fixed_nodes(name).items():
+                found.setdefault(node, []).extend(hardware_conflicts(policies[node].layout, slots, int(row)))
+                found[node] += class_conflicts(policy, policies[node], classes[row])
         return obstacles_of(found)
 
     results = {}
@@ -60,6 +70,12 @@ def preflight_of_sites(policies: Sequence[SitePolicy]) -> dict[str, Preflight]:
             }
         results[policy.key] = Preflight(found, without(found, known), _unread(readers.get(policy.key, ()), readings))
     return results
+
+
+def conflicts_of_node(policy: SitePolicy, node: str, config: OwnConfig) -> list[Conflict]:
+    slots = current_slots()
+    own = next(iter(policies_of(policy, slots.ads.take(np.flatnonzero(slots.node == node)[:1]))), policy)
+    return list(conflicts_in_class(policy, own, DaemonKind.NODE, config))
 
 
 def preflight_of_pool(policy: PoolPolicy) -> Preflight:

@@ -18,8 +18,8 @@ from sites.policy.codec import content_digest, from_data
 from sites.policy.effects import Fields, tier_fields, user_lists
 from sites.policy.names import MAX_SITE_USERS
 from sites.policy.pool import PoolPolicy
-from sites.policy.shared import MembersOf, with_members, with_tier_change
-from sites.policy.site import SitePolicy
+from sites.policy.shared import Domains, MembersOf, with_members, with_tier_change
+from sites.policy.site import SitePolicy, TierPolicy
 from sites.policy.who import with_home_domains
 
 Affected = list[tuple[Site, SitePolicy]]
@@ -43,7 +43,7 @@ class Proposal:
         for site, policy in self.sites:
             if (size := max((len(users.members) for users in user_lists(policy).values()), default=0)) > MAX_SITE_USERS:
                 found.append(f"A list of site {site} would have {size:,} names; the limit is {MAX_SITE_USERS:,}.")
-            if not policy.tier.is_sound:
+            if not all(tier.is_sound for tier in policy.tiers.values()):
                 found.append(
                     f"Site {site} has rolled back the tier's attribute or list, which this change needs. Publish that "
                     "site with the tier instead."
@@ -98,8 +98,7 @@ def of_shared(shared: Shared, fields: Fields, *, is_whole_list: bool = False) ->
         policy, before = user.policy, sharing.last_sent(stored, user)
         known: MembersOf = partial(members_of, user)
         if isinstance(stored, Tier) and isinstance(policy, SitePolicy):
-            tier = with_tier_change(policy.tier, before or tier_fields(policy.tier), fields, known, homes)
-            policy = replace(policy, tier=tier)
+            policy = policy.with_tiers(partial(_changed_tier, stored.name, before, fields, known, homes))
         else:
             old, new = set(before["members"] if before else ()), set(fields["members"])
             removed = (old | _strays(policy, str(stored), known, former_members) if is_whole_list else old) - new
@@ -126,9 +125,16 @@ def of_rollback(draft: Site | Pool | Shared, number: int) -> Proposal:
     present = from_data(newest.policy, SitePolicy)
     policy = with_home_domains(from_data(old.policy, SitePolicy), homes) if old else SitePolicy(key, "")
     if old:
-        policy = replace(policy, tier=replace(policy.tier, name=_present_name(policy.tier.name, old)))
+        policy = policy.with_tiers(lambda tier: replace(tier, name=_present_name(tier.name, old)))
     # An old name or host pattern may be another site's by now.
     return Proposal([(draft, replace(policy, name=present.name, hosts=present.hosts))])
+
+
+def _changed_tier(
+    name: str, before: Fields | None, after: Fields, members_of: MembersOf, homes: Domains, tier: TierPolicy
+) -> TierPolicy:
+    is_this_one = tier.name == (before["name"] if before else name)
+    return with_tier_change(tier, before or tier_fields(tier), after, members_of, homes) if is_this_one else tier
 
 
 def _present_name(tier_name: str, old: Revision) -> str:

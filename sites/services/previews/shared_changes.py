@@ -10,7 +10,7 @@ from sites.models.shared import RESTORED, Shared, Sharing
 from sites.policy.effects import Fields, user_lists
 from sites.policy.identities import in_words
 from sites.policy.pool import PoolPolicy
-from sites.policy.site import SitePolicy
+from sites.policy.site import SitePolicy, TierPolicy
 from sites.policy.who import EVERYONE, Who
 from sites.services.previews.proposals import Proposal
 
@@ -73,9 +73,12 @@ class Causes:
     def _between(self, old: Policy, new: Policy, restored: datetime | None = None) -> list[Cause]:
         """`restored` is the time of the revision that someone wants back."""
         found: list[Shared] = [self._groups[name] for name in self._group_names(old, new) if name in self._groups]
-        if isinstance(old, SitePolicy) and isinstance(new, SitePolicy) and _as_written(old) != _as_written(new):
-            names = {old.tier.name, new.tier.name}
-            found[:0] = [tier for tier in self._tiers if names <= self._names_of(tier)][:1]
+        if isinstance(old, SitePolicy) and isinstance(new, SitePolicy):
+            pairs = [(tier, new.tiers[name]) for name, tier in old.tiers.items() if name in new.tiers]
+            changed = [
+                {before.name, after.name} for before, after in pairs if _as_written(before) != _as_written(after)
+            ]
+            found[:0] = [tier for tier in self._tiers if any(names <= self._names_of(tier) for names in changed)]
         return [Cause(each, _version_at(each, restored)) for each in found]
 
     def _names_of(self, tier: Tier) -> set[str]:
@@ -103,8 +106,8 @@ def _version_at(shared: Shared, time: datetime | None) -> int | None:
     return versions.values_list("number", flat=True).first()
 
 
-def _as_written(site: SitePolicy) -> object:
-    return replace(site.tier, users=Who(site.tier.users.entries, is_everyone=site.tier.users.is_everyone))
+def _as_written(tier: TierPolicy) -> object:
+    return replace(tier, users=Who(tier.users.entries, is_everyone=tier.users.is_everyone))
 
 
 def _shown(value: object) -> str:

@@ -37,9 +37,19 @@ def _fields(policy: dict[str, Any], prefix: str = "") -> dict[str, Any]:
                 flat[f"{path}.home_domains"] = value.get("home_domains")
             case dict():
                 flat |= _fields(value, f"{path}.")
+            case [*classes] if name == "classes" and "key" in policy:
+                flat[path] = [each["name"] for each in classes] or None
+                for each in classes:
+                    own = _fields(each["values"]).items()
+                    kept = {field: value for field, value in own if _draft_field(field) in each["overridden"]}
+                    flat |= _fields(each["test"] | kept | {"overrides": each["overridden"]}, f"{path}.{each['name']}.")
             case [*classes] if name == "classes":
                 for qos in classes:
                     flat |= _fields({key: qos[key] for key in qos if key != "name"}, f"qos.{qos['name']}.")
             case _:
                 flat[path] = value
     return flat
+
+
+def _draft_field(path: str) -> str:
+    return "layout" if path == "layout.kind" else path.removeprefix("layout.").partition(".")[0]

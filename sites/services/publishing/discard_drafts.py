@@ -5,9 +5,10 @@ from poolpolicy.core.publishing import drafts
 from poolpolicy.core.publishing.lock import policy_lock
 from poolpolicy.core.web.errors import ConflictError
 from sites.models import Pool, Qos, Site
+from sites.models.classes import with_tier_names
 from sites.models.published_policies import published_of, published_pool_policy
 from sites.models.shared import Shared
-from sites.models.tier import tier_published_as
+from sites.models.tier import drafted_name, tier_published_as
 from sites.policy.effects import pool_fields, qos_fields, site_fields
 
 
@@ -20,6 +21,7 @@ def discard_draft(*, actor: User, site: Site, version: str | None = None) -> Sit
         values = site_fields(published.policy)
         # After a rollback the published tier may be one that has been deleted. The site then stays pending.
         values["tier"] = tier_published_as(values["tier"]) or site.tier
+        values["classes"] = with_tier_names(values["classes"], drafted_name)
         return drafts.save(actor=actor, draft=site, values=values, reason="Discarded the draft")
 
 

@@ -17,14 +17,15 @@ from poolpolicy.core.publishing.models import Channel, HeldEdit, Revision
 from poolpolicy.core.web.errors import ConflictError
 from sites.models import Block, Pool
 from sites.models.shared import CARRIED, RESTORED
-from sites.nodes.hardware import shows_all_gpus
+from sites.nodes.hardware import gpu_facts
+from sites.policy.classes import layout_choices
 from sites.policy.codec import from_data
 from sites.policy.pool import PilotsPolicy, PoolPolicy
 from sites.policy.published import Published
 from sites.policy.site import SitePolicy
 from sites.qos.slurm import check_slurm_files
 from sites.render.blocks import block_section, constrained_knobs, negotiator_section
-from sites.render.node_file import checked_macros
+from sites.render.node_file import checked_macros, render_site
 from sites.render.overlay import file_digest, with_number, with_overlay
 from sites.render.pilots.blocks import with_pilot_blocks
 from sites.render.pilots.pilot_file import render_pilot_file
@@ -84,11 +85,14 @@ def plan_sites(plan: Plan, policies: Affected, action: str, reason: str, *, acce
         facts |= _noted(plan, site.key, preflights[site.key])
         facts["former_sites"] = former_sites(policy, slots)
         if old := plan.newest.published.get(site.key):
-            unhidden = shows_all_gpus(policy.layout) and not shows_all_gpus(old.policy.layout)
-            facts["gpus_shown_at"] = time.time() + known["clock_gap"] if unhidden else old.gpus_shown_at
+            facts |= gpu_facts(old, policy, slots, site.name, time.time() + known["clock_gap"])
         earlier = policies_in_use(site.key, facts["former_sites"], planned=planned)
         files, macros = site_files(policy, plan.next_number(site.key), earlier), checked_macros(policy, earlier)
         made.append(_add_site(plan, plan.newest, policy, files, macros, facts, action, reason))
+        # HTCondor reads only the layout that it takes, so each class's is checked in a file of its own.
+        for variant in policy.by_class.values() if layout_choices(policy) else ():
+            alone = render_site(variant, 1), tuple(checked_macros(variant))
+            plan.checks.append(ConfigFile(f"a layout of site {site}", *alone))
         if planned.keys() & facts["former_sites"]:
             plan.then(_note_rendered_after_plan, made[-1])
         planned[site.key] = [policy]

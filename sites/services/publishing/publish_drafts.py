@@ -100,7 +100,7 @@ def _publish_one(
 
 def _plan_drafts(plan: Plan, proposal: Proposal, reason: str, accept_obstacles: bool) -> list[Revision]:
     for site, policy in proposal.sites:
-        refuse_impossible(site, policy.layout)
+        refuse_impossible(site, policy)
     lineage, ahead = carried_by(proposal)
     made = plan_proposal(plan, proposal, "publish", reason, lineage, accept_obstacles=accept_obstacles)
     plan.then(catch_up, plan, ahead, clean_reason(reason), made)

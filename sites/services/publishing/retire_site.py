@@ -59,8 +59,9 @@ def remove_site(*, actor: User, site: Site, version: str | None = None, reason: 
             link=site.url_of_page("history"),
         )
         site.blocks.all().delete()
+        site.entries.all().delete()
         # It lets go of its tier and groups, so that they can be deleted.
-        Site.objects.filter(pk=site.pk).update(archived=True, tier=default_tier())
+        Site.objects.filter(pk=site.pk).update(archived=True, tier=default_tier(), classes=[])
 
 
 def _removable(actor: User, site: Site, version: str | None) -> Site:

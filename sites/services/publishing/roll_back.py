@@ -19,8 +19,9 @@ from poolpolicy.core.publishing.models import Revision
 from poolpolicy.core.publishing.revisions import check_digest, clean_reason, history_of
 from poolpolicy.core.web.errors import ConflictError, NoChangeError
 from sites.models import Pool, Qos, Site
+from sites.models.classes import with_tier_names
 from sites.models.shared import CARRIED, RESTORED, Shared, Sharing
-from sites.models.tier import tier_published_as
+from sites.models.tier import drafted_name, tier_published_as
 from sites.policy.effects import Fields, merged_into, pool_fields, qos_fields, site_fields
 from sites.policy.pool import PoolPolicy
 from sites.policy.site import SitePolicy
@@ -62,7 +63,7 @@ def roll_back(
             plan.then(_undo_in_shared, actor, stored, Sharing().baselines(stored), proposal.version, why)
             return plan_version(plan, stored, proposal, "rollback", why, accept_obstacles=accept_obstacles)
         for site, policy in proposal.sites:
-            refuse_impossible(site, policy.layout)
+            refuse_impossible(site, policy)
             plan.then(_undo_in_site, actor, site, plan.newest.published[site.key].policy, policy, why)
         if isinstance(stored, Pool):
             plan.then(_undo_in_pool, actor, stored, plan.newest.pool_policy, proposal.pool, why)
@@ -108,7 +109,10 @@ def _undo_in_site(actor: User, site: Site, published: SitePolicy, restored: Site
     # A release leaves the draft alone, and so does going to or from one.
     if published.released or restored.released:
         return
-    values = merged_into(site.as_data(), site_fields(published), site_fields(restored))
+    before, after = site_fields(published), site_fields(restored)
+    for fields in (before, after):
+        fields["classes"] = with_tier_names(fields["classes"], drafted_name)
+    values = merged_into(site.as_data(), before, after)
     if "tier" in values and (tier := tier_published_as(values.pop("tier"))):
         values["tier"] = tier
     _as_far_as_valid(_saves(actor, site, values, reason))

@@ -16,7 +16,16 @@ from sites.models import Group, Pool, Qos, Site, Tier
 from sites.models.published_policies import all_published, published_of, published_pool_policy
 from sites.models.shared import Shared, Sharing
 from sites.policy.codec import from_data
-from sites.policy.effects import HOME_DOMAINS, MEMBERS, Effect, effects_between, effects_on, user_lists
+from sites.policy.effects import (
+    HOME_DOMAINS,
+    MEMBERS,
+    Effect,
+    class_path,
+    effects_between,
+    effects_on,
+    parts_changed,
+    user_lists,
+)
 from sites.policy.pool import PoolPolicy
 from sites.policy.site import SitePolicy
 from sites.policy.who import GROUP_PREFIX, groups_in
@@ -123,7 +132,7 @@ def _is_own(edit: Entry, actor: User) -> bool:
 def _comes_with(effect: Effect, choices: set[Effect]) -> bool:
     """Whether it follows from choosing a tier, or from adding a group to a list."""
     return any(
-        (choice.path == "tier" and effect.path.startswith("tier."))
+        (choice.path.rpartition(".")[2] == "tier" and effect.path.startswith(f"{choice.path}."))
         or (choice.sign == "+" and choice.item.startswith(GROUP_PREFIX) and effect.path == choice.path + MEMBERS)
         for choice in choices
     )
@@ -150,7 +159,7 @@ def _edits(draft: Site | Pool, published: Policy, policy: Policy, last_publish: 
     edits = Entry.objects.filter(action__in=["create", "update", "delete"])
     own = Q(kind=Site.noun, link=draft.get_absolute_url()) if isinstance(draft, Site) else Q(kind=Qos.noun)
     found = list(edits.filter(own | Q(kind=Pool.noun), pk__gt=last_publish))
-    shared: list[Tier | Group] = [draft.tier] if isinstance(draft, Site) else []
+    shared: list[Tier | Group] = [*draft.tiers] if isinstance(draft, Site) else []
     for each in [*shared, *Group.objects.filter(name__in=groups_in(policy)).only("name")]:
         since = (
             last_publish if _uses(published, each) else _last_publish_of(each) or _chosen(each, found) or last_publish
@@ -174,18 +183,26 @@ def _chosen(shared: Tier | Group, edits: list[Entry]) -> int:
 
     def chooses(field: str, before: object, after: object) -> bool:
         if isinstance(shared, Tier):
-            return field == "tier" and after == shared.name
+            return field.rpartition(".")[2] == "tier" and after == shared.name
         return Effect("", "+", GROUP_PREFIX + shared.name) in effects_on("", before, after)
 
-    choices = [entry.pk for entry in edits if any(chooses(field, *pair) for field, pair in entry.changes.items())]
+    parts = [
+        (entry.pk, part)
+        for entry in edits
+        for field, pair in entry.changes.items()
+        for part in parts_changed(field, *pair)
+        if part[1] != part[2]
+    ]
     # A group may have come in with a tier.
-    return max(choices or [entry.pk for entry in edits if "tier" in entry.changes], default=0)
+    tiers = [pk for pk, (field, *_) in parts if field.rpartition(".")[2] == "tier"]
+    return max([pk for pk, part in parts if chooses(*part)] or tiers, default=0)
 
 
 def _makers(effects: set[Effect], edits: list[Entry], policy: Policy) -> dict[Effect, Entry]:
     newest: dict[Effect, Entry] = {}
+    tier_links = {tier.name: tier.get_absolute_url() for tier in Tier.objects.only("name")}
     for entry in edits:
-        for path, before, after in _paths_changed(entry, policy):
+        for path, before, after in _paths_changed(entry, policy, tier_links):
             for effect in effects_on(path, before, after):
                 newest.setdefault(_without_value(effect), entry)
     return {effect: newest[_without_value(effect)] for effect in sorted(effects) if _without_value(effect) in newest}
@@ -196,23 +213,28 @@ def _without_value(effect: Effect) -> Effect:
     return effect._replace(item="") if effect.sign == "=" else effect
 
 
-def _paths_changed(entry: Entry, policy: Policy) -> Iterator[tuple[str, object, object]]:
+def _paths_changed(entry: Entry, policy: Policy, tier_links: dict[str, str]) -> Iterator[tuple[str, object, object]]:
     lists = user_lists(policy)
-    prefix = {Tier.noun: "tier.", Qos.noun: f"qos.{entry.name}."}.get(entry.kind, "")
-    for field, (before, after) in entry.changes.items():
+    prefixes = [f"qos.{entry.name}." if entry.kind == Qos.noun else ""]
+    if entry.kind == Tier.noun and isinstance(policy, SitePolicy):
+        # The entry has the name of its day, and the link still leads to the tier.
+        prefixes = [
+            class_path(name, "tier.") for name, tier in policy.tiers.items() if tier_links.get(tier.name) == entry.link
+        ]
+    for field, before, after in (part for name, pair in entry.changes.items() for part in parts_changed(name, *pair)):
         if entry.kind == Group.noun:
             using = [path for path, users in lists.items() if GROUP_PREFIX + entry.name in users.entries]
             paths = [path + MEMBERS for path in using if field == "members"]
         elif field == "home_domains":
             paths, before, after = [path + HOME_DOMAINS for path in lists], str(before), str(after)
         else:
-            paths = [prefix + field, prefix + field + MEMBERS]
+            paths = [prefix + field + suffix for prefix in prefixes for suffix in ("", MEMBERS)]
         yield from ((path, before, after) for path in paths)
 
 
 def _uses(policy: Policy, shared: Tier | Group) -> bool:
     if isinstance(shared, Tier):
-        return isinstance(policy, SitePolicy) and policy.tier.name == shared.name
+        return shared.is_in(policy, None)
     return shared.name in groups_in(policy)
 
 
@@ -221,8 +243,9 @@ def _sources(effects: list[Effect], policy: Policy) -> str:
     paths, lists = {effect.path for effect in effects}, user_lists(policy)
     entries = {entry for path, users in lists.items() if path + MEMBERS in paths for entry in users.entries}
     names = sorted(entry.replace(GROUP_PREFIX, "group ") for entry in entries if entry.startswith(GROUP_PREFIX))
-    if isinstance(policy, SitePolicy) and any(path.startswith("tier.") for path in paths):
-        names.insert(0, f"tier {policy.tier.name}")
+    for name, tier in policy.tiers.items() if isinstance(policy, SitePolicy) else ():
+        if any(path.startswith(class_path(name, "tier.")) for path in paths) and f"tier {tier.name}" not in names:
+            names.insert(0, f"tier {tier.name}")
     return f", through {' or '.join(names)}" if names else ""
 
 

@@ -32,7 +32,7 @@ def carried_by(proposal: Proposal) -> tuple[dict[str, dict[str, Any]], list[Shar
     ahead: dict[str, Shared] = {}
     for key, policy in proposal.policies.items():
         used: list[Shared] = [groups[name] for name in sorted(groups_in(policy))]
-        for shared in used + ([sites[key].tier] if key in sites else []):
+        for shared in used + ([*sites[key].tiers] if key in sites else []):
             version, fields = sharing.version_of(shared), shared.draft_fields()
             if version is None or version.fields != fields:
                 ahead[shared.shared_key] = shared

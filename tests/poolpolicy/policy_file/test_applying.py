@@ -202,7 +202,7 @@ BAD = [
     ("views:\n  v:\n    job_constraint: !Busy", "line 5, views.v.job_constraint: YAML tags are not read."),
     ("qos:\n  a: &q {kind: any, max_minutes: 9, automatic: on}\n  b: *q", "line 4, qos.b.automatic: Class a is"),
     ("---\nformat: 1", "line 3: A second document"),
-    ("sites: " + "[" * 20 + "]" * 20, "line 3, sites: This is nested more than 8 deep"),
+    ("sites: " + "[" * 20 + "]" * 20, "line 3, sites: This is nested more than 10 deep"),
     (BOMB, "line 9, a6: With its aliases written out"),
     ("sites: " + "[" * 100_000, "line 3"),
 ]

@@ -4,7 +4,7 @@ from dataclasses import fields, is_dataclass, replace
 
 import pytest
 
-from sites.policy.site import LayoutPolicy, SitePolicy, TierPolicy
+from sites.policy.site import LayoutPolicy, NodeClass, NodeTest, SitePolicy, TierPolicy
 from sites.policy.who import Who
 from sites.rules.changes import site_changes
 from tests.jobs.ads import slot
@@ -17,7 +17,11 @@ def variants(value):
         yield Who.of("zoe")
     elif is_dataclass(value):
         for name in {field.name for field in fields(value)} - {"key"}:
-            choices = {"mode": ["open", "preferred", "restricted"], "kind": ["keep", "static", "suspendable"]}
+            choices = {
+                "classes": [(NodeClass("big", NodeTest(min_gpus=1)),)],
+                "mode": ["open", "preferred", "restricted"],
+                "kind": ["keep", "static", "suspendable"],
+            }
             others = choices.get(name) or (["GPUs"] if name == "resource_slots" else variants(getattr(value, name)))
             yield from (replace(value, **{name: other}) for other in others if other != getattr(value, name))
     else:

@@ -21,10 +21,13 @@ def ids(api, admin, settings, tmp_path):
     add(api, "pool/publish", reason="First")
     change(api, f"sites/{site['id']}", denied_users=["mallory"])
     store_poll([slot("n1"), slot("n2"), slot("n3")], jobs())
+    entry = '<entry name="E"><attrs><attr name="GLIDEIN_Site" value="A"/></attrs></entry>'
+    api.post("/api/v1/import/factory/", entry, content_type="application/xml")
     stored = Site.objects.get(pk=site["id"])
     pull_token, _ = issue_pull_token(actor=admin, site=stored, file="condor", name="rack")
     return {
         "sites": site["id"],
+        "entries": stored.entries.get().pk,
         "tiers": tier["id"],
         "groups": group["id"],
         "channel": stored.key,

@@ -96,9 +96,25 @@ def site_fields(chance, present):
         if chance.random() < 0.35
         else None
     )
+    return rules(chance) | {"layout": layout or present["layout"]}
+
+
+def rules(chance):
     return {
         "tier": chance.choice(["open", "preferred", "preferred", "restricted", "evicting"]),
         "allowed_users": chance.choice([None, None, LISTED, LISTED[1:]]),
         "denied_users": chance.choice([[], [], ["mallory"], ["mallory", "alice"]]),
-        "layout": layout or present["layout"],
+        "job_max_minutes": chance.choice([None, 600]),
+        "job_max_memory_mb": chance.choice([None, 500]),
     }
+
+
+def as_site(chance, node, wanted):
+    """Returns the fields of a site that gives the node that policy, by itself or through a class."""
+    other = {"name": "other", "overrides": rules(chance) | {"layout": chance.choice(["keep", "static"])}}
+    decoys = chance.choice([[], [other | {"hosts": ["elsewhere*"]}], [other | {"min_memory_mb": 10**6}]])
+    if chance.random() < 0.4:
+        return wanted | {"classes": decoys}
+    test = chance.choice([{"hosts": [f"{node}.*"]}, {"min_memory_mb": 1000}])
+    own = rules(chance) | {"denied_users": [], "layout": chance.choice(["keep", "partitionable"])}
+    return own | {"classes": [*decoys, {"name": "own", **test, "overrides": wanted}]}

@@ -58,7 +58,7 @@ class Run:
 
     def try_change(self, node):
         fields, kind = generated.site_fields(self.chance, self.policy[node]), self.kind(node)
-        change(self.lab.api, self.lab.route(node), **fields)
+        change(self.lab.api, self.lab.route(node), **generated.as_site(self.chance, node, fields))
         status = self.lab.post(node, "publish").status_code
         assert status in (201, 400)
         self.counts.update([f"changes on {kind} configs", f"changes stopped on {kind} configs"][: 1 + (status == 400)])
@@ -98,9 +98,12 @@ class Run:
         self.submit(
             "ownban", "banned", [node for node, own in self.own.items() if "ban" in own.guards], "+IsProduction = true"
         )
+        flips += f"\n+MaxRuntime = ({self.chance.choice(generated.EXPRESSIONS)}) ? 99999 : 1"
+        limited = self.where(lambda policy: policy.get("job_max_minutes"))
+        self.submit("carol", "oversize", limited, "+IsProduction = true\n+MaxRuntime = 36001")
         self.submit("bob", "flipper", self.own, flips)
         self.pool.wait_for_negotiation(4)
-        for role in ("canary", "outsider", "banned", "flipper"):
+        for role in ("canary", "outsider", "oversize", "banned", "flipper"):
             for node, job in self.jobs(role).items():
                 self.counts[f"{role} jobs"] += 1
                 has_run = job.get("NumJobStarts", 0) > 0 or job["JobStatus"] in (RUNNING, SUSPENDED)
@@ -108,9 +111,9 @@ class Run:
                     self.fault(node, "its guard is off" if has_run else "an allowed job did not start")
                 elif role == "banned" and has_run:
                     self.fault(node, "a user whom its own START refuses ran")
-                elif has_run and (role == "outsider" or (role == "flipper" and node in restricted)):
+                elif has_run and (role in ("outsider", "oversize") or (role == "flipper" and node in restricted)):
                     self.fault(node, f"the {role} ran")
-        self.remove("canary", "outsider", "banned", "flipper")
+        self.remove("canary", "outsider", "oversize", "banned", "flipper")
 
     def press(self):
         """Leaves claims waiting and jobs suspended, for the next change to meet."""
