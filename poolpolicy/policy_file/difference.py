@@ -67,7 +67,7 @@ def _lines(change: Change) -> list[str]:
 
 
 def _update(old: Any, new: Any) -> str:
-    if not isinstance(old, list) or not isinstance(new, list):
+    if not isinstance(old, list) or not isinstance(new, list) or not all(isinstance(name, str) for name in old + new):
         return f"{json.dumps(old)} -> {json.dumps(new)}"
     added, removed = sorted(set(new) - set(old)), sorted(set(old) - set(new))
     return ", ".join([*(f"+{name}" for name in added), *(f"-{name}" for name in removed)]) or "reordered"

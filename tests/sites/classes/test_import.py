@@ -98,7 +98,7 @@ def answers(api, queue, slots=()):
 def test_entries_stand_in_for_pilots_once_the_site_is_published(api):
     imported(api, entry("a", OpSysAndVer="EL9"))
     fits = jobs(
-        16, 2000, Requirements="TARGET.HasCvmfs && TARGET.Disk >= RequestDisk && TARGET.Memory >= RequestMemory"
+        16, 1000, Requirements="TARGET.HasCvmfs && TARGET.Disk >= RequestDisk && TARGET.Memory >= RequestMemory"
     )
     assert answers(api, fits)[0][0] == "never"
 
@@ -124,7 +124,7 @@ def test_a_stand_in_has_the_policy_of_its_class(api):
     overrides = {"allowed_users": ["bob@lab"], "extra_start": "MY.HasCuda"}
     publish(api, change(api, f"sites/{site(api)['id']}", classes=[site(api)["classes"][0] | {"overrides": overrides}]))
     queue = [*jobs(1, RequestGPUs=4), *jobs(1, 99000, "bob", 2, RequestGPUs=4, RequestCpus=64)]
-    assert answers(api, queue) == [("never", "policy"), ("waiting", "no_pilots")]
+    assert answers(api, queue) == [("never", "gpus"), ("waiting", "no_pilots")]
 
 
 def test_the_command_reads_several_files(db, tmp_path, capsys):

@@ -77,4 +77,3 @@ def test_the_editor_suggests_classes_and_shows_their_nodes_as_you_type(signed_in
     page.get_by_role("button", name="Save draft").click()
     expect(page.get_by_text("Saved the draft")).to_be_visible()
     assert read(api, f"sites/{site['id']}")["classes"] == stored
-    page.screenshot(path="/tmp/s1.png", full_page=True)
