@@ -1,35 +1,80 @@
 """Factory entries in place of pilots that a site has not had. A clause on what an entry lacks counts as met."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache, reduce
+from functools import cache, reduce
 
-from jobs.matching.causes import rule_of
+import numpy as np
+
 from jobs.matching.supply import Supply
 from poolpolicy.core.condor.ads.table import AdTable
+from poolpolicy.core.condor.classads import syntax
+from poolpolicy.core.condor.classads.literals import quote, string_of
 from poolpolicy.core.condor.matching import bitsets
 from poolpolicy.core.condor.matching.clauses import Clause, Matching, Refusal, clauses_of
 from poolpolicy.core.condor.matching.closure import CLOCK, Closure
 from poolpolicy.core.condor.matching.reads import reads_of
 from poolpolicy.core.condor.matching.side import Side
+from sites.nodes.classes import fits
 from sites.nodes.entries import PilotKind
+from sites.nodes.projection import under_policy
 from sites.policy import stamps
 from sites.policy.classes import ENTRY_NAME
+from sites.policy.site import SitePolicy
 from sites.rules.custom import clause_in
 
 
-def without_pilots(kinds: Sequence[PilotKind], remembered: AdTable) -> list[PilotKind]:
+def without_pilots(kinds: Sequence[PilotKind], pilots: AdTable) -> list[PilotKind]:
     """Returns the kinds of which a site has had none. A pilot that names no entry counts for those of its size."""
-    names = remembered.strings(ENTRY_NAME)
-    cpus, gpus = (remembered.numbers(f"TotalSlot{name}")[names == ""] for name in ("Cpus", "GPUs"))
-    seen, sizes = set(names.tolist()), set(zip(cpus.tolist(), (gpus > 0).tolist(), strict=True))
-    found = {kind.name: kind for kind in kinds if kind.name not in seen and (kind.cpus, kind.has_gpus) not in sizes}
-    return list(found.values())
+    names = pilots.strings(ENTRY_NAME)
+    cpus, memory, gpus = (pilots.numbers(f"TotalSlot{name}")[names == ""] for name in ("Cpus", "Memory", "GPUs"))
+
+    def was_seen(kind: PilotKind) -> bool:
+        is_like = (cpus == kind.cpus) & (memory >= (kind.memory_mb or 0)) & ((gpus > 0) == kind.has_gpus)
+        return bool((names == kind.name).any() or is_like.any())
+
+    return list({kind.name: kind for kind in kinds if not was_seen(kind)}.values())
+
+
+def with_policy(entries: AdTable, policy: SitePolicy, revision: int) -> AdTable:
+    """Returns the stand-ins under their site's policy. One whose class cannot be told is there once for each."""
+    ads, made = under_policy(entries, np.arange(len(entries)), policy, revision), []
+    clauses = {each.extra_start for each in policy.by_class.values()} - {""}
+    for row in range(len(ads)):
+        ad = ads.ad(row)
+        for name in [name for name in ad if stamps.kind_of_rule(name) == "poolpolicycustomrule"]:
+            if (clause := clause_in(ad[name])) in clauses:
+                ad[name] = ad[name].replace(f"({clause},", f"({_as_far_as_stated(clause, set(map(str.lower, ad)))},", 1)
+        for name in _possible_classes(policy, entries.take(np.array([row]))):
+            made.append(ad | {stamps.CLASS: quote(name), "Name": quote(f"{string_of(ad['Name'])}-{name}")})
+    return AdTable.from_ads(made)
+
+
+def _possible_classes(policy: SitePolicy, entry: AdTable) -> Iterator[str]:
+    for each in policy.classes:
+        stated = replace(each.test, hosts=())
+        stated = stated if entry.has("Memory")[0] else replace(stated, min_memory_mb=None)
+        stated = stated if entry.has("GPUs")[0] else replace(stated, min_gpus=None)
+        if fits(stated, entry)[0]:
+            yield each.name
+        if fits(each.test, entry)[0]:
+            return
+    yield ""
+
+
+def _as_far_as_stated(clause: str, stated: set[str]) -> str:
+    """Returns a custom clause in which each part is met that reads what neither the entry nor the job has."""
+    parts = []
+    for part in syntax.conjuncts(syntax.parse(clause)):
+        reads = reads_of(part.text)
+        lacking = [f"isUndefined({name})" for name in sorted(reads.names("") - stated)]
+        parts.append("true" if reads.names("my") - stated else f"({' || '.join([*lacking, f'({part.text})'])})")
+    return " && ".join(parts)
 
 
 def waived(matching: Matching, jobs: Side, supply: Supply) -> Matching:
-    """Returns the matching without the refusals that rest on an attribute which a stand-in lacks."""
+    """Returns the matching without the jobs' refusals that rest on an attribute which a stand-in lacks."""
     if not supply.stand_ins:
         return matching
 
@@ -53,23 +98,15 @@ def waived(matching: Matching, jobs: Side, supply: Supply) -> Matching:
         return replace(refusal, slots=slots, unknown=refusal.unknown & slots) if slots else None
 
     def kept(refusal: Refusal, job: int) -> Refusal | None:
-        if not refusal.slots & supply.stand_ins or refusal.clause.trouble:
+        if not refusal.of_job or not refusal.slots & supply.stand_ins or refusal.clause.trouble:
             return refusal
-        return without(refusal, read_by_job(refusal.clause)[job] if refusal.of_job else _read_by_rule(refusal.clause))
+        return without(refusal, read_by_job(refusal.clause)[job])
 
-    lists = enumerate([*matching.by_job, matching.for_all])
-    *by_job, for_all = ([found for each in some if (found := kept(each, job))] for job, some in lists)
-    return Matching(by_job, for_all)
+    by_job = [[found for each in some if (found := kept(each, job))] for job, some in enumerate(matching.by_job)]
+    return Matching(by_job, matching.for_all)
 
 
 def _read_of_slot(closure: Closure) -> frozenset[str]:
     # A request names what the job will have only once it has run, such as MemoryUsage.
     own = (reads.names("") for name, reads in closure.graph.items() if reads and name.startswith("request"))
     return closure.foreign.difference([CLOCK], *own)
-
-
-@lru_cache(maxsize=4096)
-def _read_by_rule(clause: Clause) -> frozenset[str]:
-    """Of our own rules, only a custom clause may read what an entry does not state."""
-    is_custom = stamps.kind_of_rule(rule_of(clause)) == "poolpolicycustomrule"
-    return reads_of(clause_in(clause.text)).names("my") if is_custom else frozenset()

@@ -11,14 +11,13 @@ from functools import cached_property, lru_cache
 from typing import Any
 from uuid import UUID
 
-import numpy as np
 from django.conf import settings
 
 from jobs.analysis import Analysis, analyse
 from jobs.matching.away import away, remember
 from jobs.matching.matches import Matches
 from jobs.matching.queue import Queue
-from jobs.matching.stand_ins import without_pilots
+from jobs.matching.stand_ins import with_policy, without_pilots
 from jobs.matching.supply import Supply
 from jobs.models import PilotMemory
 from jobs.models.result import FORMAT, Result
@@ -36,7 +35,6 @@ from sites.nodes.entries import PilotKind, stand_ins
 from sites.nodes.membership import Directory, KnownSite
 from sites.nodes.preflight.constraints import negotiator_rules, with_rules
 from sites.nodes.preflight.rounding import with_own_rounding
-from sites.nodes.projection import under_policy
 from sites.nodes.slots import Slots
 from sites.services.polls.current_slots import directory, placed_slots
 from sites.services.polls.readings import all_readings, negotiator_configs
@@ -86,9 +84,9 @@ def _absent_pilots(slots: Slots, known: Directory, now: int) -> AdTable:
         kinds[entry.site.name].append(entry.kind)
     for name in sorted(kinds.keys() & published.keys()):
         # The memory holds only so many kinds of a site, and the pool may show more.
-        had = AdTable.concatenate([each.ads.take(each.of_site(name)) for each in (remembered, slots)])
+        had = AdTable.concatenate([each.ads.where(each.pilot & (each.site == name)) for each in (remembered, slots)])
         if ads := stand_ins([(name, kind) for kind in without_pilots(kinds[name], had)], now):
-            tables.append(under_policy(ads, np.arange(len(ads)), *published[name]))
+            tables.append(with_policy(ads, *published[name]))
     return AdTable.concatenate(tables)
 
 

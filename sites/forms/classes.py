@@ -37,7 +37,7 @@ class ClassForm(forms.Form):
     )
     tier = forms.CharField(required=False, widget=forms.Select)
     # The names of the other fields that it overrides.
-    overridden = forms.Field(required=False, widget=forms.MultipleHiddenInput)
+    overridden = forms.Field(required=False, widget=forms.CheckboxSelectMultiple)
 
     def __init__(self, data: Any, prefix: str, stored: Fields | None = None) -> None:
         overrides = stored["overrides"] if stored else {}

@@ -62,8 +62,13 @@ def node_test(stored: Fields) -> NodeTest:
 
 
 def with_tier_names(classes: list[Fields], rename: Callable[[str], str]) -> list[Fields]:
+    """A class whose tier gets no name no longer overrides it."""
+
     def renamed(overrides: Fields) -> Fields:
-        return overrides | ({"tier": rename(overrides["tier"])} if "tier" in overrides else {})
+        name = rename(overrides["tier"]) if "tier" in overrides else ""
+        return {
+            field: name if field == "tier" else value for field, value in overrides.items() if name or field != "tier"
+        }
 
     return [each | {"overrides": renamed(each["overrides"])} for each in classes]
 

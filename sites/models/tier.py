@@ -142,7 +142,7 @@ def tier_published_as(name: str) -> Tier | None:
 
 def drafted_name(published: str) -> str:
     tier = tier_published_as(published)
-    return tier.name if tier else published
+    return tier.name if tier else ""
 
 
 def default_tier() -> int:

@@ -53,7 +53,12 @@ def class_path(name: str, field: str) -> str:
 
 def effects_between(old: SitePolicy | PoolPolicy, new: SitePolicy | PoolPolicy) -> set[Effect]:
     before, after = _flat(old), _flat(new)
-    return {effect for path in before | after for effect in effects_on(path, before.get(path), after.get(path))}
+
+    def at(values: Fields, path: str) -> Any:
+        is_override = path.startswith(f"{CLASSES}.") and path.rpartition(".")[2] in CLASS_FIELDS
+        return values.get(path, _INHERITED if is_override else None)
+
+    return {effect for path in before | after for effect in effects_on(path, at(before, path), at(after, path))}
 
 
 def merged_into(draft: Fields, before: Fields, after: Fields) -> Fields:

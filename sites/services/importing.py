@@ -100,6 +100,10 @@ def _site_for(actor: User, name: str, done: Import) -> Site:
 def _take(actor: User, site: Site, entries: Sequence[Listed], stored: Mapping[str, FactoryEntry]) -> None:
     earlier = {each.name: each.kind for each in stored.values() if each.site_id == site.pk}
     # An entry gets a class only when it is first seen, so that what a coordinator then does with the class stays.
+    # One that has gained or lost GPUs is another kind of entry.
+    for entry in entries:
+        if entry.name in earlier and earlier[entry.name].has_gpus != entry.kind.has_gpus:
+            del earlier[entry.name]
     new = [entry.kind for entry in entries if entry.name not in earlier]
     if new and (classes := _with_entries(site.classes, list(earlier.values()), new)) != site.classes:
         drafts.save(actor=actor, draft=site, values={"classes": classes}, reason=_REASON)

@@ -3,7 +3,6 @@
 from typing import Any
 
 from django.contrib import messages
-from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -33,7 +32,7 @@ from sites.views.obstacles import changed_by
 
 def tier_index(request: HttpRequest) -> HttpResponse:
     groups, reserves = all_groups(), may_reserve()
-    tiers = [(tier, tier.policy(groups)) for tier in Tier.objects.annotate(site_count=Count("sites")).order_by("name")]
+    tiers = [(tier, tier.policy(groups)) for tier in Tier.objects.all()]
     lines = [(tier, policy, tier_cautions(policy, may_reserve=reserves)) for tier, policy in tiers]
     return render(request, "policy/tiers.html", {"lines": lines})
 

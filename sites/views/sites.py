@@ -33,7 +33,9 @@ from sites.views.editor import editor_page
 
 def site_index(request: HttpRequest) -> HttpResponse:
     sites, slots = list(Site.objects.select_related("tier")), current_slots()
-    shown = [site for site in sites if request.GET.get("tier", "") in ("", str(site.tier_id))]
+    shown = [
+        site for site in sites if not (tier := request.GET.get("tier")) or tier in [str(each.pk) for each in site.tiers]
+    ]
     if label := request.GET.get("label", ""):
         shown = [site for site in shown if site.has_label(label)]
     context = {

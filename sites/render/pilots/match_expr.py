@@ -61,9 +61,9 @@ def _tests(policy: SitePolicy, attributes: JobAttributes) -> list[str]:
 
 def _entry_fits(test: NodeTest) -> tuple[list[str], str]:
     """Returns the tests of whether an entry's pilots may be in the class, and one of whether all of them are."""
-    # A frontend gives the expression no modules of its own.
+    # A frontend gives the expression no modules of its own, and only a generator's first list can read `glidein`.
     named = (
-        f'any(__import__("fnmatch").fnmatchcase({_NAME}, glob) for glob in '
+        f'any(__import__("fnmatch").fnmatchcase(name, glob) for name in [{_NAME}] for glob in '
         f"{json.dumps([glob.lower() for glob in test.entries])})"
     )
     may, must = [named] * bool(test.entries), ["False"] if test.hosts or (test.min_gpus or 0) > 1 else []

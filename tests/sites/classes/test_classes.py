@@ -1,8 +1,11 @@
 """Node classes in the API, in answers, in YAML and in history."""
 
 import pytest
+from django.http import QueryDict
 
+from sites.forms.classes import ClassesFormField, ClassesWidget
 from tests.jobs.ads import jobs, slot
+from tests.sites.render.pilots.provisioners import elements
 from tests.sites.services.everyday.people import in_force, new, person, post, previewed_and_published, published_site
 from tests.stored import add, change, publish, read, store_poll
 
@@ -33,9 +36,8 @@ def test_slots_preview_capacity_and_answers_know_the_class(api):
 
     publish(api, site)
     assert in_force(site).by_class["gpu"].denied_users.members == ("dan", "eve")
-    store_poll([], jobs(1, 20_000))
-    [job] = read(api, "jobs")["results"]
-    assert job["verdict"] == "never" and "class" in job["message"]
+    change(api, f"sites/{site['id']}", hosts=["g*"])
+    assert [each["name"] for each in read(api, "pending")["results"]] == ["A"]
 
 
 @pytest.mark.parametrize(
@@ -91,7 +93,27 @@ def test_classes_survive_yaml_a_discard_and_a_rollback(api):
     assert read(api, site["route"])["classes"] == site["classes"] and read(api, "pending")["count"] == 0
 
 
-def test_another_persons_edit_of_a_class_does_not_go_out_unseen(api):
+@pytest.mark.parametrize("overrides", [{}, CLASSES[0]["overrides"] | {"job_max_cpus": None}])
+def test_another_persons_edit_of_a_class_does_not_go_out_unseen(api, overrides):
     site = published_site(api, "A", classes=CLASSES)
-    change(person("other"), site["route"], classes=[CLASSES[0] | {"overrides": {}}, CLASSES[1]])
+    edited = CLASSES[0] | {"overrides": overrides}
+    change(person("other"), site["route"], classes=[edited, CLASSES[1]])
     assert post(api, f"{site['route']}/publish", reason="Mine").status_code == 409
+
+
+def test_the_editor_sends_back_the_classes_that_a_conflict_put_in_it(api):
+    stored, typed = add(api, "sites", name="A", classes=CLASSES)["classes"], QueryDict(mutable=True)
+    for name, value in ClassesWidget().as_typed("classes", stored).items():
+        typed.setlist(name, value if isinstance(value, list) else [value])
+    assert ClassesFormField().clean(ClassesWidget().value_from_datadict(typed, {}, "classes")) == stored
+
+
+def test_a_frontend_requests_pilots_by_the_class_of_the_entry(api):
+    published_site(api, "A", classes=[{"name": "x", "entries": ["*_gpu"], "overrides": {"allowed_users": ["bob@*"]}}])
+    form = api.get("/api/v1/pilots/config/?for=glideinwms-frontend").text
+
+    def requests(entry, owner):
+        names = {"job": {"Owner": owner}, "glidein": {"attrs": {"GLIDEIN_Site": "A", "EntryName": entry}}}
+        return eval(elements(form).find("match").get("match_expr"), {}, names)
+
+    assert [requests(*each) for each in [("a_GPU", "bob"), ("a_GPU", "eve"), ("a", "eve")]] == [True, False, True]

@@ -133,3 +133,12 @@ def test_the_command_reads_several_files(db, tmp_path, capsys):
     import_files(files=[str(tmp_path / name) for name in "ab"], vo="", dry_run=False, account=None)
     assert "Entries taken: 2, of 2 sites" in capsys.readouterr().out
     assert Site.objects.count() == 2
+
+
+def test_a_stand_in_is_in_any_class_that_its_pilots_may_be_in_and_keeps_what_a_clause_asks_of_the_job(api):
+    imported(api, entry("a", memory=""))
+    classes = [{"name": "big", "min_memory_mb": 99_000, "overrides": {"job_max_memory_mb": None}}]
+    clause = 'MY.HasCuda && HasCvmfs && TARGET.Project == "dune"'
+    publish(api, change(api, f"sites/{site(api)['id']}", job_max_memory_mb=4000, extra_start=clause, classes=classes))
+    queue = [*jobs(1, 50_000, Project='"dune"'), *jobs(1, 1000, cluster=2, Project='"other"')]
+    assert [verdict for verdict, _ in answers(api, queue, [slot("fixed")])] == ["waiting", "never"]

@@ -115,7 +115,8 @@ def test_provisioners_request_pilots_only_for_jobs_of_those_sizes_and_prefixes()
     constraint = site_forms(policy, 1)["pyglidein-constraint"].splitlines()[-1]
     match = elements(pool_forms([(policy, 1)], 1, ["GLIDEIN_Site"])["glideinwms-frontend"]).find("match")
     by_frontend = [
-        bool(eval(match.get("match_expr"), {"job": job, "glidein": {"attrs": {"GLIDEIN_Site": "A"}}})) for job in queue
+        bool(eval(match.get("match_expr"), {}, {"job": job, "glidein": {"attrs": {"GLIDEIN_Site": "A"}}}))
+        for job in queue
     ]
     assert (
         by_frontend == [generated.job_ad(job, constraint).eval("Requirements") for job in queue] == [True] + [False] * 5

@@ -39,7 +39,7 @@ def test_no_pilot_is_requested_for_a_banned_user():
     assert {attr.get("name") for attr in match.find("job").iter("match_attr")} == {name for job in JOBS for name in job}
     glidein = {"attrs": {"GLIDEIN_Site": "Lake"}}
     assert [n for n, job in enumerate(JOBS) if generated.job_ad(job, constraint).eval("Requirements")] == [0, 5]
-    assert [n for n, job in enumerate(JOBS) if eval(match.get("match_expr"), {"job": job, "glidein": glidein})] == [
+    assert [n for n, job in enumerate(JOBS) if eval(match.get("match_expr"), {}, {"job": job, "glidein": glidein})] == [
         0,
         5,
     ]

@@ -58,7 +58,7 @@ def selected_by_frontend(frontend, entry):
         return {name: values[name.lower()] for name in names if name.lower() in values}
 
     glidein = {"attrs": fetched(entry, "factory")}
-    verdicts = [eval(code, {"job": fetched(job, "job"), "glidein": glidein}) for job in JOBS]
+    verdicts = [eval(code, {}, {"job": fetched(job, "job"), "glidein": glidein}) for job in JOBS]
     assert {type(verdict) for verdict in verdicts} == {bool}
     return {position for position, verdict in enumerate(verdicts) if verdict}
 
