@@ -16,6 +16,7 @@ from tests.bench.waiting import wait_for
 
 REPEATS = 8
 MAX_POLL_SECONDS = 20
+MAX_SHARES = {"record_usage": 0.05}
 MAX_PAGE_MILLISECONDS = 300
 MAX_PREVIEW_MILLISECONDS = 2000
 
@@ -94,6 +95,8 @@ def main() -> None:
             if (poll["slots"], poll["jobs"]) != (options.slots, options.jobs):
                 raise SystemExit(f"The poll stored only part of the pool: {poll}")
             print(f"Poll: {poll['wall']:.1f} s wall, {poll['cpu']:.1f} s CPU; at most {MAX_POLL_SECONDS} s\n")
+            for step, most in MAX_SHARES.items():
+                print(f"{step}: {poll[step]:.2f} s, {poll[step] / poll['wall']:.1%} of the poll; at most {most:.0%}\n")
             print("| Route | First (ms) | Slowest (ms) | Median (ms) | Queries |\n|---|--:|--:|--:|--:|")
             slowest = 0.0
             for route, (url, queries) in survey["routes"].items():
@@ -105,7 +108,10 @@ def main() -> None:
                 )
             preview = time_previews(api, Counter(str(slot["GLIDEIN_Site"]) for slot in slots).most_common(1)[0][0])
     raise SystemExit(
-        poll["wall"] > MAX_POLL_SECONDS or slowest > MAX_PAGE_MILLISECONDS or preview > MAX_PREVIEW_MILLISECONDS
+        any(poll[step] > most * poll["wall"] for step, most in MAX_SHARES.items())
+        or poll["wall"] > MAX_POLL_SECONDS
+        or slowest > MAX_PAGE_MILLISECONDS
+        or preview > MAX_PREVIEW_MILLISECONDS
     )
 
 

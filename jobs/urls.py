@@ -6,7 +6,9 @@ from rest_framework.routers import SimpleRouter
 from jobs.api import queue as queue_api
 from jobs.api.answers import OneJobView, TrialView
 from jobs.api.preview import OwnStartsView, PoolPreviewView, PreviewManyView, PreviewView
-from jobs.views import capacity, fair_share, overview, preview, qos, queue
+from jobs.api.usage import UsageView
+from jobs.api.windows import WindowViewSet
+from jobs.views import capacity, fair_share, overview, preview, qos, queue, usage, windows
 from sites.forms.drafts import MembersForm, SiteForm, TierForm
 from sites.models import Group, Site, Tier
 from sites.urls import PAGES_WITH_HISTORY
@@ -36,6 +38,9 @@ urlpatterns = [
     path("policy/pool/impact/", qos.pool_impact, name="pool-impact"),
     path("jobs/qos/", qos.qos_jobs, name="qos-jobs"),
     path("slots/one/", queue.slot_page, name="slot"),
+    path("sites/windows/new/", windows.window_page, name="new-window"),
+    path("sites/windows/<int:pk>/", windows.window_page, name="window"),
+    path("usage/", usage.usage_page, name="usage"),
     path("capacity/", capacity.capacity_page, name="capacity"),
     path("capacity/fair-share/", fair_share.fair_share_page, name="fair-share"),
     path("capacity/demand/", capacity.demand_fragment, name="demand"),
@@ -46,6 +51,7 @@ urlpatterns = [
 
 router = SimpleRouter()
 router.register("views", queue_api.ViewViewSet, basename="api-view")
+router.register("windows", WindowViewSet, basename="api-window")
 
 api_urlpatterns = [
     *router.urls,
@@ -60,6 +66,7 @@ api_urlpatterns = [
     path("jobs/try/", TrialView.as_view()),
     path("samples/", queue_api.SampleView.as_view(), name="api-samples"),
     path("fair-share/", queue_api.FairShareView.as_view()),
+    path("usage/", UsageView.as_view()),
     path("demand/", queue_api.DemandView.as_view()),
     path("capacity/", queue_api.CapacityView.as_view()),
 ]

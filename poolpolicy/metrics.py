@@ -1,21 +1,24 @@
 """Prometheus metrics. They are read from the database at each scrape, so every web process gives the same ones."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date
 from typing import Any
 
 from django.http import HttpResponse
 from django.utils import timezone
 from prometheus_client import generate_latest
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from jobs.capacity.core_states import core_states
 from jobs.services import results
+from jobs.services.usage_report import usage_report
+from jobs.usage.ledger import AMOUNTS
 from poolpolicy.core.pool.status import current_status
 from poolpolicy.core.publishing.progress import all_targets, progress_of
-from sites.models import Site
+from sites.models import Site, Window
 from sites.nodes.slots import Slots
 from sites.services.polls.current_slots import current_slots
 from sites.services.polls.site_list import managed_lines
@@ -49,6 +52,7 @@ class PoolCollector(Collector):
             yield _cores_by_state(latest)
             yield from _analysis(latest)
             yield from _rollout(current_slots())
+            yield from _usage()
 
 
 def _cores_by_state(latest: results.Results) -> Metric:
@@ -89,6 +93,24 @@ def _rollout(slots: Slots) -> Iterator[Metric]:
     yield _gauge("site_revision", "The published revision.", ("site",), revisions)
     pending = {(line.name,): line.pending for line in lines}
     yield _gauge("site_draft_pending", "1 if the draft differs from what is published.", ("site",), pending)
+
+
+def _usage() -> Iterator[Metric]:
+    rows = list(usage_report(["site"], date(2000, 1, 1)).rows)
+    for amount in AMOUNTS:
+        counter = CounterMetricFamily(f"poolpolicy_{amount}", "As the polls have sampled them.", labels=["site"])
+        for row in rows:
+            counter.add_metric([row["site"]], row[amount])
+        yield counter
+    windows = Window.objects.filter(ends__gt=timezone.now()).select_related("site")
+    budgets = {(str(each.pk), each.site.name, unit): hours for each in windows for unit, *hours in each.budgets}
+    labels = ("window", "site", "unit")
+    yield _gauge(
+        "window_hours_used", "By the jobs that qualify.", labels, {key: used for key, (used, _) in budgets.items()}
+    )
+    yield _gauge(
+        "window_hours_promised", "The budget.", labels, {key: most for key, (_, most) in budgets.items() if most}
+    )
 
 
 def _gauge(name: str, meaning: str, labels: Sequence[str], samples: Mapping[Any, Any]) -> Metric:

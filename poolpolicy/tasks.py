@@ -1,13 +1,17 @@
 """The workers' tasks, which chain the apps together."""
 
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from django.conf import settings
 from django.utils import timezone
 
 from jobs.services.results import analyse_snapshot
+from jobs.services.usage import record_usage
 from poolpolicy.celery import app
 from poolpolicy.core.pool import polling, snapshots
+from poolpolicy.core.pool.models import Snapshot
 from poolpolicy.core.publishing import delivery, holds
 from poolpolicy.core.publishing.header import POOL
 from poolpolicy.core.publishing.progress import is_held_back
@@ -23,6 +27,9 @@ from sites.services.polls.home_domains import learn_home_domains
 from sites.services.polls.inventory import remember_gpus
 from sites.services.polls.readings import ask_daemons, read_what_is_due
 from sites.services.polls.sightings import note_numbers
+from sites.services.windows import end_spent_windows
+
+logger = logging.getLogger(__name__)
 
 
 @app.task(name="poll")
@@ -33,22 +40,55 @@ def poll() -> None:
             reading = read_sample_pool(started) if settings.DEMO else polling.read()
             learn_home_domains(reading)
             if snapshot := polling.store(reading, started):
-                # Before the analysis, so that these do not wait for it or fail with it.
-                note_numbers(current_slots(), snapshots.latest())
-                note_stragglers(current_slots(), snapshots.latest())
-                # The analysis needs the negotiators' constraints, and these daemons are few. Nodes are read apart.
-                read_what_is_due([POOL], _ask)
-                start_on_commit("read_configs")
-                vacating.note_empty_places()
-                if Block.active().exists() or Ceiling.objects.exists():
-                    start_on_commit("tend_blocks")
-                try:
-                    slots = analyse_snapshot(snapshot.token).supply.slots
-                except Exception as error:
-                    polling.note_failed_analysis(error)
-                    raise
-                remember_gpus(slots)
-                restarts.confirm(slots)
+                follow_poll(snapshot)
+
+
+def follow_poll(snapshot: Snapshot) -> None:
+    """A step that fails skips no other. The first failure is raised at the end."""
+    pool, slots, failures = snapshots.latest(), current_slots(), []
+    steps: list[Callable[[], object]] = [
+        # These come before the analysis, so that they do not wait for it.
+        partial(note_numbers, slots, pool),
+        partial(note_stragglers, slots, pool),
+        # The analysis needs the negotiators' constraints, and these daemons are few. Nodes are read apart.
+        partial(read_what_is_due, [POOL], _ask),
+        partial(start_on_commit, "read_configs"),
+        _look_after_blocks,
+        partial(_analyse, snapshot),
+        partial(_count_usage, snapshot),
+        partial(remember_gpus, slots),
+        partial(restarts.confirm, slots),
+    ]
+    for step in steps:
+        try:
+            step()
+        except Exception as error:
+            failures.append(error)
+    for failure in failures[1:]:
+        logger.error("Another step after the poll failed too.", exc_info=failure)
+    if failures:
+        raise failures[0]
+
+
+def _look_after_blocks() -> None:
+    vacating.note_empty_places()
+    if Block.active().exists() or Ceiling.objects.exists():
+        start_on_commit("tend_blocks")
+
+
+def _analyse(snapshot: Snapshot) -> None:
+    try:
+        analyse_snapshot(snapshot.token)
+    except Exception as error:
+        polling.note_failed_analysis(error)
+        raise
+
+
+def _count_usage(snapshot: Snapshot) -> None:
+    if polling.has_every_slot(snapshot):
+        record_usage(current_slots(), snapshots.latest())
+    if not is_held_back() and not holds.awaits_comparison():
+        end_spent_windows()
 
 
 @app.task(name="read_configs")

@@ -17,10 +17,12 @@ from sites.api import restarts as restarts_api
 from sites.api import shared as shared_api
 from sites.api import slots as slots_api
 from sites.api import targets as targets_api
+from sites.api.past_access import AccessView
 from sites.models import Group, Pool, Site, Tier
 from sites.views import (
     blocks,
     changes,
+    dates,
     held,
     history,
     importing,
@@ -67,6 +69,8 @@ urlpatterns = [
     path("sites/<int:pk>/remove/", changes.remove, name="site-remove"),
     path("sites/pending/", changes.pending_page, name="pending"),
     path("sites/pending/review/", changes.review_page, name="pending-review"),
+    path("sites/windows/", dates.window_index, name="windows"),
+    path("sites/<int:pk>/access/", dates.access_page, name="site-access"),
     path("sites/blocks/", blocks.block_page, name="blocks"),
     path("sites/blocks/<int:pk>/lift/", blocks.lift, name="lift"),
     path("policy/pool/rollout/", rollout.pool_rollout_page, name="pool-rollout"),
@@ -125,6 +129,7 @@ api_urlpatterns = [
     path("pending/", changes_api.PendingList.as_view()),
     path("sites/<int:pk>/restart/", restarts_api.RestartView.as_view()),
     path("sites/<int:pk>/restarts/", restarts_api.RestartListView.as_view()),
+    path("sites/<int:pk>/access/", AccessView.as_view()),
     path("pairs/", slots_api.PairList.as_view()),
     path("slots/", slots_api.SlotList.as_view()),
 ]

@@ -9,3 +9,6 @@
     localStorage.setItem("theme", root.dataset.bsTheme);
   });
 })();
+
+// Pages show and read times in the browser's zone.
+document.cookie = `poolpolicy_zone=${encodeURIComponent(Intl.DateTimeFormat().resolvedOptions().timeZone)}; path=/; max-age=31536000; samesite=lax`;

@@ -1,5 +1,7 @@
 """Short ways to put policy and snapshots in the test database."""
 
+from datetime import timedelta
+
 from django.utils import timezone
 
 from jobs.services.results import analyse_snapshot
@@ -34,3 +36,7 @@ def store_poll(slots=(), jobs=(), at=None, **reading):
     tables = {"slots": AdTable.from_ads(slots), "jobs": AdTable.from_ads(jobs)}
     if snapshot := polling.store(PoolReading(**{"collector": "cm"} | tables | reading), at or timezone.now()):
         analyse_snapshot(snapshot.token)
+
+
+def later(hours):
+    return (timezone.now() + timedelta(hours=hours)).replace(microsecond=0).isoformat()

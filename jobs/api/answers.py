@@ -16,11 +16,16 @@ from jobs.why_idle.outcome import Verdict
 from jobs.why_idle.site_answers import RULE_TITLES, SiteAnswer
 from poolpolicy.core.pool.api import FreshnessSerializer
 from poolpolicy.core.web.api import StrictSerializer, refuse_unknown, validated
+from poolpolicy.core.web.dates import OffsetDateTimeField
 
 
 class OneJobQuery(StrictSerializer):
     schedd = serializers.CharField()
     job_id = serializers.CharField(help_text="12.0, or 12 for a cluster's oldest job.")
+
+
+class AtQuery(StrictSerializer):
+    at = OffsetDateTimeField(required=False, help_text="As at that time, with its windows and blocks.")
 
 
 class SiteAnswerSerializer(serializers.Serializer):
@@ -65,11 +70,14 @@ class TrialView(APIView):
     def get(self, request: Request) -> Response:
         """The same answer, for a job that has not been submitted. `request_NAME` asks for a custom resource."""
         latest = results.latest()
-        form = TrialForm(request.query_params, latest.analysis.supply)
+        at = validated(AtQuery, {name: text for name, text in request.query_params.items() if name == "at" and text})
+        form = TrialForm(
+            {name: text for name, text in request.query_params.items() if name != "at"}, latest.analysis.supply
+        )
         refuse_unknown(request.query_params, form.fields, list(form.fields))
         if not form.is_valid():
             raise ValidationError(form.errors.as_data())
-        return _response(try_job(latest, **form.cleaned_data), latest)
+        return _response(try_job(latest, **form.cleaned_data | at), latest)
 
 
 def _response(answer: Answer, latest: results.Results) -> Response:

@@ -1,5 +1,6 @@
 """REST routes that preview drafts."""
 
+from datetime import datetime
 from typing import Any
 
 from django.shortcuts import get_object_or_404
@@ -9,6 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from jobs.api.answers import AtQuery
 from jobs.api.queue import freshness
 from jobs.preview.impact import JobName
 from jobs.preview.qos import classify
@@ -71,7 +73,7 @@ class RollbackQuery(StrictSerializer):
     )
 
 
-class PreviewQuery(RollbackQuery):
+class PreviewQuery(RollbackQuery, AtQuery):
     without_own_start = serializers.BooleanField(default=False, help_text="As if the nodes' own START were deleted.")
 
 
@@ -83,7 +85,7 @@ class PreviewView(APIView):
         """The draft against what is published. For a tier or group: its own change, in each published policy."""
         draft, query = get_object_or_404(self.model, pk=pk), validated(PreviewQuery, request.query_params)
         review = review_of_rollback(draft, query["revision"]) if "revision" in query else review_of(draft)
-        return _reply(review, without_own_start=query["without_own_start"])
+        return preview_reply(review, without_own_start=query["without_own_start"], at=query.get("at"))
 
 
 class PreviewManyView(APIView):
@@ -92,15 +94,15 @@ class PreviewManyView(APIView):
     @extend_schema(request=ChoiceSerializer, responses=PreviewSerializer)
     def post(self, request: Request) -> Response:
         """The whole drafts of these sites together, with one digest."""
-        return _reply(review_of_drafts(**validated(ChoiceSerializer, request.data)))
+        return preview_reply(review_of_drafts(**validated(ChoiceSerializer, request.data)))
 
 
-def _reply(review: Review, *, without_own_start: bool = False) -> Response:
+def preview_reply(review: Review, *, without_own_start: bool = False, at: datetime | None = None) -> Response:
     sites, advice = review.proposal.sites, review.advice
     impossible = [text for site, policy in sites for _, text in impossibilities(site, policy)]
     data = {
         "pending": review.pending,
-        "impact": impact_on_queue(sites, without_own_start=without_own_start),
+        "impact": impact_on_queue(sites, without_own_start=without_own_start, at=at),
         "warnings": advice.warnings,
         "obstacles": impossible + advice.obstacles,
         "new_obstacles": impossible + advice.new_obstacles,

@@ -18,6 +18,7 @@ from jobs.matching.supply import STANDARD_RESOURCES
 from poolpolicy.core.condor.ads.table import Mask, Rows
 from poolpolicy.core.condor.matching import bitsets
 from sites.policy import stamps
+from sites.policy.clock import UNSTATED_SECONDS
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,12 @@ def demand_of(analysis: Analysis, matches: Matches, shapes: Rows, placement: Pla
     chosen = like_next_pilots(supply.slots) & (True if slots is None else slots)
     next_pilots = bitsets.of(chosen[supply.rows]) & supply.potential
     next_pilots &= ~bitsets.of(supply.ads.has(stamps.PAUSED))
-    lasts = {seconds: bitsets.of(supply.time_left >= seconds) for seconds in set(analysis.fit.runtimes.tolist())}
+    # A pilot that runs now does not drain for a downtime, and the next one will.
+    until_down = np.nan_to_num(supply.ads.numbers(stamps.DRAINS_AT) - supply.now, nan=np.inf)
+    lasts = {
+        seconds: bitsets.of((supply.time_left >= seconds) & (until_down > (seconds or UNSTATED_SECONDS)))
+        for seconds in set(analysis.fit.runtimes.tolist())
+    }
     sizes = np.array([supply.amount(name) for name in STANDARD_RESOURCES])
     # Where an entry does not state its memory or disk, its cores alone say how many jobs a pilot holds.
     sizes[:2][(sizes[:2] == 0) & supply.ads.has(stamps.STAND_IN)] = 2**53

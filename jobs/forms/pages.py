@@ -10,6 +10,7 @@ from jobs.models.view import View, validate_constraint
 from jobs.services.trial import parse_attributes
 from jobs.why_idle.outcome import Verdict
 from poolpolicy.core.publishing.forms import form_of
+from poolpolicy.core.web.dates import DatedForm, MomentField
 from poolpolicy.core.web.fields import MegabytesField, MinutesField, choices_of
 from sites.forms.drafts import offer_classes
 from sites.names import NameCheck
@@ -51,13 +52,14 @@ class NameFilter(forms.Form):
 ViewForm = form_of(View)
 
 
-class TrialForm(forms.Form):
+class TrialForm(DatedForm):
     user = forms.CharField(validators=[NameCheck("account")])
     cpus = forms.IntegerField(label="Cores", initial=1, min_value=1, max_value=10**6)
     memory_mb = MegabytesField(label="Memory", initial=2048, min_value=1)
     disk_mb = MegabytesField(label="Disk", initial=1024, min_value=1)
     gpus = forms.IntegerField(label="GPUs", required=False, min_value=0, max_value=10**6)
     minutes = MinutesField(label="Run time", required=False, help_text="Such as 90m or 48h.")
+    at = MomentField(required=False, label="As at", help_text="Left empty, now.")
     requirements = forms.CharField(required=False, validators=[validate_constraint])
     attributes = forms.CharField(
         required=False,

@@ -20,6 +20,7 @@ from poolpolicy.core.condor.matching.closure import CLOCK
 from poolpolicy.core.condor.matching.prepared import Pair, PreparedClauses
 from poolpolicy.core.condor.matching.reach import Reach
 from poolpolicy.core.condor.matching.side import Side, joint
+from sites.policy import stamps
 
 # A few seconds' worth. Past it, only a few moments are tried, and the time is not given.
 MAX_EVALUATIONS = 100_000
@@ -53,8 +54,8 @@ class Later:
 
     def is_timed(self, clause: Clause) -> bool:
         """A pilot's life and a block are left out, since a renewed slot has the one ahead and the other behind it."""
-        names = self._reach.of(clause.text)
-        return bool(names & _CLOCKS) and not names & LIFE_NAMES and not rule_of(clause)
+        names, rule = self._reach.of(clause.text), rule_of(clause)
+        return bool(names & _CLOCKS) and not names & LIFE_NAMES and (not rule or stamps.is_dated(rule))
 
     def lasting(self, shape: int, refusals: list[Refusal]) -> list[Refusal]:
         """Returns the refusals without the slots on which they pass by themselves."""

@@ -56,6 +56,14 @@ def renewed(ads: AdTable, rows: Rows, now: int) -> AdTable:
     return ads.with_columns(column for column in columns if column.name in ads)
 
 
+def moved_in_time(ads: AdTable, seconds: int) -> AdTable:
+    """A copy in which each slot is as old, and has as much life left, that many seconds later."""
+    rows, minutes = np.arange(len(ads)), ads.numbers("ClockMin") + seconds // 60
+    moved = {name: ads.numbers(name) + seconds for name in (RETIRE, DIE, "DaemonStartTime", "MyCurrentTime")}
+    moved |= {"ClockMin": minutes % 1440, "ClockDay": (ads.numbers("ClockDay") + minutes // 1440) % 7}
+    return ads.with_columns(_replaced(ads.column(name), rows, values) for name, values in moved.items() if name in ads)
+
+
 def _reopened(ads: AdTable, rows: Rows, draining: Rows) -> Column:
     """A startd advertises false for its Requirements while it drains or preempts, and no START while it shuts down."""
     closed = rows[ads.numbers("Requirements")[rows] == 0]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from jobs.analysis import Analysis, analyse
 from jobs.matching.matches import match_queue
 from jobs.matching.queue import Queue
+from jobs.services.as_at import pool_at
 from jobs.services.results import Results
 from jobs.services.trial import trial_ad
 from jobs.why_idle.outcome import Outcome, Verdict
@@ -35,9 +37,11 @@ def answer_for(analysis: Analysis, judge: Judge, row: int) -> Answer:
     return Answer(outcome, smallest_changes(judge, shape), site_answers(judge, shape))
 
 
-def try_job(results: Results, **request: Any) -> Answer:
+def try_job(results: Results, at: datetime | None = None, **request: Any) -> Answer:
     queue = Queue(AdTable.from_ads([trial_ad(domain=domain_of(results, request["user"]), **request)]))
-    analysis, matches = analyse(queue, results.analysis.supply, results.negotiation)
+    analysis, matches = analyse(
+        queue, *(pool_at(results, at) if at else (results.analysis.supply, results.negotiation))
+    )
     return answer_for(analysis, Judge(matches), 0)
 
 

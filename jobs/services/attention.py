@@ -108,7 +108,8 @@ def _pool_files() -> Iterator[Concern]:
 
 
 def _blocks() -> Iterator[Concern]:
-    shown = [not gap for gap in enforcement_of(list(Block.active())).values()]
+    gaps = enforcement_of(active := list(Block.active()))
+    shown = [not gaps[block.pk] for block in active if gaps[block.pk] or not block.is_upcoming]
     for block in Block.active().filter(user="").exclude(trouble="")[:_SHOWN_OF_A_KIND]:
         yield Concern("warn", f"The block {block} could not vacate every job.", "See why", reverse("blocks"))
     if not Block.active().exclude(max_cores=None).exists() and (left := Ceiling.objects.first()):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 import numpy as np
 
@@ -53,7 +54,10 @@ def own_starts(site: Site) -> OwnStarts:
     return OwnStarts(found, sum(map(len, alike.values())))
 
 
-def impact_on_queue(affected: Affected, *, without_own_start: bool = False) -> Impact | None:
+def impact_on_queue(
+    affected: Affected, *, without_own_start: bool = False, at: datetime | None = None
+) -> Impact | None:
+    """With `at`, each site has the tiers and blocks of that time, both before and after."""
     if not affected:
         return None
     latest, known = results.latest(), directory()
@@ -61,6 +65,12 @@ def impact_on_queue(affected: Affected, *, without_own_start: bool = False) -> I
     typed = {site.pk: site for site, _ in affected}
     published = all_published(site.key for site, _ in affected)
     before = {site.pk: published[site.key].policy for site, _ in affected if site.key in published}
+    if at:
+        time = at.timestamp() + latest.pool.clock_gap
+        before, affected = (
+            {pk: policy.at(time) for pk, policy in before.items()},
+            [(s, p.at(time)) for s, p in affected],
+        )
     names = {pk: site.name for pk, site in typed.items()}
     slots = latest.slots(_changed(known, names, {pk: site.hosts for pk, site in typed.items()}))
     covered = latest.slots(_changed(known, names, {pk: policy.hosts for pk, policy in before.items()})).site
@@ -77,7 +87,7 @@ def impact_on_queue(affected: Affected, *, without_own_start: bool = False) -> I
     ]
     return impact_of(
         changes,
-        with_own_rounding(with_blocks(slots, latest.pool), all_readings()),
+        with_own_rounding(with_blocks(slots, latest.pool, at), all_readings()),
         latest.analysis,
         latest.matches,
         latest.negotiation,

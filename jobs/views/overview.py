@@ -2,6 +2,7 @@
 
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils import timezone
 
 from jobs.capacity.core_states import STATE_TITLES, core_states
 from jobs.services import results
@@ -49,7 +50,11 @@ def user_page(request: HttpRequest) -> HttpResponse:
     analysis, user = latest.analysis, user_called(latest, name)
     sites = list(Site.objects.all())
     published = all_published(site.key for site in sites)
-    pauses = {block.site_id: f"The site is {block.sentence}." for block in Block.active().filter(machine="", user="")}
+    pauses = {
+        block.site_id: f"The site is {block.sentence}."
+        for block in Block.active().filter(machine="", user="")
+        if not block.is_upcoming
+    }
     blocks = [block for block in Block.active().exclude(user="") if Who.of(block.user).holds(user)]
     ban = next((f"This user is {block.sentence}." for block in blocks if not block.max_cores), "")
     groups, own_starts = analysis.groups(analysis.select(owner=name)), own_starts_for(latest, user)
@@ -61,7 +66,12 @@ def user_page(request: HttpRequest) -> HttpResponse:
         "sites": [
             (
                 site,
-                standing(published[site.key].policy, user, ban or pauses.get(site.pk, ""), own_starts.get(site.name)),
+                standing(
+                    published[site.key].policy.at(timezone.now().timestamp()),
+                    user,
+                    ban or pauses.get(site.pk, ""),
+                    own_starts.get(site.name),
+                ),
             )
             for site in sites
             if site.key in published

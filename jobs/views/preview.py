@@ -11,11 +11,16 @@ from jobs.preview.qos import classify
 from jobs.services import results
 from jobs.services.previews import impact_on_queue, own_starts
 from poolpolicy.core.publishing.forms import DraftForm
+from poolpolicy.core.web.dates import DatedForm, MomentField
 from sites.forms.drafts import ChoiceForm
 from sites.models import Pool, Site
 from sites.services.polls.current_slots import current_slots
 from sites.services.polls.site_list import rollout_of
 from sites.services.previews.proposals import Proposal, of_drafts, of_rollback, proposal_of
+
+
+class AsAtForm(DatedForm):
+    at = MomentField(required=False, label="As at", help_text="Left empty, at any time from now on.")
 
 
 @require_POST
@@ -44,8 +49,11 @@ def impact_of_rollback(request: HttpRequest, number: int, model: Any, pk: int = 
 
 
 def _impact(request: HttpRequest, proposal: Proposal, *, has_own: bool = False, without: bool = False) -> HttpResponse:
+    as_at = AsAtForm(request.POST)
+    at = as_at.cleaned_data["at"] if as_at.is_valid() else None
     context = {
-        "impact": impact_on_queue(proposal.sites, without_own_start=without),
+        "impact": impact_on_queue(proposal.sites, without_own_start=without, at=at),
+        "as_at": as_at if request.POST and any(policy.windows for _, policy in proposal.sites) else None,
         "has_own": has_own,
         "without": without,
     }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from jobs.matching.away import LAST_SEEN
+from jobs.matching.causes import rule_of
 from jobs.matching.later import UNKNOWN_TIME
 from jobs.matching.renewal import AT_REST, HEALTH_CHECKS
 from jobs.matching.supply import STANDARD_RESOURCES
@@ -13,7 +14,9 @@ from jobs.why_idle.outcome import Reason
 from jobs.why_idle.wording import Wording
 from poolpolicy.core.condor.matching import bitsets
 from poolpolicy.core.units import count, listed
+from sites.policy import stamps
 from sites.policy.classes import ENTRY_NAME
+from sites.rules.block import DRAIN_RULE
 
 # A reason, a headline and a message.
 Wait = tuple[Reason, str, str]
@@ -117,6 +120,15 @@ class Waiting:
             )
             return Reason.DEFERRED, "Waits for its deferral time", message
         clause, place = quoted(timed.clause.text), self.wording.place(timed.slots & matches)
+        if rule := rule_of(timed.clause):
+            reason = Reason.DOWNTIME if rule == DRAIN_RULE.attribute.lower() else Reason.WINDOW
+            sentence = self.supply.ads.strings(rule + stamps.SENTENCE_SUFFIX)[bitsets.first(timed.slots & matches)]
+            message = f"{place} refuses it for now: {sentence}. {self._fits(matches)} {when}, and waits until then."
+            return (
+                reason,
+                f"Waits for a {'window' if reason == Reason.WINDOW else 'downtime to end'} at {place}",
+                message,
+            )
         whose = "Its requirement" if timed.of_job else f"At {place}, the START clause"
         message = f"{whose} `{clause}` depends on the time. {self._fits(matches)} {when}, and waits until then."
         return Reason.CLOCK, f"Waits for the time when {clause}", message

@@ -2,6 +2,7 @@
 
 import math
 import re
+from datetime import UTC, datetime
 
 _SIZE = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,6})?) *(?:([kmgt])(?:i?b)?)?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[0-9]{1,3}(?:,[0-9]{3})+(?![0-9,]).*")
@@ -13,7 +14,7 @@ _MINUTES = {"w": 7 * 24 * 60, "d": 24 * 60, "h": 60, "m": 1}
 
 def parse_megabytes(text: str) -> int:
     """`4GB`, `4 gb`, `4096` or `4,096 MB`. As in HTCondor, a GB is 1,024 MB."""
-    match = _SIZE.fullmatch(_without_thousands(text))
+    match = _SIZE.fullmatch(without_thousands(text))
     if not match:
         raise ValueError(f"“{text[:40]}” is not a size. Write it like 4GB or 4096 (MB).")
     return math.ceil(float(match[1]) * _MEGABYTES[(match[2] or "m").lower()])
@@ -21,7 +22,7 @@ def parse_megabytes(text: str) -> int:
 
 def parse_minutes(text: str) -> int:
     """`90`, `48h`, `1d 12h`, `7 days` or Slurm's `2-00:00:00`."""
-    cleaned = _without_thousands(text).lower()
+    cleaned = without_thousands(text).lower()
     if re.fullmatch("[0-9]{1,9}", cleaned):
         return int(cleaned)
     if clock := _CLOCK.fullmatch(cleaned):
@@ -55,7 +56,7 @@ def count(number: float, noun: str) -> str:
     return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
 
 
-def _without_thousands(text: str) -> str:
+def without_thousands(text: str) -> str:
     text = text.strip()
     return text.replace(",", "") if _THOUSANDS.fullmatch(text) else text
 
@@ -64,3 +65,8 @@ def listed(names: list[str], most: int = 3) -> str:
     if len(names) > most:
         return f"{', '.join(names[: most - 1])} and {len(names) - most + 1:,} more"
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def utc(epoch: float) -> str:
+    """Seconds are shown only where there are any."""
+    return f"{datetime.fromtimestamp(epoch, UTC):%Y-%m-%d %H:%M:%S}".removesuffix(":00") + " UTC"

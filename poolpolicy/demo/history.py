@@ -6,7 +6,9 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from jobs.models import Sample
+from jobs.models import Sample, UsagePeriod
+from jobs.services.usage import add_to_period
+from jobs.usage.ledger import Ledger
 
 
 def invent_history(figures: dict[str, int]) -> None:
@@ -33,3 +35,13 @@ def invent_history(figures: dict[str, int]) -> None:
         return Sample(time=now - timedelta(minutes=minutes_ago), figures=varied, hourly=minutes_ago % 60 == 0)
 
     Sample.objects.bulk_create(map(sample, [*range(10, 1440, 10), *range(1440, 31 * 1440, 60)]))
+
+
+def invent_usage(hourly: Ledger) -> None:
+    """Ten weeks of days that are like this hour, with one on which the server was down."""
+    today, rng = timezone.now().date(), random.Random(1)
+    for back in range(70, 0, -1):
+        day, seen = today - timedelta(days=back), 0.4 if back == 9 else 1
+        load = rng.uniform(0.85, 1) * (0.8 if day.weekday() > 4 else 1)
+        ledger = Ledger(hourly.keys, hourly.hours * [load, load, 1] * 24 * seen)
+        add_to_period(UsagePeriod(first=day, last=day), [ledger], 86400 * seen)

@@ -10,6 +10,7 @@ from rest_framework.response import Response
 from poolpolicy.core.accounts.access import signed_in_user
 from poolpolicy.core.pool.api import PoolPagination
 from poolpolicy.core.web.api import StrictSerializer, validated
+from poolpolicy.core.web.dates import OffsetDateTimeField
 from sites.api.changes import SiteIdField
 from sites.models import Block
 from sites.models.remit import require_some_blocking
@@ -29,8 +30,14 @@ class BlockSerializer(StrictSerializer):
         required=False, allow_null=True, min_value=0, max_value=MAX_MINUTES, help_text="Null evicts nothing."
     )
     reason = serializers.CharField()
+    starts = OffsetDateTimeField(required=False, help_text="Now by default. A later time makes it a downtime.")
+    drain = serializers.BooleanField(
+        required=False, help_text="Until it starts, take only jobs that will have finished. True by default."
+    )
     expires = serializers.DateTimeField(required=False)
-    minutes = serializers.IntegerField(required=False, write_only=True, min_value=1, help_text="In place of expires.")
+    minutes = serializers.IntegerField(
+        required=False, write_only=True, min_value=1, help_text="From its start, in place of expires."
+    )
     author = serializers.CharField(read_only=True)
     enforced = serializers.SerializerMethodField(
         help_text="Whether the pool shows something that stops new jobs there."
@@ -54,10 +61,14 @@ class BlockSerializer(StrictSerializer):
         return {block.pk: users_on(rows) for block, rows in zip(self.shown, running_under(self.shown), strict=True)}
 
     def get_enforced(self, block: Block) -> bool:
-        return self.gaps.get(block.pk) == ""
+        return self.gaps.get(block.pk) == "" and not block.is_upcoming
 
     def get_detail(self, block: Block) -> str:
-        return self.gaps.get(block.pk) or block.trouble
+        return (
+            self.gaps.get(block.pk)
+            or block.trouble
+            or "The pool has it, and it starts later." * (block.is_upcoming and bool(block.pk))
+        )
 
     def get_running_jobs(self, block: Block) -> int:
         return sum(self.users[block.pk].values())

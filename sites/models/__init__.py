@@ -11,6 +11,7 @@ from sites.models.restart import Restart
 from sites.models.shared import SharedVersion
 from sites.models.site import Site
 from sites.models.tier import Tier
+from sites.models.window import Window
 
 __all__ = [
     "AcceptedObstacles",
@@ -29,4 +30,5 @@ __all__ = [
     "SharedVersion",
     "Site",
     "Tier",
+    "Window",
 ]

@@ -24,6 +24,9 @@ class Block(models.Model):
     reason = models.TextField()
     author = models.CharField(max_length=200)
     created = models.DateTimeField(default=timezone.now)
+    # Set for a downtime, which was made ahead of its start.
+    later = models.DateTimeField(null=True, blank=True)
+    drain = models.BooleanField(default=True)
     expires = models.DateTimeField()
     # The first revision of the pool's files that holds it.
     pool_revision = models.PositiveIntegerField(default=0)
@@ -66,16 +69,26 @@ class Block(models.Model):
         return self.Kind.MACHINE if self.machine else self.Kind.SITE
 
     @property
+    def starts(self) -> datetime:
+        return self.later or self.created
+
+    @property
+    def is_upcoming(self) -> bool:
+        return self.later is not None and self.later > timezone.now()
+
+    def covers_time(self, time: datetime) -> bool:
+        return self.starts <= time < self.expires
+
+    @property
     def vacates_at(self) -> datetime | None:
-        return (
-            None if self.vacate_after_minutes is None else self.created + timedelta(minutes=self.vacate_after_minutes)
-        )
+        return None if self.vacate_after_minutes is None else self.starts + timedelta(minutes=self.vacate_after_minutes)
 
     @property
     def sentence(self) -> str:
         capped = f"capped at {count(self.max_cores or 0, 'core')}"
         state = {"machine": "blocked", "site": "paused", "ban": "banned", "cap": capped}[self.kind]
-        return f"{state} by {self.author} until {self.expires:%Y-%m-%d %H:%M} UTC ({self.reason[:200]})"
+        since = f" from {self.later:%Y-%m-%d %H:%M} UTC" if self.later else ""
+        return f"{state} by {self.author}{since} until {self.expires:%Y-%m-%d %H:%M} UTC ({self.reason[:200]})"
 
 
 class Ceiling(models.Model):

@@ -20,7 +20,7 @@ class Pool(Draft):
 
     noun = "pool"
     # Those that a revision of the pool holds. The home domains are published as part of each user list.
-    published_fields = ("early_preemption", "reservation_minutes", "qos_mode", "default_minutes")
+    published_fields = ("early_preemption", "reservation_minutes", "qos_mode", "default_minutes", "stamps_in_history")
     data_fields = (*published_fields, "home_domains")
 
     early_preemption = models.BooleanField(
@@ -42,6 +42,11 @@ class Pool(Draft):
         help_text="It picks the class of such a job. On HTCondor the job may then run up to that class's maximum.",
     )
 
+    stamps_in_history = models.BooleanField(
+        "put each job's site, class and tier in its history",
+        default=False,
+        help_text="As MachineAttrPoolPolicyTier0 and so on, where condor_history and condor_adstash find them.",
+    )
     home_domains = NamesField(
         kind="domain",
         limit=MAX_HOME_DOMAINS,

@@ -62,8 +62,8 @@ def require_sites(actor: User, sites: Iterable[Any]) -> None:
 def require_published_users(actor: User, shared: Shared) -> None:
     """Refuses unless the actor may edit everything whose published policy has the tier or group."""
     if remit_of(actor) is not None:
-        users = Sharing().users_of(shared)
-        require_sites(actor, [user.site for user in users if user.site])
+        users = (sharing := Sharing()).users_of(shared)
+        require_sites(actor, [user.site for user in (*users, *sharing.windows_using(shared)) if user.site])
         if not all(user.site for user in users):
             require_whole_pool(actor)
 

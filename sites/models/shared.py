@@ -18,6 +18,7 @@ from sites.policy.codec import from_data
 from sites.policy.effects import Fields
 from sites.policy.pool import PoolPolicy
 from sites.policy.site import SitePolicy
+from sites.policy.who import GROUP_PREFIX
 
 # Among a revision's facts: the drafts of groups and tiers that went out with it, ahead of their own versions.
 CARRIED = "carried"
@@ -94,9 +95,12 @@ class Sharing:
     def in_force(self) -> dict[str, InForce]:
         sites = {site.key: site for site in apps.get_model("supply", "Site").objects.select_related("tier")}
         newest = revisions.latest_of([*sites, POOL])
-        kinds: dict[bool, Any] = {True: PoolPolicy, False: SitePolicy}
         return {
-            key: InForce(sites.get(key), from_data(found.policy, kinds[key == POOL]), found.facts)
+            key: InForce(
+                sites.get(key),
+                from_data(found.policy, PoolPolicy) if key == POOL else from_data(found.policy, SitePolicy).undated,
+                found.facts,
+            )
             for key in (*sites, POOL)
             if (found := newest.get(key)) and not found.policy.get("released")
         }
@@ -114,6 +118,21 @@ class Sharing:
 
     def users_of(self, shared: Shared) -> list[InForce]:
         return [user for user in self.in_force.values() if shared.is_in(user.policy, self.last_sent(shared, user))]
+
+    def windows_using(self, shared: Shared) -> list[Any]:
+        """Returns the coming and active windows that have the tier, or a tier that is published with the group."""
+
+        def has_it(tier: Shared) -> bool:
+            users = (self.last_sent(tier) or {}).get("users") or ()
+            return tier.shared_key == shared.shared_key or (
+                shared.noun == "group" and f"{GROUP_PREFIX}{shared}" in users
+            )
+
+        return [window for window in self._windows if has_it(window.tier)]
+
+    @cached_property
+    def _windows(self) -> list[Any]:
+        return list(apps.get_model("supply", "Window").live().exclude(tier=None))
 
     def baselines(self, shared: Shared) -> list[Fields]:
         """Returns its published version, and each draft of it that a policy has been sent since."""

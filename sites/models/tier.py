@@ -125,7 +125,7 @@ class Tier(WithUserLists, Shared):
     def check_delete(self) -> None:
         drafts, published = [f"site {site}" for site in self.drafted_in()], Sharing().users_of(self)
         users = drafts + [f"{user.title} as published" for user in published if user.title not in drafts]
-        refuse_in_use("name", f"Tier {self}", users)
+        refuse_in_use("name", f"Tier {self}", users + [f"the window {each}" for each in Sharing().windows_using(self)])
         if self.name == DEFAULT_TIER:
             raise ValidationError({"name": "New sites start in this tier, so it cannot be deleted."})
 

@@ -13,6 +13,7 @@ from sites.nodes.slots import Slots
 from sites.policy import stamps
 from sites.policy.classes import class_expression
 from sites.policy.published import Published
+from sites.render.preference import preference_stamps
 from sites.render.start import IS_EXEMPT, on_a_node
 from sites.rules.kinds import access_rules, site_rules
 
@@ -47,7 +48,7 @@ def drift_of(slots: Slots, rows: Rows, published: Published) -> list[tuple[str, 
         drift.append(
             (f"Its {stamps.CLASS} is not ours.", is_fixed & ~_is_one_of(ads, stamps.CLASS, class_expression(policy)))
         )
-    if preferring := [name for name, each in policy.by_class.items() if each.tier.mode == "preferred"]:
+    if preferring := [name for name, each in policy.by_class.items() if preference_stamps(each)]:
         mentions = _holds(
             ads, "Rank", lambda rank: ("my", stamps.PREFERRED.lower()) in map(syntax.reference, syntax.walk(rank))
         )

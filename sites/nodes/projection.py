@@ -19,6 +19,7 @@ from sites.render.node_file import stamps_of
 from sites.render.start import rule_attributes, start_with
 from sites.rules.block import BLOCK_RULE
 from sites.rules.kinds import site_rules
+from sites.rules.rule import Rule
 
 _NO_GPUS = {"GPUs": "0", "TotalSlotGPUs": "0", "TotalGPUs": "0", "AvailableGPUs": "{}"}
 _EMPTY = {"State": '"Unclaimed"', "Activity": '"Idle"', "Requirements": "START && (WithinResourceLimits)"}
@@ -44,6 +45,13 @@ def under_blocks(ads: AdTable) -> AdTable:
         return ads
     start = ads.column("Start").rewritten(rows, lambda text: start_with(text or "true", [BLOCK_RULE]))
     return ads.with_values(rows, {BLOCK_RULE.attribute: "false"}).with_columns([start])
+
+
+def under_rule(ads: AdTable, rows: Rows, rule: Rule) -> AdTable:
+    """The same slots, of which these have the rule on top of any that they have under its name."""
+    start = ads.column("Start").rewritten(rows, lambda text: start_with(text or "true", [rule]))
+    both = ads.column(rule.attribute).rewritten(rows, lambda text: f"({text or 'true'}) && ({rule.expression})")
+    return ads.with_columns([start, both])
 
 
 def own_start(start: str) -> str:

@@ -6,6 +6,7 @@ import json
 import cattrs
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
+from sites.policy.site import SitePolicy
 from sites.policy.who import EVERYONE, Who
 
 
@@ -29,6 +30,7 @@ _without_defaults = _converter(omit_if_default=True)
 
 
 def content_digest(policy: object) -> str:
+    policy = policy.undated if isinstance(policy, SitePolicy) else policy
     return digest_of_text(json.dumps(_without_defaults.unstructure(policy), sort_keys=True))
 
 

@@ -114,7 +114,7 @@ def _site_values(policy: SitePolicy) -> Fields:
     own = {
         each.name: getattr(policy, each.name)
         for each in fields(policy)
-        if each.name not in ("key", "released", CLASSES)
+        if each.name not in ("key", "released", "windows", CLASSES)
     }
     layout = {field: value for field, value in vars(policy.layout).items() if field != "kind"}
     return own | layout | {"tier": policy.tier.name, "layout": policy.layout.kind}

@@ -16,7 +16,7 @@ _STRING_LITERAL = "^[^ !#-~][ !#-~]*[^ !#-~](?!.)"
 _NUMBER_LITERAL = "^[0-9.]+(E[+-][0-9]+)?(?!.)"
 # Only the collector's copy of a slot ad has LastHeardFrom, so this never holds for the negotiator.
 # A slot that has run a job under its claim has entered another activity since.
-_JUST_CLAIMED = (
+JUST_CLAIMED = (
     'MY.LastHeardFrom =?= undefined && MY.State =?= "Claimed" && '
     "MY.EnteredCurrentActivity =?= MY.EnteredCurrentState && (time() - MY.EnteredCurrentState < 10) =?= true"
 )
@@ -44,7 +44,7 @@ def is_positive(name: str) -> str:
 
 def once_for_each_claim(test: str) -> str:
     """For a test that must take expressions. The job that has just claimed a slot is not asked again."""
-    return f"({test}) =?= true || ({_JUST_CLAIMED})"
+    return f"({test}) =?= true || ({JUST_CLAIMED})"
 
 
 def on_the_job_alone(test: str) -> str:

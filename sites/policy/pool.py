@@ -28,6 +28,7 @@ class PoolPolicy:
     default_minutes: int = 60
     qos_mode: str = "report"
     classes: tuple[QosPolicy, ...] = ()
+    stamps_in_history: bool = False
 
 
 @dataclass(frozen=True)

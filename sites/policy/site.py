@@ -9,9 +9,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from poolpolicy.core.units import count, size
+from poolpolicy.core.units import count, size, utc
 from sites.policy.identities import is_set_by_schedd
-from sites.policy.who import DENIES, EVERYONE, NOBODY, Who
+from sites.policy.who import DENIES, EVERYONE, LAID_OVER, NOBODY, Who
 
 SIZE_FIELDS = ("job_min_cpus", "job_max_cpus", "job_min_memory_mb", "job_max_memory_mb", "job_max_minutes")
 # The fields of a draft that cut a node into slots, and so are settled when the node reads its config.
@@ -57,6 +57,21 @@ class TierPolicy:
 
 
 @dataclass(frozen=True)
+class WindowPolicy:
+    """Another tier from one epoch time of the pool's clock up to another. With no class, it is for every node."""
+
+    number: int
+    starts: int
+    ends: int
+    tier: TierPolicy
+    node_class: str = ""
+
+    @property
+    def span(self) -> str:
+        return f"from {utc(self.starts)} until {utc(self.ends)}"
+
+
+@dataclass(frozen=True)
 class LayoutPolicy:
     """A size of None is what each node's own config lends."""
 
@@ -92,12 +107,52 @@ class SitePolicy:
     default_minutes: int | None = None
     extra_start: str = ""
     classes: tuple[NodeClass, ...] = ()
+    # In order of time. They are laid over the policy whenever it is rendered, and are no part of a draft or a digest.
+    windows: tuple[WindowPolicy, ...] = field(default=(), metadata=LAID_OVER)
 
     @cached_property
     def by_class(self) -> dict[str, SitePolicy]:
         """The policy that holds in each class, and last, under "", on the nodes that are in none."""
         own = replace(self, classes=())
-        return {each.name: each.laid_over(own) for each in self.classes} | {"": own}
+        variants = {each.name: each.laid_over(own) for each in self.classes} | {"": own}
+        return {
+            name: replace(
+                each, windows=tuple(replace(w, node_class="") for w in self.windows if w.node_class in ("", name))
+            )
+            for name, each in variants.items()
+        }
+
+    @property
+    def undated(self) -> SitePolicy:
+        return replace(self, windows=()) if self.windows else self
+
+    def at(self, time: float) -> SitePolicy:
+        """Returns the policy without windows that holds at that time."""
+        policy = self.undated
+        for window in self.windows:
+            if window.starts <= time < window.ends:
+                policy = policy._during(window)
+        return policy
+
+    def _during(self, window: WindowPolicy) -> SitePolicy:
+        if not window.node_class:
+            return self.with_tiers(lambda _: window.tier)
+        classes = tuple(
+            replace(
+                each,
+                overridden=tuple(dict.fromkeys(("tier", *each.overridden))),
+                values=replace(each.values, tier=window.tier),
+            )
+            if each.name == window.node_class
+            else each
+            for each in self.classes
+        )
+        return replace(self, classes=classes)
+
+    @property
+    def all_tiers(self) -> list[TierPolicy]:
+        """Each that holds on any node at any time."""
+        return [*self.tiers.values(), *(window.tier for window in self.windows)]
 
     @property
     def tiers(self) -> dict[str, TierPolicy]:

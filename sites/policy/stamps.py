@@ -24,6 +24,8 @@ MEMORY = "PoolPolicyDetectedMemory"
 # Set by the analysis on blocked slots: the block's sentence, and whether it is for the whole site.
 BLOCKED = "PoolPolicyBlocked"
 PAUSED = "PoolPolicyPaused"
+# Set by the analysis on the slots that a downtime will cover: when the first one starts.
+DRAINS_AT = "PoolPolicyDrainsAt"
 # The State of a remembered pilot, which is not in the pool.
 AWAY = "Away"
 # True in the ad that stands in for a factory entry's pilots.
@@ -44,3 +46,8 @@ def is_rule(attribute: str) -> bool:
 def kind_of_rule(attribute: str) -> str:
     """Returns a rule's attribute without the number that sets one class's rule apart from another's."""
     return re.sub(r"[0-9]+(?=rule$)", "", attribute.lower())
+
+
+def is_dated(attribute: str) -> bool:
+    """Whether it is a rule that a window or a coming downtime lifts by the clock."""
+    return re.fullmatch(r"poolpolicy(window[0-9]+tier|usualtier|drain)rule", kind_of_rule(attribute)) is not None

@@ -15,6 +15,8 @@ GROUP_PREFIX = "group:"
 ANY_DOMAIN = "@*"
 # The metadata of a policy's field whose list keeps users out. In such a list a bare name means any domain.
 DENIES = {"denies": True}
+# The metadata of a field whose lists are worked out anew for each revision, and never changed in place.
+LAID_OVER = {"laid over": True}
 
 P = TypeVar("P")
 
@@ -198,4 +200,5 @@ def _parts_of(policy: Any) -> Iterator[tuple[Any, list[Any]]]:
     """Yields each field, with the lists and nested policies that it holds."""
     for field in fields(policy):
         value = getattr(policy, field.name)
-        yield field, list(filter(is_dataclass, value if isinstance(value, tuple) else [value]))
+        if field.metadata != LAID_OVER:
+            yield field, list(filter(is_dataclass, value if isinstance(value, tuple) else [value]))

@@ -12,6 +12,10 @@ def pool_changes(old: PoolPolicy, new: PoolPolicy) -> list[str]:
         words.append(f"Preferred jobs {'may' if new.early_preemption else 'no longer'} reserve busy slots.")
     if old.reservation_minutes != new.reservation_minutes:
         words.append(f"A job waits up to {new.reservation_minutes:,} minutes for a reserved slot.")
+    if old.stamps_in_history != new.stamps_in_history:
+        words.append(
+            f"A job's history {'gets' if new.stamps_in_history else 'no longer gets'} its site, class and tier."
+        )
     if old.qos_mode != new.qos_mode:
         words.append(f"QoS classes are {'enforced' if new.qos_mode == 'enforce' else 'only reported'}.")
     if old.default_minutes != new.default_minutes:

@@ -7,6 +7,7 @@ from poolpolicy.core.publishing.header import header
 from sites.layouts import pairs
 from sites.policy import stamps
 from sites.policy.classes import class_expression, layout_choices, per_class
+from sites.policy.clock import per_tier
 from sites.policy.codec import content_digest
 from sites.policy.own_settings import END_SECTION, advertise, built_on
 from sites.policy.site import SitePolicy
@@ -51,7 +52,7 @@ def stamps_of(policy: SitePolicy, revision: int) -> dict[str, str]:
         stamps.SITE_KEY: quote(policy.key),
         stamps.SITE: quote(policy.name),
         **({stamps.CLASS: class_expression(policy)} if policy.classes else {}),
-        stamps.TIER: per_class(policy, lambda name: quote(policy.by_class[name].tier.name)),
+        stamps.TIER: per_tier(policy, lambda tier: quote(tier.name)),
         stamps.REVISION: str(revision),
         stamps.DIGEST: quote(content_digest(policy)),
     }

@@ -39,6 +39,13 @@ def render_schedd(policy: PoolPolicy, revision: int) -> str:
             "# How long a preferred job waits for the slot that it reserved, before it looks again.\n"
             f"REQUEST_CLAIM_TIMEOUT = {policy.reservation_minutes * 60}"
         )
+    if policy.stamps_in_history:
+        sections.append(
+            "# A job's history gets these stamps of the slot that it last ran on, as MachineAttrPoolPolicyTier0 and "
+            "so on.\n"
+            f"SYSTEM_JOB_MACHINE_ATTRS = $(SYSTEM_JOB_MACHINE_ATTRS) {stamps.SITE} {stamps.CLASS} {stamps.TIER} "
+            f"{stamps.REVISION}"
+        )
     return "\n\n".join(filter(None, [*sections, qos_section(policy)])) + "\n"
 
 

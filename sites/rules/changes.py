@@ -1,9 +1,12 @@
 """The difference between two policies of a site, in words."""
 
+from dataclasses import replace
+
 from poolpolicy.core.units import listed
 from sites.layouts.changes import layout_changes
-from sites.policy.site import SitePolicy
+from sites.policy.site import SitePolicy, WindowPolicy
 from sites.rules.kinds import ACCESS_KINDS, KINDS
+from sites.rules.tier import TierRule, tier_in_words
 
 
 def site_changes(old: SitePolicy | None, new: SitePolicy) -> list[str]:
@@ -16,7 +19,24 @@ def site_changes(old: SitePolicy | None, new: SitePolicy) -> list[str]:
     words += _rule_changes(old, new)
     if old.hosts != new.hosts:
         words.append(f"The host patterns change to {', '.join(new.hosts) or 'none'}.")
-    return words + _class_changes(old, new)
+    return words + _class_changes(old, new) + window_changes(old, new)
+
+
+def window_changes(old: SitePolicy, new: SitePolicy) -> list[str]:
+    def title(window: WindowPolicy) -> str:
+        return f"window {f'of class {window.node_class} ' * bool(window.node_class)}{window.span}"
+
+    before, after = ({window.number: window for window in policy.windows} for policy in (old, new))
+    words = [f"The {title(window)} is taken out." for number, window in before.items() if number not in after]
+    for number, window in after.items():
+        if (was := before.get(number)) is None:
+            words.append(f"A {title(window)} gets tier {tier_in_words(window.tier)}.")
+            continue
+        if title(was) != title(window):
+            words.append(f"The {title(was)} becomes the {title(window)}.")
+        of_tier = TierRule().changes(*(replace(new, tier=each.tier) for each in (was, window)))
+        words += [f"In the {title(window)}: {sentence}" for sentence in of_tier]
+    return words
 
 
 def _rule_changes(old: SitePolicy, new: SitePolicy) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from poolpolicy.core.units import count, size
+from sites.policy.clock import first_stated
 from sites.policy.job_attributes import once_for_each_claim
 from sites.policy.site import LayoutPolicy, SitePolicy
 from sites.policy.submit_names import RUNTIMES
@@ -43,11 +44,7 @@ class _Range:
         return [f"{figure} {sign} {bound}" for sign, bound in ((">=", self.least), ("<=", self.most)) if bound]
 
     def as_classad(self) -> str:
-        figures = [
-            f"(TARGET.{name} * {unit})" if unit > 1 else f"TARGET.{name}" for name, unit in self.measure.attributes
-        ]
-        figure = " ?: ".join(figures + [str(self.default)] * bool(self.default))
-        return " && ".join(self.tests(f"({figure})" if self.default else figure))
+        return " && ".join(self.tests(first_stated(self.measure.attributes, self.default)))
 
     def as_python(self, attributes: JobAttributes) -> str:
         """A frontend may be given an expression, which only a slot can work out, so it lets that through."""

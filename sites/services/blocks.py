@@ -12,6 +12,7 @@ from poolpolicy.core.audit.log import record
 from poolpolicy.core.pool import snapshots
 from poolpolicy.core.publishing.models import HeldEdit
 from poolpolicy.core.publishing.revisions import clean_reason
+from poolpolicy.core.units import utc
 from poolpolicy.core.web.background import start_on_commit
 from sites.models import Block, Restart, Site
 from sites.models.remit import require_blocking
@@ -40,6 +41,8 @@ def checked_block(
     vacate_after_minutes: int | None = None,
     expires: datetime | None = None,
     minutes: int | None = None,
+    starts: datetime | None = None,
+    drain: bool = True,
 ) -> Block:
     """Returns the block that `add_block` would store."""
     if sum(map(bool, (machine, site, user))) != 1:
@@ -48,7 +51,12 @@ def checked_block(
         site=site or (_site_of(machine) if machine else None), machine=machine, user=user, author=actor.username
     )
     require_blocking(actor, block.site)
-    block.reason, block.expires = clean_reason(reason), _expiry(expires, minutes)
+    block.later, block.drain = starts if starts and starts > timezone.now() else None, drain
+    if block.later and user:
+        raise ValidationError({"starts": "Only a machine or a site can be blocked from a later time."})
+    if block.later and block.later > timezone.now() + timedelta(days=MAX_DAYS):
+        raise ValidationError({"starts": f"A downtime must start within {MAX_DAYS} days."})
+    block.reason, block.expires = clean_reason(reason), _expiry(block.later, expires, minutes)
     block.max_cores, block.vacate_after_minutes, block.created = max_cores, vacate_after_minutes, timezone.now()
     block.full_clean()
     if max_cores is not None and (not user or is_identity(user)):
@@ -69,7 +77,7 @@ def add_block(*, actor: User, **fields: Any) -> Block:
             raise ValidationError({"machine": f"There are {MAX_BLOCKS} blocks already. Pause a whole site instead."})
         if block.kind == Block.Kind.BAN and sum(b.kind == block.kind for b in plan.newest.blocks) >= MAX_BANS:
             raise ValidationError({"user": f"There are {MAX_BANS} bans already. Deny a group at the sites instead."})
-        if not block.user and not len(running_under([block])[0]):
+        if not block.user and not block.later and not len(running_under([block])[0]):
             block.empty_since = snapshots.latest().taken_at
         change_blocks(plan, added=[block], lifted=[])
         return block
@@ -108,7 +116,12 @@ def _store(actor: User, added: list[Block], lifted: list[Block]) -> None:
     for block in added:
         block.save()
         HeldEdit.note(block, before=None)
-        after = {"expires": block.expires, "vacates_at": block.vacates_at}
+        after = {
+            "starts": block.later,
+            "drain": block.later and block.drain,
+            "expires": block.expires,
+            "vacates_at": block.vacates_at,
+        }
         record(actor=actor, action="block", kind="block", name=str(block), after=after, reason=block.reason)
 
 
@@ -116,11 +129,13 @@ def _named(blocks: list[Block]) -> str:
     return f"{blocks[0]} and {len(blocks) - 1:,} more" if len(blocks) > 1 else str(blocks[0])
 
 
-def _expiry(expires: datetime | None, minutes: int | None) -> datetime:
-    now, field = timezone.now(), "minutes" if expires is None else "expires"
+def _expiry(starts: datetime | None, expires: datetime | None, minutes: int | None) -> datetime:
+    now, field = starts or timezone.now(), "minutes" if expires is None else "expires"
     if (expires is None) == (minutes is None):
         raise ValidationError({field: "Give either when the block expires, or how many minutes it lasts."})
     expires = expires or now + timedelta(minutes=min(minutes or 0, (MAX_DAYS + 1) * 24 * 60))
+    if starts and expires <= starts:
+        raise ValidationError({field: f"It would end at {utc(expires.timestamp())}, which is not after its start."})
     if not now < expires <= now + timedelta(days=MAX_DAYS):
         raise ValidationError({field: f"A block must end in the future, within {MAX_DAYS} days."})
     return expires

@@ -11,6 +11,7 @@ from django.views.decorators.http import require_POST
 from poolpolicy.core.accounts.access import signed_in_user
 from poolpolicy.core.pool import snapshots
 from poolpolicy.core.publishing.pages import attempt
+from poolpolicy.core.web.dates import DatedForm, MomentField
 from poolpolicy.core.web.fields import MinutesField
 from poolpolicy.core.web.refusals import errors_on
 from sites.models import Block, Ceiling, Site
@@ -19,7 +20,7 @@ from sites.services.blocks import MAX_CORES, MAX_MINUTES, add_block, checked_blo
 from sites.services.polls.shown_blocks import enforcement_of, is_at_negotiator, running_under, users_on
 
 
-class BlockForm(forms.Form):
+class BlockForm(DatedForm):
     machine = forms.CharField(required=False, label="Block the machine")
     site = forms.ModelChoiceField(Site.objects.all(), required=False, label="Or pause the site", empty_label="")
     vacate_after_minutes = MinutesField(
@@ -42,6 +43,17 @@ class BlockForm(forms.Form):
         label="Only cap them, at this many cores",
         help_text="This sets the negotiator's ceiling. The earlier one returns afterwards.",
     )
+    starts = MomentField(
+        required=False,
+        label="From",
+        help_text="Left empty, now. A later time, such as 1 March 8:00, makes it a downtime.",
+    )
+    drain = forms.BooleanField(
+        required=False,
+        initial=True,
+        label="Until then, start only jobs that will have finished",
+        help_text="A job that states no run time counts as 24 hours.",
+    )
     minutes = MinutesField(label="For", initial=240, min_value=1, help_text="Such as 90m, 4h or 2d.")
     reason = forms.CharField(help_text="Users see it on their idle jobs.")
 
@@ -55,7 +67,7 @@ def block_page(request: HttpRequest) -> HttpResponse:
         with errors_on(form):
             block = checked_block(actor=actor, **form.cleaned_data)
             # The confirmation names what was previewed, so that it does not hold for an edited form.
-            asked = f"{block} after {block.vacate_after_minutes}"
+            asked = f"{block} from {request.POST.get('starts', '')} after {block.vacate_after_minutes}"
             if block.vacates_at is None or request.POST.get("confirmed") == asked:
                 add_block(actor=actor, **form.cleaned_data)
                 messages.success(request, f"Published the block {block}. It is enforced once the pool shows it.")

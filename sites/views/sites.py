@@ -17,7 +17,7 @@ from poolpolicy.core.publishing.pages import attempt, edit_page
 from poolpolicy.core.units import count, size
 from poolpolicy.core.web.refusals import errors_on
 from sites.forms.drafts import NewSiteForm, SiteForm, TierChoiceForm
-from sites.models import Site, Tier
+from sites.models import Site, Tier, Window
 from sites.nodes.census import Members, Suggestion, members_of, suggestions
 from sites.nodes.classes import tests_of
 from sites.nodes.membership import NO_SITE
@@ -114,7 +114,11 @@ def site_policy(request: HttpRequest, pk: int) -> HttpResponse:
     # The audit log still links here.
     if site.archived:
         return redirect("site-history", pk)
-    context = {"site": site, "present": site_list.present_expressions(current_slots(), site.name)}
+    context = {
+        "site": site,
+        "windows": Window.live().filter(site=site),
+        "present": site_list.present_expressions(current_slots(), site.name),
+    }
     return editor_page(
         request, SiteForm, site, template="sites/policy.html", preview=_preview, publish=_publish, context=context
     )

@@ -19,6 +19,7 @@ SNAPSHOTS_KEPT = 4
 CLOCK_SLACK_SECONDS = 5
 # Twice the time in which, by default, every daemon reports again.
 COLLECTOR_REFILL_SECONDS = 600
+_REFILLING = "has restarted, and has heard from"
 
 
 def read() -> PoolReading:
@@ -67,6 +68,10 @@ def store(reading: PoolReading, taken_at: datetime) -> Snapshot | None:
     return snapshot
 
 
+def has_every_slot(snapshot: Snapshot) -> bool:
+    return not any(_REFILLING in problem for problem in snapshot.problems)
+
+
 def note_analysed(taken_at: datetime | None) -> None:
     PollState.objects.update(analysed_as_of=taken_at, analysis_failure="")
 
@@ -95,7 +100,7 @@ def _refilling(reading: PoolReading, state: PollState, now: datetime) -> list[st
     if not restarted or (len(reading.slots) >= 0.9 * state.whole_slots and len(reading.schedds) >= state.whole_schedds):
         return []
     return [
-        f"The collector {reading.collector} has restarted, and has heard from {len(reading.slots):,} of "
+        f"The collector {reading.collector} {_REFILLING} {len(reading.slots):,} of "
         f"{state.whole_slots:,} slots and {len(reading.schedds)} of {state.whole_schedds} schedds so far. "
         "The rest should report within minutes."
     ]

@@ -7,7 +7,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 # The name of each section's first page, by its title.
-NAVIGATION = {title: title.lower() for title in ("Overview", "Sites", "Slots", "Jobs", "Capacity")}
+NAVIGATION = {title: title.lower() for title in ("Overview", "Sites", "Slots", "Jobs", "Capacity", "Usage")}
 NAVIGATION |= {"Policy": "tiers", "Audit": "audit"}
 
 

@@ -1,6 +1,7 @@
 """All the conflicts of one node's or pilot's config with a site's policy."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 
 from sites.nodes.preflight import access, layout, pairs, preference
@@ -16,7 +17,10 @@ CHECKS = {
 
 @lru_cache(maxsize=4096)
 def conflicts_with(policy: SitePolicy, kind: DaemonKind, config: OwnConfig) -> tuple[Conflict, ...]:
-    return tuple(conflict for check in CHECKS[kind] for conflict in check(config, policy))
+    in_time = [policy, *(replace(policy, tier=window.tier) for window in policy.windows)]
+    return tuple(
+        dict.fromkeys(conflict for each in in_time for check in CHECKS[kind] for conflict in check(config, each))
+    )
 
 
 def conflicts_in_class(site: SitePolicy, own: SitePolicy, kind: DaemonKind, config: OwnConfig) -> Iterator[Conflict]:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from sites.policy import stamps
-from sites.policy.classes import class_expression, per_class
+from sites.policy.classes import class_expression
+from sites.policy.clock import per_tier
 from sites.policy.job_attributes import on_the_job_alone
-from sites.policy.site import SitePolicy
+from sites.policy.site import SitePolicy, TierPolicy
 from sites.render.node_file import stamps_of
 from sites.render.preference import RANK_BONUS, preference_stamps
 from sites.render.start import rule_attributes
@@ -35,15 +36,15 @@ def rank_bonus(policy: SitePolicy) -> str:
     if not preference_stamps(policy):
         return ""
 
-    def earns_it(name: str) -> str:
-        if not policy.by_class[name].tier.reserves:
+    def earns_it(tier: TierPolicy) -> str:
+        if not tier.reserves:
             return f"MY.{stamps.PREFERRED} =?= true"
         # RANK evicts a job once its retirement time ends, and a pilot's retirement time is not ours to set.
         is_running = 'MY.State =?= "Claimed" && MY.Activity =!= "Idle"'
         ends_soon = f"(MY.RetirementTimeRemaining ?: 0) < {LONG_RETIREMENT_DAYS * 24 * 3600}"
         return f"MY.{stamps.PREFERRED} =?= true && !({is_running} && {ends_soon})"
 
-    return f"ifThenElse({per_class(policy, earns_it)}, {RANK_BONUS}, 0)"
+    return f"ifThenElse({per_tier(policy, earns_it)}, {RANK_BONUS}, 0)"
 
 
 def job_constraint(policy: SitePolicy) -> str:

@@ -3,7 +3,7 @@
 from sites.layouts import pairs
 from sites.layouts.plan import wanted_resources
 from sites.layouts.resources import GPUS
-from sites.policy.site import LayoutPolicy, SitePolicy
+from sites.policy.site import LayoutPolicy, SitePolicy, TierPolicy
 from sites.render.pilots.expressions import LONG_RETIREMENT_DAYS
 from sites.rules.kinds import ACCESS_KINDS
 from sites.rules.rule import ENTRY_RESOURCES
@@ -18,7 +18,7 @@ FORMS = (PILOT_FILE, POOL_HOOK, FRONTEND, ENTRY, HOOK, CONSTRAINT)
 
 
 def left_out(form: str, policy: SitePolicy) -> list[str]:
-    own = _of_one_class(form, policy)
+    own = _of_one_class(form, policy.by_class[""])
     sentences = [*_membership(form, policy), *own]
     for each in policy.classes:
         variant = policy.by_class[each.name]
@@ -34,7 +34,8 @@ def left_out(form: str, policy: SitePolicy) -> list[str]:
 
 
 def _of_one_class(form: str, policy: SitePolicy) -> list[str]:
-    sentences = [*_preference(form, policy), *_not_requested(form, policy), *_layout(policy.layout)]
+    dated = (f"In the window {w.span}: {text}" for w in policy.windows for text in of_preference(form, w.tier))
+    sentences = [*of_preference(form, policy.tier), *dated, *_not_requested(form, policy), *_layout(policy.layout)]
     return sentences + (_entry_resources if form == ENTRY else _resources)(policy.layout)
 
 
@@ -51,12 +52,12 @@ def _membership(form: str, policy: SitePolicy) -> list[str]:
     return sentences
 
 
-def _preference(form: str, policy: SitePolicy) -> list[str]:
-    if policy.tier.mode != "preferred":
+def of_preference(form: str, tier: TierPolicy) -> list[str]:
+    if tier.mode != "preferred":
         return []
     if form in (FRONTEND, CONSTRAINT):
-        return [f"The preference for {policy.tier.who_qualifies}. This form only admits or refuses a job."]
-    if policy.tier.evict:
+        return [f"The preference for {tier.who_qualifies}. This form only admits or refuses a job."]
+    if tier.evict:
         return ["Eviction at once. A preferred job evicts only when the pilot's own retirement time has run out."]
     return [
         "The long retirement time, which would keep a pilot from ending its jobs. A preferred job reserves a busy slot "

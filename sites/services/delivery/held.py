@@ -17,7 +17,7 @@ from poolpolicy.core.publishing.models import HeldEdit, Revision, Target
 from poolpolicy.core.publishing.progress import is_held_back
 from poolpolicy.core.web.background import start_on_commit
 from poolpolicy.core.web.errors import ConflictError
-from sites.models import Block, Pool, SharedVersion, Site
+from sites.models import Pool, SharedVersion, Site
 from sites.services.previews.unpublished_changes import compare
 
 
@@ -46,7 +46,7 @@ class HeldRevisions:
 @dataclass(frozen=True)
 class Trials:
     channels: list[HeldRevisions]
-    # Of targets and blocks, each as a sentence.
+    # Of targets, blocks and windows, each as a sentence.
     edits: list[str]
     has_targets: bool
 
@@ -138,7 +138,7 @@ def _audit(actor: User, action: str, waiting: Trials, reason: str) -> None:
 
 def _in_words(edit: HeldEdit) -> str:
     present, former = edit.present, edit.former
-    noun = "block" if edit.model == Block._meta.label_lower else "target"
+    noun = edit.model.rpartition(".")[2]
     if present and former:
         return f"The {noun} {present} was changed." + (f" It was {former}." if str(former) != str(present) else "")
     if present:

@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime
 
 import numpy as np
 from django.db.models.fields.json import KT
+from django.utils import timezone
 
 from poolpolicy.core.condor.ads.pool_tables import PoolAds
 from poolpolicy.core.condor.ads.table import AdTable, Mask, Rows
@@ -20,14 +22,14 @@ from sites.models import Block
 from sites.nodes.drift import requires
 from sites.nodes.membership import Directory, KnownSite
 from sites.nodes.preflight.daemons import replaces_blocks
-from sites.nodes.projection import under_blocks
+from sites.nodes.projection import under_blocks, under_rule
 from sites.nodes.slots import Slots
 from sites.policy import stamps
 from sites.policy.identities import IDENTITY_ATTRIBUTES, JobUser, is_identity
 from sites.policy.who import Who
 from sites.render.overlay import file_digest
 from sites.render.pool_files import NEGOTIATOR_STAMP
-from sites.rules.block import BAN_RULE, BLOCK_RULE, Blocked
+from sites.rules.block import BAN_RULE, BLOCK_RULE, DRAIN_RULE, Blocked, drain_rule
 from sites.services.polls.current_slots import current_slots
 from sites.services.polls.readings import negotiator_configs
 from sites.services.publishing.basis import Basis
@@ -63,17 +65,20 @@ def refuses_by_a_block(ads: AdTable, now: int) -> Mask:
 
 
 def enforcement_of(blocks: Sequence[Block]) -> dict[int, str]:
-    """Returns, by block, "" if the pool shows something that stops new jobs there, and otherwise why not."""
+    """Returns, by block, "" if the pool shows something that stops new jobs there, and otherwise why not.
+
+    A downtime that has yet to start is judged as at its start.
+    """
     if not blocks:
         return {}
     pool, slots, basis = snapshots.latest(), current_slots(), Basis()
     negotiated, gaps = negotiated_revision(pool.negotiators), {}
-    takes_jobs = _takes_jobs(slots, pool.now)
     for block in blocks:
         if block.user:
             gaps[block.pk] = _gap_of_cap(block) if block.max_cores else _gap_of_ban(block, slots, pool)
             continue
         covered = _covered(slots, basis, block)
+        takes_jobs = _takes_jobs(slots, max(pool.now, basis.blocked(block).starts if block.later else 0))
         still_open = list(dict.fromkeys(slots.node[covered & takes_jobs].tolist()))
         nodes = f"{listed(still_open)} can still start jobs" if still_open else "The pool shows no slot there"
         gaps[block.pk] = (
@@ -111,21 +116,38 @@ def users_on(rows: Rows) -> dict[str, int]:
     return dict(Counter(current_slots().ads.strings("RemoteUser")[rows].tolist()).most_common())
 
 
-def with_blocks(slots: Slots, pool: PoolAds) -> Slots:
-    """Returns the slots, each with the block that is in force on it as a rule, so that why-idle can name it."""
+def with_blocks(slots: Slots, pool: PoolAds, at: datetime | None = None) -> Slots:
+    """Returns the slots, each with the block that is in force on it as a rule, so that why-idle can name it.
+
+    With `at`, they are as at that time, and every block is taken to have reached them.
+    """
     ads, basis = slots.ads, Basis()
     if not (blocks := [block for block in basis.blocks if not block.user]):
         return slots
     negotiated, refuses = negotiated_revision(pool.negotiators), refuses_by_a_block(ads, pool.now)
-    for block in blocks:
-        covered = _covered(slots, basis, block)
-        rows = np.flatnonzero(covered & (refuses | (negotiated >= block.pool_revision)))
-        if not block.machine:
-            ads = ads.with_values(np.flatnonzero(covered), {stamps.PAUSED: "true"})
-        if len(rows):
-            subject = f"Machine {block.machine}" if block.machine else block.site
-            ads = ads.with_values(rows, {stamps.BLOCKED: quote(f"{subject} is {block.sentence}")})
+    time = at or timezone.now()
+    # The first downtime comes last, so that its stamp stands.
+    for block in sorted(blocks, key=lambda block: block.starts, reverse=True):
+        covered, subject = _covered(slots, basis, block), f"Machine {block.machine}" if block.machine else block.site
+        if block.later and block.created <= time < block.later:
+            ads = _before_downtime(ads, covered, basis.blocked(block), block.sentence, slots.away | bool(at))
+        elif at is None or block.covers_time(at):
+            rows = np.flatnonzero(covered & (refuses | (negotiated >= block.pool_revision) | bool(at)))
+            if not block.machine:
+                ads = ads.with_values(np.flatnonzero(covered), {stamps.PAUSED: "true"})
+            if len(rows):
+                # The block's own rule says it all from here on.
+                drained = {DRAIN_RULE.attribute: "true"} if DRAIN_RULE.attribute in ads else {}
+                ads = ads.with_values(rows, {stamps.BLOCKED: quote(f"{subject} is {block.sentence}")} | drained)
     return slots if ads is slots.ads else Slots(under_blocks(ads), slots.directory, site=slots.site)
+
+
+def _before_downtime(ads: AdTable, covered: Mask, block: Blocked, sentence: str, will_have_it: Mask) -> AdTable:
+    if (rule := drain_rule([block])) is None:
+        return ads
+    ads = under_rule(ads, np.flatnonzero(covered & will_have_it), rule)
+    text = {rule.attribute + stamps.SENTENCE_SUFFIX: quote(f"it {rule.refusal}, since it is {sentence}")}
+    return ads.with_values(np.flatnonzero(covered), text | {stamps.DRAINS_AT: str(block.starts)})
 
 
 def jobs_of(jobs: AdTable, users: Who) -> Mask:
@@ -164,7 +186,7 @@ def _of_user(slots: Slots, name: str) -> Mask:
     return np.isin(slots.ads.strings("GlobalJobId"), jobs.strings("GlobalJobId")[jobs_of(jobs, Who.of(name))])
 
 
-@kept_with_first_argument(1)
+@kept_with_first_argument(16)
 def _takes_jobs(slots: Slots, now: int) -> Mask:
     return ~refuses_by_a_block(slots.ads, now) & slots.ads.has("Start")
 

@@ -53,7 +53,9 @@ def managed_lines(sites: list[Site], slots: Slots) -> list[SiteLine]:
     lines = []
     for site in sites:
         revision = as_published(newest[site.key]) if site.key in newest else None
-        pending = revision is None or revision.policy != site.policy(groups) or bool(why_outdated(newest[site.key]))
+        pending = (
+            revision is None or revision.policy.undated != site.policy(groups) or bool(why_outdated(newest[site.key]))
+        )
         released = revision is not None and revision.policy.released
         lines.append(SiteLine(site.name, *_load(slots, site.name), site, pending, released, rollouts[site.key]))
     return lines

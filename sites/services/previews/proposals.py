@@ -21,6 +21,7 @@ from sites.policy.pool import PoolPolicy
 from sites.policy.shared import Domains, MembersOf, with_members, with_tier_change
 from sites.policy.site import SitePolicy, TierPolicy
 from sites.policy.who import with_home_domains
+from sites.services.previews.dated import lost_classes, with_windows
 
 Affected = list[tuple[Site, SitePolicy]]
 
@@ -41,8 +42,17 @@ class Proposal:
         """Returns why it cannot be published. Drafts are checked when they are saved, and these are no drafts."""
         found = []
         for site, policy in self.sites:
-            if (size := max((len(users.members) for users in user_lists(policy).values()), default=0)) > MAX_SITE_USERS:
+            if (
+                size := max(
+                    (
+                        len(users.members)
+                        for users in (*user_lists(policy).values(), *(w.tier.users for w in policy.windows))
+                    ),
+                    default=0,
+                )
+            ) > MAX_SITE_USERS:
                 found.append(f"A list of site {site} would have {size:,} names; the limit is {MAX_SITE_USERS:,}.")
+            found += lost_classes(policy)
             if not all(tier.is_sound for tier in policy.tiers.values()):
                 found.append(
                     f"Site {site} has rolled back the tier's attribute or list, which this change needs. Publish that "
@@ -67,7 +77,7 @@ def seen_digest(policy: SitePolicy | PoolPolicy, published: Revision | None) -> 
 
 def of_drafts(sites: Sequence[Site], pool: Pool | None = None) -> Proposal:
     groups, ordered = all_groups(), sorted(set(sites) if len(sites) > 1 else sites, key=str)
-    return Proposal([(site, site.policy(groups)) for site in ordered], pool.policy() if pool else None)
+    return Proposal(with_windows([(site, site.policy(groups)) for site in ordered]), pool.policy() if pool else None)
 
 
 def proposal_of(draft: Site | Shared) -> Proposal:
@@ -106,6 +116,16 @@ def of_shared(shared: Shared, fields: Fields, *, is_whole_list: bool = False) ->
         if policy != user.policy:
             changed.append((user, policy))
     sites = [(user.site, policy) for user, policy in changed if isinstance(policy, SitePolicy)]
+    # A site whose own policy stays as it is may have a window that does not.
+    dated = {window.site.key for window in sharing.windows_using(stored)} - {site.key for site, _ in sites}
+    only_dated = [
+        (each.site, each.policy)
+        for key, each in sharing.in_force.items()
+        if key in dated and isinstance(each.policy, SitePolicy)
+    ]
+    ahead = {stored.shared_key: fields}
+    pairs = zip(with_windows(only_dated, ahead), with_windows(only_dated), strict=True)
+    sites = with_windows(sites, ahead) + [new for new, old in pairs if new != old]
     return Proposal(sites, next((policy for _, policy in changed if isinstance(policy, PoolPolicy)), None), fields)
 
 
@@ -127,7 +147,7 @@ def of_rollback(draft: Site | Pool | Shared, number: int) -> Proposal:
     if old:
         policy = policy.with_tiers(lambda tier: replace(tier, name=_present_name(tier.name, old)))
     # An old name or host pattern may be another site's by now.
-    return Proposal([(draft, replace(policy, name=present.name, hosts=present.hosts))])
+    return Proposal(with_windows([(draft, replace(policy, name=present.name, hosts=present.hosts))]))
 
 
 def _changed_tier(

@@ -20,6 +20,7 @@ from sites.render.overlay import without_digests, without_overlay
 from sites.render.revision_files import pool_files
 from sites.rules.changes import site_changes
 from sites.services.polls.current_slots import current_slots
+from sites.services.previews.dated import without_ended
 from sites.services.previews.outdated_files import why_outdated
 from sites.services.previews.proposals import Proposal, seen_digest
 from sites.services.previews.shared_changes import changes_since
@@ -41,7 +42,7 @@ class Pending:
 
 def pending_site(policy: SitePolicy) -> Pending:
     published = revisions.latest(policy.key)
-    old = from_data(published.policy, SitePolicy) if published else None
+    old = without_ended(from_data(published.policy, SitePolicy)) if published else None
     former, outdated = former_sites(policy, current_slots()), why_outdated(published)
     # Under the published number, so that the diff shows policy and not stamps.
     rendered = render_site(policy, published.number if published else 1, policies_in_use(policy.key, former))
@@ -50,7 +51,7 @@ def pending_site(policy: SitePolicy) -> Pending:
         published=published,
         changed=old != policy or bool(outdated),
         words=site_changes(old, policy) + outdated,
-        diff=_draft_diff(published, {"condor": rendered}),
+        diff=_draft_diff(published, {"condor": rendered}) if old != policy or outdated else "",
         needs_restart=needs_restart(old, policy, gains_nodes=bool(old and set(policy.hosts) - set(old.hosts))),
     )
 
@@ -95,7 +96,7 @@ def pending_drafts() -> list[tuple[Site | Pool, list[str]]]:
     found: list[tuple[Site | Pool, list[str]]] = []
     for site in sites:
         revision, new = newest.get(site.key), site.policy(groups)
-        old, outdated = from_data(revision.policy, SitePolicy) if revision else None, why_outdated(revision)
+        old, outdated = from_data(revision.policy, SitePolicy).undated if revision else None, why_outdated(revision)
         if (old != new or outdated) and not (old and old.released):
             found.append((site, site_changes(old, new) + outdated))
     pool = Pool.load()

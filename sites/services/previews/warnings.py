@@ -4,15 +4,16 @@ from dataclasses import dataclass
 
 from poolpolicy.core.publishing.header import POOL
 from poolpolicy.core.publishing.models import PullToken, Target
-from sites.models import Pool, Qos, Site, Tier
+from sites.models import Pool, Qos, Site, Tier, Window
 from sites.models.group import WithUserLists, all_groups
 from sites.models.published_policies import published_of
 from sites.models.shared import Shared
 from sites.nodes.cautions import node_cautions, preview_cautions, site_cautions, tier_cautions
 from sites.policy.pool import PoolPolicy
-from sites.policy.site import SitePolicy
+from sites.policy.site import SitePolicy, TierPolicy
 from sites.policy.who import groups_in
 from sites.qos.table import qos_cautions
+from sites.render.pilots import limits
 from sites.services.polls.current_slots import current_slots
 from sites.services.polls.pool_rollout import may_reserve
 from sites.services.polls.readings import start_reading
@@ -70,6 +71,27 @@ def advice_on_rollback(proposal: Proposal) -> Advice:
     return _checked(list(dict.fromkeys(warnings)), proposal)
 
 
+def advice_on_window(proposal: Proposal, tier: TierPolicy, window: Window) -> Advice:
+    site, slots = window.site, current_slots()
+    warnings = tier_cautions(tier, may_reserve=may_reserve())
+    rows = slots.of_site(site.name)
+    rows = rows[slots.pilot[rows] & ~slots.dynamic[rows]]
+    if pilots := len(set(slots.node[rows].tolist())):
+        warnings.append(
+            f"Pilots keep the file that they started with, so the {pilots:,} here now will not follow this."
+        )
+    forms: dict[str, list[str]] = {}
+    for form in limits.FORMS:
+        for sentence in limits.of_preference(form, tier):
+            forms.setdefault(sentence, []).append(form)
+    warnings += [f"Not carried by the pilots' forms {', '.join(names)}: {text}" for text, names in forms.items()]
+    if slots.fixed_nodes(site.name) and not is_delivered(channel=site.key, file="condor"):
+        warnings.append("This site has no target, so its nodes will not get the file.")
+    if window.tier and window.tier.has_edits:
+        warnings.append(f"Tier {window.tier} has unpublished edits. The window takes them when the tier is published.")
+    return _checked(proposal.faults + warnings, proposal)
+
+
 def advice_on_pool(pool: Pool, policy: PoolPolicy) -> Advice:
     return _checked(_of_pool(pool, policy), Proposal([], policy))
 
@@ -95,7 +117,10 @@ def _of_site(site: Site, policy: SitePolicy) -> list[str]:
 
 
 def _of_pool(pool: Pool, policy: PoolPolicy) -> list[str]:
-    needed = {"schedd": policy.classes or policy.early_preemption, "negotiator": policy.early_preemption}
+    needed = {
+        "schedd": policy.classes or policy.early_preemption or policy.stamps_in_history,
+        "negotiator": policy.early_preemption,
+    }
     untargeted = [
         f"The pool has no {file} target, so that file is sent nowhere."
         for file, is_needed in needed.items()

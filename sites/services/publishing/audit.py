@@ -35,6 +35,9 @@ def _fields(policy: dict[str, Any], prefix: str = "") -> dict[str, Any]:
             case {"entries": entries, "members": members}:
                 flat |= {path: entries, f"{path}.from_groups": sorted(set(members) - set(entries)) or None}
                 flat[f"{path}.home_domains"] = value.get("home_domains")
+            case _ if name == "windows":
+                # A window has entries of its own.
+                pass
             case dict():
                 flat |= _fields(value, f"{path}.")
             case [*classes] if name == "classes" and "key" in policy:

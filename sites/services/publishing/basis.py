@@ -59,8 +59,10 @@ class Basis:
     def blocked(self, block: Block) -> Blocked:
         """Returns what the block covers. A draft's name and hosts count only while the site has no published ones."""
         until = int(block.expires.timestamp()) + self._clock_gap
+        starts = int(block.starts.timestamp()) + self._clock_gap if block.is_upcoming else 0
+        drain = bool(starts and block.drain)
         if block.machine or block.site is None:
-            return Blocked(until, block.machine, user=block.user)
+            return Blocked(until, block.machine, user=block.user, starts=starts, drain=drain)
         others = {
             key: self.published[key].policy if key in self.published else site for key, site in self.sites.items()
         }
@@ -75,6 +77,8 @@ class Basis:
             except_hosts=may_overlap(rivals, own.hosts),
             former_names=former_names(self._added).get(own.key, ()),
             twins=tuple(site.name for site in others.values() if site.name.lower() == own.name.lower()),
+            starts=starts,
+            drain=drain,
         )
 
     def blocks_of_pool(self) -> list[Blocked]:

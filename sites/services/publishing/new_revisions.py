@@ -15,11 +15,11 @@ from poolpolicy.core.publishing import revisions
 from poolpolicy.core.publishing.header import PILOTS, POOL
 from poolpolicy.core.publishing.models import Channel, HeldEdit, Revision
 from poolpolicy.core.web.errors import ConflictError
-from sites.models import Block, Pool
+from sites.models import Block, Pool, Window
 from sites.models.shared import CARRIED, RESTORED
 from sites.nodes.hardware import gpu_facts
 from sites.policy.classes import layout_choices
-from sites.policy.codec import from_data
+from sites.policy.codec import content_digest, from_data, to_data
 from sites.policy.pool import PilotsPolicy, PoolPolicy
 from sites.policy.published import Published
 from sites.policy.site import SitePolicy
@@ -33,6 +33,7 @@ from sites.render.pilots.sections import sections_of
 from sites.render.pool_files import PRE_JOB_RANK, checked_schedd_macros, render_negotiator
 from sites.render.revision_files import pool_files, site_files
 from sites.services.polls.current_slots import current_slots
+from sites.services.previews.dated import lost_classes
 from sites.services.previews.obstacles import (
     Preflight,
     note_accepted,
@@ -73,6 +74,8 @@ def lineage_of(revision: Revision | None) -> dict[str, Any]:
 def plan_sites(plan: Plan, policies: Affected, action: str, reason: str, *, accept_obstacles: bool) -> list[Revision]:
     """Renders each site's policy anew, and then the files for all pilots."""
     reason, slots, made, planned = revisions.clean_reason(reason), current_slots(), [], dict[str, list[SitePolicy]]()
+    if lost := [sentence for _, policy in policies for sentence in lost_classes(policy)]:
+        raise ValidationError({"classes": lost})
     preflights = preflight_of_sites([policy for _, policy in policies])
     refuse_unless_accepted([o for each in preflights.values() for o in each.new], accept_obstacles=accept_obstacles)
     pauses = {
@@ -96,6 +99,8 @@ def plan_sites(plan: Plan, policies: Affected, action: str, reason: str, *, acce
         if planned.keys() & facts["former_sites"]:
             plan.then(_note_rendered_after_plan, made[-1])
         planned[site.key] = [policy]
+        for window in policy.windows:
+            plan.then(Window.objects.filter(pk=window.number).update, counted_tier=to_data(window.tier))
     if made:
         _plan_pilots(plan, [policy for _, policy in policies], reason)
     # The negotiator knows a paused site by its published name and host patterns.
@@ -138,7 +143,7 @@ def plan_blocks(plan: Plan, added: Sequence[Block], lifted: Collection[Block], r
             facts = {"pilots_since": stored.number} | stored.facts | {"clock_gap": clock_gap()}
             facts = {name: fact for name, fact in facts.items() if name not in ("warnings", "accepted_obstacles")}
             _add_site(plan, basis, site.policy, stored.files, ["START"], facts, REPUBLISH, reason)
-    if not all(block.machine for block in (*added, *lifted)):
+    if any(block.later or not block.machine for block in (*added, *lifted)):
         _plan_paused_pilots(plan, reason)
     return _plan_negotiator(plan, reason)
 
@@ -154,8 +159,8 @@ def _refuse_or_send_held(plan: Plan, key: str, policy: SitePolicy | PoolPolicy, 
     """A new policy must not take held work along unasked. To publish the held policy itself is to ask for it."""
     if plan.held.pop(key, None) is None:
         return
-    has_held_blocks = HeldEdit.objects.filter(model=Block._meta.label_lower).exists()
-    if has_held_blocks or from_data(plan.newest.revisions[key].policy, type(policy)) != policy:
+    has_held_blocks = HeldEdit.objects.filter(model__in=[Block._meta.label_lower, Window._meta.label_lower]).exists()
+    if has_held_blocks or plan.newest.revisions[key].digest != content_digest(policy):
         raise ConflictError(
             f"Nothing was published: {subject} has revisions from a read-only server that never went out, and this "
             "one would follow from them. Send or drop them first, at /policy/held/. Drafts keep their edits either way."

@@ -8,7 +8,7 @@ from poolpolicy.core.publishing.lock import policy_lock
 from poolpolicy.core.publishing.models import Hold, Revision, Target
 from poolpolicy.core.publishing.progress import all_targets, progress_of
 from poolpolicy.core.web.errors import ConflictError
-from sites.models import Block, Site
+from sites.models import Block, Site, Window
 from sites.models.published_policies import published_of
 from sites.models.tier import default_tier
 from sites.policy.site import SitePolicy
@@ -27,6 +27,8 @@ def release_site(
 
     def build(plan: Plan) -> Revision:
         draft = drafts.reload(actor, site, version)
+        if window := Window.live().filter(site=draft).first():
+            raise ConflictError(f"The window {window} would be lost. End or delete it first.")
         neutral = SitePolicy(draft.key, draft.name, hosts=tuple(draft.hosts), released=True)
         return plan_sites(plan, [(draft, neutral)], "release", reason, accept_obstacles=accept_obstacles)[0]
 

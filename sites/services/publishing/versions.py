@@ -47,5 +47,7 @@ def catch_up(plan: Plan, ahead: list[Shared], reason: str, made: list[Revision])
     sharing = Sharing()
     for shared in ahead:
         sent = (sharing.last_sent(shared, user) for user in sharing.users_of(shared))
-        if sharing.version_of(shared) is None or all(fields == shared.draft_fields() for fields in sent):
+        # A window follows only versions, so it has not been sent this draft.
+        is_everywhere = all(fields == shared.draft_fields() for fields in sent) and not sharing.windows_using(shared)
+        if sharing.version_of(shared) is None or is_everywhere:
             add_version(plan, shared, shared.draft_fields(), reason, made)

@@ -141,4 +141,4 @@ def test_a_stand_in_is_in_any_class_that_its_pilots_may_be_in_and_keeps_what_a_c
     clause = 'MY.HasCuda && HasCvmfs && TARGET.Project == "dune"'
     publish(api, change(api, f"sites/{site(api)['id']}", job_max_memory_mb=4000, extra_start=clause, classes=classes))
     queue = [*jobs(1, 50_000, Project='"dune"'), *jobs(1, 1000, cluster=2, Project='"other"')]
-    assert [verdict for verdict, _ in answers(api, queue, [slot("fixed")])] == ["waiting", "never"]
+    assert [verdict for verdict, _ in answers(api, queue, [slot("fixed", memory=500)])] == ["waiting", "never"]

@@ -4,7 +4,7 @@ from dataclasses import fields, is_dataclass, replace
 
 import pytest
 
-from sites.policy.site import LayoutPolicy, NodeClass, NodeTest, SitePolicy, TierPolicy
+from sites.policy.site import LayoutPolicy, NodeClass, NodeTest, SitePolicy, TierPolicy, WindowPolicy
 from sites.policy.who import Who
 from sites.rules.changes import site_changes
 from tests.jobs.ads import slot
@@ -18,6 +18,7 @@ def variants(value):
     elif is_dataclass(value):
         for name in {field.name for field in fields(value)} - {"key"}:
             choices = {
+                "windows": [(WindowPolicy(1, 0, 9, TierPolicy()),)],
                 "classes": [(NodeClass("big", NodeTest(min_gpus=1)),)],
                 "mode": ["open", "preferred", "restricted"],
                 "kind": ["keep", "static", "suspendable"],

@@ -46,8 +46,20 @@ def when(moment: datetime | None) -> str:
         return ""
     seconds = (timezone.now() - moment).total_seconds()
     words = f"{units.duration(seconds)} ago" if seconds > -1 else f"in {units.duration(-seconds)}"
-    exact = f"{moment:%Y-%m-%d %H:%M:%S %Z}"
+    exact = f"{timezone.localtime(moment):%Y-%m-%d %H:%M:%S %Z}"
     return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, words)
+
+
+@register.filter
+def exact(moment: datetime) -> str:
+    """The day and time in the reader's zone."""
+    shown = f"{timezone.localtime(moment):%a %Y-%m-%d %H:%M %Z}"
+    return format_html('<time datetime="{}" class="text-nowrap">{}</time>', moment.isoformat(), shown)
+
+
+@register.filter
+def hours(value: float | None) -> str:
+    return "" if value is None else f"{value:,.0f}" if value >= 100 or not value else f"{value:,.3g}"
 
 
 @register.filter

@@ -7,7 +7,7 @@ from poolpolicy.core.accounts.users import create_user
 from sites.models import Remit, Site
 from sites.services.delivery.targets import issue_pull_token
 from tests.jobs.ads import jobs, slot
-from tests.stored import add, change, publish, store_poll
+from tests.stored import add, change, later, publish, store_poll
 
 
 @pytest.fixture
@@ -28,6 +28,9 @@ def ids(api, admin, settings, tmp_path):
     return {
         "sites": site["id"],
         "entries": stored.entries.get().pk,
+        "windows": add(api, "windows", site=site["id"], tier="open", starts=later(1), ends=later(2), reason="A week")[
+            "id"
+        ],
         "tiers": tier["id"],
         "groups": group["id"],
         "channel": stored.key,

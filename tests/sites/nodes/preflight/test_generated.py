@@ -10,11 +10,12 @@ from collections import Counter
 
 import pytest
 
+from sites.models import Window
 from tests.bench.pool import RUNNING, SUSPENDED
 from tests.bench.waiting import wait_for
 from tests.sites.nodes.preflight import generated
 from tests.sites.nodes.preflight.lab import Lab
-from tests.stored import add, change
+from tests.stored import add, change, later
 
 CHANGES = int(os.environ.get("POOLPOLICY_TEST_CHANGES", "0"))
 RUNS = (
@@ -41,10 +42,12 @@ class Run:
     def step(self):
         residents = self.running("resident")
         published = [node for node in self.own if self.try_change(node)]
+        published += [node for node in self.own if self.try_window(node) and node not in published]
         self.lab.deliver(*published)
         self.drifted = {node for node in self.own if self.lab.state(node)[0] == "drifted"}
         self.counts["drifted after a publish"] += len(self.drifted.intersection(published))
         time.sleep(SETTLING_SECONDS)
+        wait_for(lambda: not Window.live().exists(), "the windows to end", interval=1)
         self.remove("pressure")
         self.check_residents(residents)
         self.restart_some()
@@ -65,6 +68,20 @@ class Run:
         if status == 201:
             self.policy[node] = fields
             self.history[node].append(fields)
+        return status == 201
+
+    def try_window(self, node):
+        """It starts and ends while the last step's claims still wait, and before any job probes the node."""
+        if not self.history[node] or self.chance.random() < 0.5:
+            return False
+        starts = self.chance.choice([0, 3, 6])
+        dates = {"starts": later(starts / 3600), "ends": later((starts + 10) / 3600), "reason": "A test"}
+        tier = self.chance.choice(["open", "preferred", "restricted"])
+        site = int(self.lab.route(node).rpartition("/")[2])
+        status = self.lab.api.post("/api/v1/windows/", {"site": site, "tier": tier, **dates}).status_code
+        assert status in (201, 400)
+        self.counts["windows" if status == 201 else f"changes stopped on {self.kind(node)} configs"] += 1
+        self.history[node] += [f"a window of tier {tier}"] * (status == 201)
         return status == 201
 
     def restart_some(self):
