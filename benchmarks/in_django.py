@@ -29,7 +29,7 @@ from poolpolicy.core.web.leases import lease
 from tests.bench.waiting import wait_for
 
 LINK = re.compile(r'(?:href|hx-get)="(/[^"#]*)')
-TIMED_STEPS = ("record_usage",)
+TIMED_STEPS = ("record_usage", "run_checks")
 NOT_OURS = ("/api/v1/schema/", "/api/v1/docs/")
 
 

@@ -16,7 +16,7 @@ from tests.bench.waiting import wait_for
 
 REPEATS = 8
 MAX_POLL_SECONDS = 20
-MAX_SHARES = {"record_usage": 0.05}
+MAX_SHARES = {"record_usage": 0.05, "run_checks": 0.1}
 MAX_PAGE_MILLISECONDS = 300
 MAX_PREVIEW_MILLISECONDS = 2000
 

@@ -45,6 +45,8 @@ class Analysis:
     outcome_of: Rows
     fit: Fit
     placement: Placement
+    # The only jobs that `select` returns. None is all.
+    visible: Mask | None = None
 
     def __len__(self) -> int:
         return len(self.queue)
@@ -67,6 +69,8 @@ class Analysis:
                 verdict in ("", found.verdict) and cause in ("", found.headline) and site in ("", *found.sites)
             )
         )
+        if self.visible is not None:
+            wanted &= self.visible
         if owner:
             wanted &= self.queue.owned_by(owner)
         if schedd:

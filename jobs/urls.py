@@ -4,17 +4,19 @@ from django.urls import path
 from rest_framework.routers import SimpleRouter
 
 from jobs.api import queue as queue_api
-from jobs.api.answers import OneJobView, TrialView
+from jobs.api.answers import OneJobView, PersonView, RunningJobView, TrialView
 from jobs.api.preview import OwnStartsView, PoolPreviewView, PreviewManyView, PreviewView
 from jobs.api.usage import UsageView
 from jobs.api.windows import WindowViewSet
-from jobs.views import capacity, fair_share, overview, preview, qos, queue, usage, windows
+from jobs.views import capacity, fair_share, findings, overview, preview, qos, queue, usage, windows
 from sites.forms.drafts import MembersForm, SiteForm, TierForm
 from sites.models import Group, Site, Tier
 from sites.urls import PAGES_WITH_HISTORY
 
 urlpatterns = [
     path("", overview.overview, name="overview"),
+    path("findings/", findings.finding_index, name="findings"),
+    path("findings/<int:pk>/", findings.act_on_finding, name="finding"),
     path("search/", overview.search_page, name="search"),
     path("users/", overview.user_page, name="user"),
     path("slots/map/", overview.slot_map, name="map"),
@@ -63,6 +65,8 @@ api_urlpatterns = [
     path("pool/preview/", PoolPreviewView.as_view()),
     path("jobs/", queue_api.JobList.as_view()),
     path("jobs/one/", OneJobView.as_view()),
+    path("jobs/running/", RunningJobView.as_view()),
+    path("users/", PersonView.as_view()),
     path("jobs/try/", TrialView.as_view()),
     path("samples/", queue_api.SampleView.as_view(), name="api-samples"),
     path("fair-share/", queue_api.FairShareView.as_view()),

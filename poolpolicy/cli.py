@@ -11,7 +11,7 @@ from poolpolicy.core.environment import SettingError, is_collector, read_environ
 from poolpolicy.core.web.inert_text import inert
 from poolpolicy.management.errors import CommandFailed
 
-ROLES = ["admin", "coordinator", "viewer"]
+ROLES = ["admin", "coordinator", "viewer", "user"]
 
 
 def main() -> None:
@@ -126,6 +126,11 @@ def build_parser() -> argparse.ArgumentParser:
     explain.add_argument("--now", type=epoch_seconds, metavar="EPOCH", help="default: the time of the dump")
     explain.add_argument("--json", action="store_true", help="print every job and the capacity as JSON")
     explain.set_defaults(run=run_explain)
+
+    why = commands.add_parser("why", help="ask the server at POOLPOLICY_SERVER, with POOLPOLICY_TOKEN, about one job")
+    why.add_argument("job_id", metavar="JOB_ID", help="such as 12.0")
+    why.add_argument("--schedd", default="", metavar="NAME", help="needed only where several schedds have that id")
+    why.set_defaults(run=run_why)
 
     commands.add_parser("test", help="run the tests; --fast needs no daemon, and other arguments go to pytest")
     commands.add_parser("django", help="run one of Django's own commands, such as check")
@@ -295,6 +300,12 @@ def run_explain(options: argparse.Namespace) -> None:
     except BrokenPipeError:
         # The reader, such as head, has seen enough. A normal exit would try to flush again.
         os._exit(0)
+
+
+def run_why(options: argparse.Namespace) -> None:
+    from poolpolicy.management.why import why
+
+    print(why(options.job_id, options.schedd))
 
 
 def run_tests(arguments: list[str]) -> None:

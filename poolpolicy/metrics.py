@@ -1,5 +1,6 @@
 """Prometheus metrics. They are read from the database at each scrape, so every web process gives the same ones."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from typing import Any
@@ -16,6 +17,7 @@ from jobs.capacity.core_states import core_states
 from jobs.services import results
 from jobs.services.usage_report import usage_report
 from jobs.usage.ledger import AMOUNTS
+from poolpolicy.core.findings.models import Finding, Message
 from poolpolicy.core.pool.status import current_status
 from poolpolicy.core.publishing.progress import all_targets, progress_of
 from sites.models import Site, Window
@@ -44,6 +46,13 @@ class PoolCollector(Collector):
         yield _gauge("poll_problems", "Problems in the pages' banner.", (), {(): len(status.problems + status.notices)})
         failing = sum(progress_of(target).state == "failing" for target in all_targets())
         yield _gauge("deliveries_failing", "Targets whose last delivery failed.", (), {(): failing})
+        unresolved = Finding.objects.filter(state__in=["open", "acknowledged"])
+        findings = Counter(unresolved.values_list("kind", "severity", "state"))
+        yield _gauge("findings", "Findings that have not resolved.", ("kind", "severity", "state"), findings)
+        waiting = Message.objects.exclude(due=None).exclude(error="").count()
+        yield _gauge(
+            "webhook_messages_failing", "Messages that have failed, and wait for another try.", (), {(): waiting}
+        )
         # Before the first poll, a zero would claim that the pool is empty.
         if taken_at := latest.pool.taken_at:
             # After the clock has stepped back, an old poll must not look fresh.

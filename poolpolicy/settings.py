@@ -61,6 +61,7 @@ INSTALLED_APPS = [
     "poolpolicy.core.accounts",
     "poolpolicy.core.pool",
     "poolpolicy.core.publishing",
+    "poolpolicy.core.findings",
     "sites.apps.SitesConfig",
     "jobs",
     "django.contrib.auth",
@@ -146,7 +147,7 @@ SESSION_COOKIE_NAME = "poolpolicy_demo_session" if DEMO else "poolpolicy_session
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
         "poolpolicy.core.accounts.authentication.BearerAuthentication",
-        "rest_framework.authentication.SessionAuthentication",
+        "poolpolicy.core.accounts.authentication.RoleSessionAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
@@ -164,6 +165,7 @@ SPECTACULAR_SETTINGS = {
     "COMPONENT_SPLIT_REQUEST": True,
     "ENUM_NAME_OVERRIDES": {
         "NodeState": "sites.nodes.rollout.NodeState",
+        "FindingState": "poolpolicy.core.findings.models.Finding.State",
         "WindowState": "sites.models.window.Window.State",
     },
     "SERVE_INCLUDE_SCHEMA": False,

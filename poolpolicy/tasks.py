@@ -7,9 +7,12 @@ from functools import partial
 from django.conf import settings
 from django.utils import timezone
 
+from jobs.analysis import Analysis
+from jobs.services.checks import run_checks
 from jobs.services.results import analyse_snapshot
 from jobs.services.usage import record_usage
 from poolpolicy.celery import app
+from poolpolicy.core.findings.sending import start_sending
 from poolpolicy.core.pool import polling, snapshots
 from poolpolicy.core.pool.models import Snapshot
 from poolpolicy.core.publishing import delivery, holds
@@ -27,6 +30,7 @@ from sites.services.polls.home_domains import learn_home_domains
 from sites.services.polls.inventory import remember_gpus
 from sites.services.polls.readings import ask_daemons, read_what_is_due
 from sites.services.polls.sightings import note_numbers
+from sites.services.publishing.announcements import announce_windows
 from sites.services.windows import end_spent_windows
 
 logger = logging.getLogger(__name__)
@@ -41,11 +45,13 @@ def poll() -> None:
             learn_home_domains(reading)
             if snapshot := polling.store(reading, started):
                 follow_poll(snapshot)
+            else:
+                run_checks(None, None)
 
 
 def follow_poll(snapshot: Snapshot) -> None:
     """A step that fails skips no other. The first failure is raised at the end."""
-    pool, slots, failures = snapshots.latest(), current_slots(), []
+    pool, slots, failures, analysed = snapshots.latest(), current_slots(), [], list[Analysis]()
     steps: list[Callable[[], object]] = [
         # These come before the analysis, so that they do not wait for it.
         partial(note_numbers, slots, pool),
@@ -54,10 +60,11 @@ def follow_poll(snapshot: Snapshot) -> None:
         partial(read_what_is_due, [POOL], _ask),
         partial(start_on_commit, "read_configs"),
         _look_after_blocks,
-        partial(_analyse, snapshot),
+        lambda: analysed.append(_analyse(snapshot)),
         partial(_count_usage, snapshot),
         partial(remember_gpus, slots),
         partial(restarts.confirm, slots),
+        lambda: run_checks(snapshot, next(iter(analysed), None)),
     ]
     for step in steps:
         try:
@@ -76,9 +83,9 @@ def _look_after_blocks() -> None:
         start_on_commit("tend_blocks")
 
 
-def _analyse(snapshot: Snapshot) -> None:
+def _analyse(snapshot: Snapshot) -> Analysis:
     try:
-        analyse_snapshot(snapshot.token)
+        return analyse_snapshot(snapshot.token)
     except Exception as error:
         polling.note_failed_analysis(error)
         raise
@@ -114,6 +121,14 @@ def sweep() -> None:
             sync.apply_async(expires=60)
     if restarts.due().exists():
         restart.apply_async(expires=60)
+    announce_windows()
+    send_webhooks()
+
+
+@app.task(name="send_webhooks")
+def send_webhooks() -> None:
+    if not is_held_back():
+        start_sending()
 
 
 @app.task(name="deliver")

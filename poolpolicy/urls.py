@@ -7,12 +7,13 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitVie
 from jobs import urls as jobs
 from poolpolicy.core.accounts import urls as accounts
 from poolpolicy.core.audit import urls as audit
+from poolpolicy.core.findings import urls as findings
 from poolpolicy.core.web import views
 from poolpolicy.metrics import MetricsView
 from poolpolicy.policy_file import api as policy_file
 from sites import urls as sites
 
-APPS = (accounts, audit, sites, jobs, policy_file)
+APPS = (accounts, audit, findings, sites, jobs, policy_file)
 
 urlpatterns = [
     path("healthz", views.health),

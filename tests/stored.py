@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from jobs.services.checks import run_checks
 from jobs.services.results import analyse_snapshot
 from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.daemons.client import PoolReading
@@ -35,7 +36,12 @@ def publish(api, site, reason="test"):
 def store_poll(slots=(), jobs=(), at=None, **reading):
     tables = {"slots": AdTable.from_ads(slots), "jobs": AdTable.from_ads(jobs)}
     if snapshot := polling.store(PoolReading(**{"collector": "cm"} | tables | reading), at or timezone.now()):
-        analyse_snapshot(snapshot.token)
+        return snapshot, analyse_snapshot(snapshot.token)
+    return None, None
+
+
+def check_poll(*arguments, **options):
+    run_checks(*store_poll(*arguments, **options))
 
 
 def later(hours):

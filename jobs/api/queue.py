@@ -12,9 +12,11 @@ from rest_framework.views import APIView
 from jobs.api import serializers
 from jobs.models import View
 from jobs.services import results
+from jobs.services.own_view import analysis_for, own_shares
 from jobs.services.samples import samples_over
 from jobs.services.selection import selection
 from jobs.why_idle.outcome import Job
+from poolpolicy.core.accounts.access import only_of, open_to_users
 from poolpolicy.core.pool.api import FreshnessSerializer, PoolPagination, freshness_of_poll
 from poolpolicy.core.publishing.api import DraftViewSet
 from poolpolicy.core.web.api import list_filters, query_schema, refuse_unknown, serializer_of, validated
@@ -25,13 +27,14 @@ class AnalysisPagination(PoolPagination):
     freshness = staticmethod(lambda: freshness(results.latest()))
 
 
+@open_to_users
 @query_schema(serializers.JobQuery)
 class JobList(ListAPIView):
     pagination_class = AnalysisPagination
     serializer_class = serializer_of(Job)
 
     def get_queryset(self) -> LazyRows:  # type: ignore[override]
-        analysis = results.latest().analysis
+        analysis = analysis_for(results.latest(), only_of(self.request))
         return LazyRows(analysis.select(**list_filters(serializers.JobQuery, self.request)), analysis.job)
 
 
@@ -47,15 +50,15 @@ class DemandView(APIView):
         return _demand(validated(serializers.CapacityQuery, request.query_params))
 
 
+@open_to_users
 class FairShareView(APIView):
     @extend_schema(responses=serializers.FairShareSerializer)
     def get(self, request: Request) -> Response:
         """Quota, use and demand by group, and priority by user."""
         latest = results.latest()
         refuse_unknown(request.query_params, (), ["no parameter"])
-        return Response(
-            serializers.FairShareSerializer(vars(latest.negotiation.accounting.shares) | freshness(latest)).data
-        )
+        shares = latest.negotiation.accounting.shares if (own := only_of(request)) is None else own_shares(latest, own)
+        return Response(serializers.FairShareSerializer(vars(shares) | freshness(latest)).data)
 
 
 class SampleView(APIView):

@@ -12,6 +12,7 @@ from rest_framework.views import APIView
 
 from jobs.services.usage_report import DEFAULT_DAYS, GROUPINGS, usage_report
 from jobs.usage.ledger import KEYS
+from poolpolicy.core.accounts.access import only_of, open_to_users
 from poolpolicy.core.pool.api import FreshnessSerializer, PoolPagination
 from poolpolicy.core.web.api import ListQuery, validated
 from sites.policy.names import split_names
@@ -49,6 +50,7 @@ class UsageSerializer(FreshnessSerializer):
     coverage = serializers.FloatField(help_text="The share of those days, up to now, that polls saw.")
 
 
+@open_to_users
 class UsageView(APIView):
     @extend_schema(parameters=[UsageQuery], responses=UsageSerializer)
     def get(self, request: Request) -> Response:
@@ -57,7 +59,10 @@ class UsageView(APIView):
             UsageQuery, request.query_params.dict() | {"by": ",".join(request.query_params.getlist("by", ["site"]))}
         )
         only = {key: asked[key] for key in KEYS if key in asked}
-        report, pages = usage_report(asked["by"], asked.get("from"), asked.get("to"), **only), PoolPagination()
+        report, pages = (
+            usage_report(asked["by"], asked.get("from"), asked.get("to"), only_of(request), **only),
+            PoolPagination(),
+        )
         rows: Any = report.rows
         page = pages.get_paginated_response(pages.paginate_queryset(rows, request))
         return Response(page.data | {"coverage": report.coverage})

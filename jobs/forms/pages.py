@@ -7,6 +7,7 @@ from django import forms
 from jobs.analysis import Analysis
 from jobs.matching.supply import STANDARD_RESOURCES, Supply
 from jobs.models.view import View, validate_constraint
+from jobs.services.own_view import as_own_job
 from jobs.services.trial import parse_attributes
 from jobs.why_idle.outcome import Verdict
 from poolpolicy.core.publishing.forms import form_of
@@ -26,7 +27,9 @@ class JobFilter(forms.Form):
 
     def __init__(self, data: Any, analysis: Analysis) -> None:
         super().__init__(data)
-        self.fields["schedd"].widget.choices = choices_of(sorted(set(analysis.queue.schedd.tolist()) - {""}))
+        self.fields["schedd"].widget.choices = choices_of(
+            sorted(set(analysis.queue.schedd[analysis.select()].tolist()) - {""})
+        )
         self.fields["site"].widget.choices = choices_of(analysis.supply.slots.by_site)
         self.is_valid()
 
@@ -68,9 +71,10 @@ class TrialForm(DatedForm):
         help_text="As in a submit file, such as +IsProduction = true, one to a line.",
     )
 
-    def __init__(self, data: Any, supply: Supply) -> None:
-        """It has a field for each custom resource of the pool."""
-        super().__init__(data)
+    def __init__(self, data: Any, supply: Supply, own: str | None = None) -> None:
+        """It has a field for each custom resource of the pool. `own` is the only user whose jobs it may try."""
+        super().__init__(data, initial={"user": own})
+        self.own, self.fields["user"].required = own, own is None
         for name in supply.resources[len(STANDARD_RESOURCES) :]:
             field = forms.IntegerField(label=supply.spelled(name), required=False, min_value=0, max_value=10**9)
             self.fields[f"request_{name}"] = field
@@ -79,7 +83,8 @@ class TrialForm(DatedForm):
     def clean(self) -> dict[str, Any]:
         super().clean()
         asked = {name: self.cleaned_data.pop(name, None) for name in self.fields if name.startswith("request_")}
-        return self.cleaned_data | {"resources": {self.fields[name].label: n for name, n in asked.items() if n}}
+        job = self.cleaned_data | {"resources": {self.fields[name].label: n for name, n in asked.items() if n}}
+        return job if self.own is None or self.errors else as_own_job(job | {"user": job["user"] or self.own}, self.own)
 
     def clean_attributes(self) -> dict[str, str]:
         return parse_attributes(self.cleaned_data["attributes"])

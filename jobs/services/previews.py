@@ -66,7 +66,7 @@ def impact_on_queue(
     published = all_published(site.key for site, _ in affected)
     before = {site.pk: published[site.key].policy for site, _ in affected if site.key in published}
     if at:
-        time = at.timestamp() + latest.pool.clock_gap
+        time = at.timestamp()
         before, affected = (
             {pk: policy.at(time) for pk, policy in before.items()},
             [(s, p.at(time)) for s, p in affected],

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from django.urls import reverse
 
 from jobs.services.results import Results
+from jobs.services.running import running_jobs
 from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.classads.literals import string_of
 from sites.models import Group, Site
@@ -43,8 +44,8 @@ def search(results: Results, text: str) -> list[Found]:
         found.append(Found("job", job.job_id, _url("job", schedd=job.schedd, job_id=job.job_id)))
     elif len(rows):
         found.append(Found("idle or held jobs", wanted, _url("jobs", job_id=wanted)))
-    if wanted in _values(slots, "JobId"):
-        found.append(Found("running job", wanted, _url("slots", text=wanted)))
+    for running in running_jobs(results, None, wanted):
+        found.append(Found("running job", running.job_id, _url("job", schedd=running.schedd, job_id=running.job_id)))
     return [each for each in found if each.name.casefold() == wanted] or found
 
 

@@ -13,9 +13,11 @@ from jobs.models import UsagePeriod
 from jobs.usage.ledger import KEYS, PLACE_KEYS, Ledger
 from jobs.usage.sampling import Sampled
 from poolpolicy.core.condor.ads.pool_tables import PoolAds
+from poolpolicy.core.memo import kept_with_first_argument
 from sites.models import Window
+from sites.models.published_policies import all_published
 from sites.nodes.slots import Slots
-from sites.policy.codec import from_data
+from sites.policy.codec import from_data, to_data
 from sites.policy.site import TierPolicy
 
 MAX_ROWS_OF_A_DAY = 50_000
@@ -24,10 +26,15 @@ YEARS_KEPT = 10
 _MOST_INTERVALS = 3
 
 
+@kept_with_first_argument(1)
+def sampled_poll(slots: Slots, pool: PoolAds) -> Sampled:
+    return Sampled(slots, pool.jobs, pool.now)
+
+
 def record_usage(slots: Slots, pool: PoolAds) -> None:
     if (until := pool.taken_at) is None:
         return
-    sampled = Sampled(slots, pool.jobs, pool.now)
+    sampled = sampled_poll(slots, pool)
     hourly, today = sampled.in_an_hour(), until.astimezone(UTC).date()
     # On a large pool a poll may take longer than the interval.
     patience = _MOST_INTERVALS * max(settings.POLL_SECONDS, min((timezone.now() - until).total_seconds(), 900))
@@ -80,16 +87,23 @@ def close_days(today: date) -> None:
 def _add_to_windows(sampled: Sampled, since: datetime, until: datetime) -> None:
     slots, rows = sampled.slots, sampled.rows
     qualifying = cache(sampled.qualifying)
-    for window in Window.objects.filter(starts__lt=until, ends__gt=since).select_related("site"):
-        counts = (slots.site[rows] == window.site.name) & qualifying(from_data(window.counted_tier, TierPolicy))
+    windows = list(Window.objects.filter(starts__lt=until, ends__gt=since).select_related("site"))
+    published = all_published(window.site.key for window in windows).values() if windows else ()
+    tiers = {each.number: each.tier for site in published for each in site.policy.windows}
+    for window in windows:
+        tier = tiers.get(window.pk) or from_data(window.counted_tier, TierPolicy)
+        counts = (slots.site[rows] == window.site.name) & qualifying(tier)
         if window.node_class:
             counts &= slots.node_class[rows] == window.node_class
         if window.spent_at:
             # The overrun is what the window had started, and what slots still start that have it in their file.
             began = slots.amount("JobStart")[rows] - (sampled.now - until.timestamp())
-            counts &= (began <= window.spent_at.timestamp()) | (slots.revision[rows] < window.spent_revision)
+            counts &= (began <= window.spent_at.timestamp()) | (
+                (window.first_revision <= slots.revision[rows]) & (slots.revision[rows] < window.spent_revision)
+            )
         hours = (min(until, window.ends) - max(since, window.starts)).total_seconds() / 3600
         Window.objects.filter(pk=window.pk).update(
+            counted_tier=to_data(tier),
             core_hours_used=F("core_hours_used") + hours * float(sampled.cores[counts].sum()),
             gpu_hours_used=F("gpu_hours_used") + hours * float(sampled.gpus[counts].sum()),
         )

@@ -1,9 +1,9 @@
 """Summing the recorded usage over some days."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from jobs.models import UsagePeriod
+from jobs.services.own_view import is_own
 from jobs.usage.ledger import AMOUNTS, KEYS, PLACE_KEYS, Ledger
 from poolpolicy.core.web.paging import LazyRows
 
@@ -52,24 +53,31 @@ class Report:
         return dict(zip(self.amounts, self.ledger.hours.sum(axis=0).tolist(), strict=False))
 
 
-def usage_report(by: Sequence[str], first: date | None = None, last: date | None = None, **only: str) -> Report:
-    """The days are UTC's, and both count. `only` keeps the rows that have those keys."""
+def usage_report(
+    by: Sequence[str], first: date | None = None, last: date | None = None, owner: str | None = None, **only: str
+) -> Report:
+    """The days are UTC's, and both count. `only` keeps the rows that have those keys.
+
+    `owner` keeps one user's, where a name without a domain is of any domain.
+    """
     last = last or max(first or date.min, timezone.now().date())
     first = first or last - timedelta(days=DEFAULT_DAYS - 1)
     if last < first:
         raise ValidationError({"to": f"The last day, {last}, is before the first, {first}."})
-    by, only = list(dict.fromkeys(by)), {key: value for key, value in only.items() if value}
-    column = "by_place" if {*by, *only} <= {*PLACE_KEYS, *TIME_KEYS} else "whole"
+    tests: list[tuple[str, Callable[[str], bool]]] = [(key, value.__eq__) for key, value in only.items() if value]
+    tests += [] if owner is None else [("user", partial(is_own, owner))]
+    by, keys = list(dict.fromkeys(by)), {*by, *dict(tests)}
+    column = "by_place" if keys <= {*PLACE_KEYS, *TIME_KEYS} else "whole"
     parts, seen, rows = [], 0.0, 0
     for start, seconds, data in _periods(first, last, by).values_list("first", "seconds_seen", column).iterator(31):
         part = Ledger.from_bytes(bytes(data))
-        for key, value in only.items():
-            part = part.where(key, value)
+        for key, test in tests:
+            part = part.where(key, test)
         parts.append(part.summed([key for key in by if key in KEYS]).labelled(day=f"{start}", month=f"{start:%Y-%m}"))
         seen, rows = seen + seconds, rows + len(parts[-1])
         if rows > MAX_ROWS and "day" in by:
             raise ValidationError({"by": f"That makes over {MAX_ROWS:,} rows. Ask for fewer days or keys."})
-    amounts = AMOUNTS if {*by, *only} <= {"site", *TIME_KEYS} else AMOUNTS[:2]
+    amounts = AMOUNTS if keys <= {"site", *TIME_KEYS} else AMOUNTS[:2]
     asked = seconds_between(first, last)
     return Report(first, last, by, amounts, Ledger.joined(parts).summed(by), min(seen / asked, 1) if asked else 0)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,8 +49,8 @@ class Ledger:
     def labelled(self, **keys: str) -> Ledger:
         return Ledger(self.keys.with_values(np.arange(len(self)), keys), self.hours)
 
-    def where(self, key: str, value: str) -> Ledger:
-        kept = self.keys.column(key).map(value.__eq__, bool)
+    def where(self, key: str, test: Callable[[str], bool]) -> Ledger:
+        kept = self.keys.column(key).map(test, bool)
         return Ledger(self.keys.where(kept), self.hours[kept])
 
     def summed(self, by: Sequence[str]) -> Ledger:

@@ -1,25 +1,26 @@
 """The Overview, the slot map, a user's page and the search box."""
 
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.utils import timezone
 
 from jobs.capacity.core_states import STATE_TITLES, core_states
 from jobs.services import results
-from jobs.services.answers import own_starts_for, user_called
 from jobs.services.attention import concerns
+from jobs.services.people import person_called
 from jobs.services.samples import SPANS, figures_of
 from jobs.services.search import could_be_user, search
+from poolpolicy.core.accounts.access import only_of, open_to_users
+from poolpolicy.core.findings.models import Finding
 from sites.forms.drafts import SiteFilter
-from sites.models import Block, Site
-from sites.models.published_policies import all_published, published_pool_policy
-from sites.policy.identities import TOKEN_PREFIX
-from sites.policy.who import Who
-from sites.qos.verdict import time_range
-from sites.rules.standing import standing
+from sites.models import Site
 
 
+@open_to_users
 def overview(request: HttpRequest) -> HttpResponse:
+    if only_of(request) is not None:
+        return user_page(request)
     analysis = results.latest().analysis
     context = {
         "figures": figures_of(analysis),
@@ -27,8 +28,9 @@ def overview(request: HttpRequest) -> HttpResponse:
         "has_sites": Site.objects.exists(),
         "spans": SPANS,
         "span": request.GET["span"] if request.GET.get("span") in SPANS else "day",
-        # They are in the list of concerns.
-        "hide_pool_problems": True,
+        # The banner says which daemons are silent.
+        "findings": Paginator(Finding.worst_first(Finding.State.OPEN).exclude(kind="silent"), 8).page(1),
+        "acknowledged": Finding.objects.filter(state=Finding.State.ACKNOWLEDGED).count(),
     }
     return render(request, "jobs/overview.html", context)
 
@@ -43,44 +45,14 @@ def slot_map(request: HttpRequest) -> HttpResponse:
     return render(request, "jobs/map.html", {"form": form, "sites": sites, "data": data})
 
 
+@open_to_users
 def user_page(request: HttpRequest) -> HttpResponse:
-    name, latest = request.GET.get("name", "").strip(), results.latest()
-    if not name:
-        raise Http404
-    analysis, user = latest.analysis, user_called(latest, name)
-    sites = list(Site.objects.all())
-    published = all_published(site.key for site in sites)
-    pauses = {
-        block.site_id: f"The site is {block.sentence}."
-        for block in Block.active().filter(machine="", user="")
-        if not block.is_upcoming
-    }
-    blocks = [block for block in Block.active().exclude(user="") if Who.of(block.user).holds(user)]
-    ban = next((f"This user is {block.sentence}." for block in blocks if not block.max_cores), "")
-    groups, own_starts = analysis.groups(analysis.select(owner=name)), own_starts_for(latest, user)
-    context = {
-        "name": name,
-        "blocks": blocks,
-        # The entry of a user list that fits this person best.
-        "entry": next((each for each in getattr(user, "identities", ()) if each.startswith(TOKEN_PREFIX)), user),
-        "sites": [
-            (
-                site,
-                standing(
-                    published[site.key].policy.at(timezone.now().timestamp()),
-                    user,
-                    ban or pauses.get(site.pk, ""),
-                    own_starts.get(site.name),
-                ),
-            )
-            for site in sites
-            if site.key in published
-        ],
-        "classes": [(q, time_range(q)) for q in published_pool_policy().classes if q.users.holds(user)],
-        "groups": [(group, analysis.job(group.example)) for group in groups[:20]],
-        "claimed": len(analysis.supply.slots.select(user=name)),
-    }
-    return render(request, "jobs/user.html", context)
+    own = only_of(request)
+    if not (name := request.GET.get("name", "").strip() if own is None else own):
+        if own is None:
+            raise Http404
+        raise PermissionDenied("This account has no HTCondor user yet. Ask an admin to set one on the Accounts page.")
+    return render(request, "jobs/user.html", {"person": person_called(results.latest(), name, own)})
 
 
 def search_page(request: HttpRequest) -> HttpResponse:

@@ -13,8 +13,11 @@ from jobs.capacity.slot_answer import slot_answer
 from jobs.forms.pages import JobFilter, TrialForm
 from jobs.services import results
 from jobs.services.answers import answer_for, try_job
+from jobs.services.own_view import analysis_for, discreet_answer, discretion_for
+from jobs.services.running import running_jobs
 from jobs.why_idle.outcome import Job
 from jobs.why_idle.site_answers import RULE_TITLES
+from poolpolicy.core.accounts.access import only_of, open_to_users
 from poolpolicy.core.web.paging import LazyRows, page_of
 from poolpolicy.core.web.tables import export, sorted_rows, wants_csv
 
@@ -23,8 +26,9 @@ _SHOWN_OF_JOB = ("RequestCpus", "RequestMemory", "RequestDisk", "RequestGPUs", "
 _SHOWN_OF_SLOT = ("Start", "Rank", "Requirements", "WithinResourceLimits")
 
 
+@open_to_users
 def job_index(request: HttpRequest) -> HttpResponseBase:
-    analysis = results.latest().analysis
+    analysis = analysis_for(results.latest(), only_of(request))
     form = JobFilter(request.GET, analysis)
     rows = analysis.select(**form.cleaned_data)
     groups = analysis.groups(rows)
@@ -41,18 +45,24 @@ def job_index(request: HttpRequest) -> HttpResponseBase:
     return render(request, "jobs/index.html", context)
 
 
+@open_to_users
 def job_page(request: HttpRequest) -> HttpResponse:
-    latest, job_id = results.latest(), request.GET.get("job_id", "?")
-    analysis = latest.analysis
-    rows = analysis.select(schedd=request.GET.get("schedd", ""), job_id=job_id)
-    if not len(rows):
+    latest, own = results.latest(), only_of(request)
+    analysis, job_id, schedd = (
+        analysis_for(latest, own),
+        request.GET.get("job_id") or "?",
+        request.GET.get("schedd", ""),
+    )
+    if not len(rows := analysis.select(schedd=schedd, job_id=job_id)):
+        for running in running_jobs(latest, own, job_id, schedd):
+            return render(request, "jobs/running.html", {"job": running})
         return render(request, "jobs/gone.html", {"job_id": job_id})
-    row = int(rows[0])
+    row, hide = int(rows[0]), discretion_for(latest, own)
     context = {
         "job": analysis.job(row),
-        "answer": answer_for(analysis, latest.judge, row),
+        "answer": discreet_answer(answer_for(latest.analysis, latest.judge, row), hide),
         "rules": RULE_TITLES.values(),
-        "ad": [(name, text) for name in _SHOWN_OF_JOB if (text := analysis.queue.ads.text(name, row))],
+        "ad": [(name, hide(text)) for name in _SHOWN_OF_JOB if (text := analysis.queue.ads.text(name, row))],
     }
     return render(request, "jobs/job.html", context)
 
@@ -72,10 +82,12 @@ def slot_page(request: HttpRequest) -> HttpResponse:
     return render(request, "jobs/slot.html", context)
 
 
+@open_to_users
 def trial_page(request: HttpRequest) -> HttpResponse:
-    latest = results.latest()
-    form = TrialForm(request.GET or None, latest.analysis.supply)
-    answer = try_job(latest, **form.cleaned_data) if form.is_valid() else None
+    latest, own, answer = results.latest(), only_of(request), None
+    form = TrialForm(request.GET or None, latest.analysis.supply, own)
+    if form.is_valid():
+        answer = discreet_answer(try_job(latest, **form.cleaned_data), discretion_for(latest, own))
     return render(request, "jobs/trial.html", {"form": form, "answer": answer, "rules": RULE_TITLES.values()})
 
 

@@ -16,6 +16,7 @@ from django.utils import timezone
 
 from jobs.services.usage_report import GROUPINGS, Report, coverage_by_day, usage_report
 from jobs.usage.ledger import KEYS
+from poolpolicy.core.accounts.access import only_of, open_to_users
 from poolpolicy.core.moments import parse_moment
 from poolpolicy.core.web.csv_export import csv_response
 from poolpolicy.core.web.paging import page_of
@@ -38,6 +39,7 @@ class UsageFilter(forms.Form):
         """A key that a link has set is shown as a field, where it can be emptied."""
         super().__init__(data)
         self.fields |= {key: forms.CharField(required=False, label=_TITLES[key]) for key in KEYS if data.get(key)}
+        self.fields |= {"owner": forms.CharField(required=False, label="Of the user")} if data.get("owner") else {}
 
     def clean_first(self) -> date | None:
         return _day(self.cleaned_data["first"])
@@ -58,12 +60,14 @@ class Bar:
     provisioned_height: float
 
 
+@open_to_users
 def usage_page(request: HttpRequest) -> HttpResponseBase:
     form, context = UsageFilter(request.GET), dict[str, Any]()
     if form.is_valid():
         with errors_on(form):
             asked = form.cleaned_data
-            only = {key: asked[key] for key in KEYS if asked.get(key)}
+            only = {key: asked[key] for key in (*KEYS, "owner") if asked.get(key)}
+            only |= {} if (own := only_of(request)) is None else {"owner": own}
             report = usage_report(
                 [asked["by"] or "site", *filter(None, [asked["then"]])], asked["first"], asked["last"], **only
             )

@@ -27,7 +27,6 @@ Reason = StrEnum(
     HELD SCHEDULER_UNIVERSE GRID_UNIVERSE LOCAL_UNIVERSE NOT_ANALYSED
     """,
 )
-_TONES = {Verdict.NEVER: "bad", Verdict.WAITING: "info", Verdict.MATCHES: "good", Verdict.NO_SLOT_NEEDED: "plain"}
 
 
 @dataclass(frozen=True)
@@ -40,10 +39,6 @@ class Outcome:
     message: str
     free_slots: int = 0
     sites: tuple[str, ...] = ()
-
-    @property
-    def tone(self) -> str:
-        return _TONES.get(self.verdict, "warn")
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ _HOST = re.compile(r"\*|[A-Za-z0-9.-]+|\[[0-9A-Fa-f:.]+\]")
 _SCHEDD = re.compile(r"[\w.@*?-]+", re.ASCII)
 _ATTRIBUTE = re.compile(r"(?!(true|false|undefined|error|is|isnt|my|target|parent)\b)[a-z_]\w{0,63}", re.I | re.ASCII)
 # These are checked where they are used.
-_OTHER_SETTINGS = ("HOME", "URL", "SSH_CONFIG")
+_OTHER_SETTINGS = ("HOME", "URL", "SSH_CONFIG", "SERVER", "TOKEN")
 
 _Value = TypeVar("_Value")
 

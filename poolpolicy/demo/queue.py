@@ -71,6 +71,9 @@ def _running(slot: Ad) -> Ad:
     return _job(string_of(slot["RemoteUser"]).partition("@")[0], schedd, job_id, int(started) - HOUR) | {
         "JobStatus": "7" if slot["Activity"] == '"Suspended"' else "2",
         "RemoteHost": slot["Name"],
+        "GlobalJobId": slot["GlobalJobId"],
+        "MemoryUsage": str(int(slot["Memory"]) * (1 if "analysis04" in slot["RemoteUser"] else 7) // 9),
+        "CpusUsage": str(0.9 * int(slot["Cpus"])),
         "JobCurrentStartDate": started,
         "MaxRuntime": str(24 * HOUR),
         **{f"Request{name}": slot[name] for name in ("Cpus", "Memory", "GPUs")},

@@ -123,10 +123,13 @@ def _node(rng: random.Random, site: SampleSite, number: int, now: int) -> list[A
             "GLIDEIN_ToDie": str(born + life),
             "Start": _PILOT_START + ("" if site.start == "true" else f" && ({site.start})"),
         }
+    # One node of Campus is a black hole.
+    is_sick = (site.name, number) == ("Campus", 17)
+    base["RecentJobStarts"] = "412" if is_sick else "2"
     left: tuple[int, ...]
     whole = left = (site.cpus, site.memory_mb, site.cpus * 20 * GIB, site.gpus)
     children: list[Ad] = []
-    while rng.random() < (0.7 if retiring else 0.985):
+    while not is_sick and rng.random() < (0.7 if retiring else 0.985):
         job = (rng.choice((1, 1, 1, 1, 1, 1, 2)), rng.choice(site.job_memory), 4 * GIB, min(site.gpus, 1))
         if any(need > free for need, free in zip(job, left, strict=True)):
             break

@@ -18,6 +18,8 @@ class Window(models.Model):
         SPENT = "spent"
         OVER = "over"
 
+    counted_fields = ("core_hours_used", "gpu_hours_used")
+
     site = models.ForeignKey(Site, models.CASCADE, related_name="windows")
     node_class = models.CharField(max_length=64, blank=True)
     # A tier may be deleted once its windows are over, and they then keep its name.
@@ -31,10 +33,14 @@ class Window(models.Model):
     author = models.CharField(max_length=200)
     core_hours_used = models.FloatField(default=0)
     gpu_hours_used = models.FloatField(default=0)
+    # The site's first revision that had it.
+    first_revision = models.PositiveIntegerField(default=0)
     # When a spent budget ended it, and the site's revision that took it out.
     spent_at = models.DateTimeField(null=True, blank=True)
     spent_revision = models.PositiveIntegerField(default=0)
-    # The tier that its files last had, by which its hours are counted.
+    # The last event that the webhooks were told of it.
+    announced = models.CharField(max_length=32, blank=True)
+    # The tier that its files last had, by which its overrun is counted.
     counted_tier = models.JSONField(default=dict, blank=True)
 
     class Meta:

@@ -10,7 +10,8 @@ UNSTATED_SECONDS = 24 * 3600
 
 
 def is_during(window: WindowPolicy) -> str:
-    return f"time() >= {window.starts} && time() < {window.ends}"
+    starts, ends = window.on_nodes
+    return f"time() >= {starts} && time() < {ends}"
 
 
 def by_clock(policy: SitePolicy, expression_of: Callable[[TierPolicy], str]) -> str:

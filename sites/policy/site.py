@@ -58,13 +58,20 @@ class TierPolicy:
 
 @dataclass(frozen=True)
 class WindowPolicy:
-    """Another tier from one epoch time of the pool's clock up to another. With no class, it is for every node."""
+    """Another tier from one epoch time up to another. With no class, it is for every node."""
 
     number: int
     starts: int
     ends: int
     tier: TierPolicy
     node_class: str = ""
+    # Seconds by which the pool's clock was ahead of ours. Another gap does not make it another window.
+    clock_gap: int = field(default=0, compare=False)
+
+    @property
+    def on_nodes(self) -> tuple[int, int]:
+        """Its start and end by the pool's clock."""
+        return self.starts + self.clock_gap, self.ends + self.clock_gap
 
     @property
     def span(self) -> str:

@@ -24,7 +24,7 @@ MEMORY = "PoolPolicyDetectedMemory"
 # Set by the analysis on blocked slots: the block's sentence, and whether it is for the whole site.
 BLOCKED = "PoolPolicyBlocked"
 PAUSED = "PoolPolicyPaused"
-# Set by the analysis on the slots that a downtime will cover: when the first one starts.
+# Set by the analysis on the slots that a site's downtime will cover: when the first one starts.
 DRAINS_AT = "PoolPolicyDrainsAt"
 # The State of a remembered pilot, which is not in the pool.
 AWAY = "Away"

@@ -76,8 +76,8 @@ def _protection(tier: TierPolicy, has_reserved: bool, since: str = f"MY.{stamps.
 
 def _protection_by_clock(policy: SitePolicy, has_reserved: bool) -> str:
     """For one class. A claim that waits when a window ends the reserving is treated like one at a reconfig."""
-    edges = {w.ends for w in policy.windows if w.tier.reserves} | {
-        w.starts for w in policy.windows if policy.tier.reserves
+    edges = {w.on_nodes[1] for w in policy.windows if w.tier.reserves} | {
+        w.on_nodes[0] for w in policy.windows if policy.tier.reserves
     }
     if not edges:
         return by_clock(policy, lambda tier: _protection(tier, has_reserved)[1])

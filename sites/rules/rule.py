@@ -37,10 +37,6 @@ class Standing:
     answer: Answer
     why: str
 
-    @property
-    def tone(self) -> str:
-        return {Answer.YES: "good", Answer.NO: "bad"}.get(self.answer, "warn")
-
 
 class RuleKind:
     """The node's file, drift, previews, why-idle, the history and a user's page all ask these, and nothing else."""

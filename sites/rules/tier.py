@@ -67,8 +67,9 @@ class TierRule(RuleKind):
         for window in reversed(policy.windows):
             if (other := _python_tests(window.tier, attributes)) != usual:
                 during, outside = (" and ".join(each) or "True" for each in (other, tests))
+                starts, ends = window.on_nodes
                 # A frontend gives the expression no modules of its own.
-                tests = [f'({during} if {window.starts} <= __import__("time").time() < {window.ends} else {outside})']
+                tests = [f'({during} if {starts} <= __import__("time").time() < {ends} else {outside})']
         return tests
 
 

@@ -27,6 +27,8 @@ MAX_BLOCKS = 500
 MAX_BANS = 100
 MAX_DAYS = 366
 MAX_MINUTES = MAX_DAYS * 24 * 60
+# A start that has passed by more than this is taken for a mistake.
+MINUTES_LATE = 10
 MAX_CORES = 10**7
 
 
@@ -56,6 +58,8 @@ def checked_block(
         raise ValidationError({"starts": "Only a machine or a site can be blocked from a later time."})
     if block.later and block.later > timezone.now() + timedelta(days=MAX_DAYS):
         raise ValidationError({"starts": f"A downtime must start within {MAX_DAYS} days."})
+    if starts and starts < timezone.now() - timedelta(minutes=MINUTES_LATE):
+        raise ValidationError({"starts": f"{utc(starts.timestamp())} has passed. To block from now, leave it out."})
     block.reason, block.expires = clean_reason(reason), _expiry(block.later, expires, minutes)
     block.max_cores, block.vacate_after_minutes, block.created = max_cores, vacate_after_minutes, timezone.now()
     block.full_clean()

@@ -73,11 +73,14 @@ def access_on(site: Site, day: date, zone: tzinfo = UTC, user: str = "") -> list
 def _periods(revision: Revision, text: str, first: datetime, last: datetime, user: str) -> Iterator[Period]:
     published, blocks = as_published(revision), blocks_in(text)
     edges = {edge for each in published.policy.windows for edge in (each.starts, each.ends)}
-    edges |= {edge for block in blocks for edge in (block.starts, block.until)}
-    times = (datetime.fromtimestamp(edge - published.clock_gap, UTC) for edge in edges)
+    edges |= {edge - published.clock_gap for block in blocks for edge in (block.starts, block.until)}
+    times = (datetime.fromtimestamp(edge, UTC) for edge in edges)
     for starts, ends in pairwise([first, *sorted(each for each in times if first < each < last), last]):
         now = starts.timestamp() + published.clock_gap
-        policy, on = published.policy.at(now), [block for block in blocks if block.starts <= now < block.until]
+        policy, on = (
+            published.policy.at(starts.timestamp()),
+            [block for block in blocks if block.starts <= now < block.until],
+        )
         paused, bans = (
             any(not block.machine and not block.user for block in on),
             [block.user for block in on if block.user],

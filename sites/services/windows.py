@@ -21,9 +21,9 @@ from poolpolicy.core.units import listed, utc
 from poolpolicy.core.web.errors import ConflictError
 from sites.models import Group, Window
 from sites.models.published_policies import published_of
-from sites.models.shared import Sharing
+from sites.models.shared import Shared, Sharing
 from sites.policy.classes import MAX_CLASSES
-from sites.policy.codec import content_digest
+from sites.policy.codec import content_digest, to_data
 from sites.policy.effects import Fields
 from sites.policy.site import TierPolicy
 from sites.services.blocks import MAX_DAYS
@@ -33,6 +33,7 @@ from sites.services.previews.proposals import Proposal
 from sites.services.previews.reviews import Review
 from sites.services.previews.unpublished_changes import pending_site
 from sites.services.previews.warnings import advice_on_window
+from sites.services.publishing.announcements import announce_window
 from sites.services.publishing.new_revisions import REPUBLISH, lineage_of, plan_proposal
 from sites.services.publishing.plan import Plan, carry_out
 from sites.services.publishing.versions import add_version
@@ -96,6 +97,10 @@ def save_window(
         stored = _reloaded(window) if window else None
         new = _numbered(checked_window(actor, stored, values))
         check_digest(content_digest(_tier_of(new)), digest, f"tier {new.tier}, or a group of it,")
+        for shared in _without_version(new):
+            shared.authorize(actor)
+        if stored is None:
+            new.first_revision, new.counted_tier = plan.next_number(new.site.key), to_data(_tier_of(new))
         plan.then(_store, actor, stored, new)
         made = _plan(plan, new, new, f"Window {new}: {new.reason}", accept_obstacles)
         plan.then(_first_versions, plan, new, made)
@@ -204,12 +209,15 @@ def _plan(plan: Plan, window: Window, becomes: Window | None, reason: str, accep
     return plan_proposal(plan, proposal, REPUBLISH, reason[:500], lineage, accept_obstacles=accept_obstacles)
 
 
-def _first_versions(plan: Plan, window: Window, made: list[Revision]) -> None:
+def _without_version(window: Window) -> list[Shared]:
     assert window.tier
-    groups = Group.objects.filter(name__in=_tier_of(window).users.groups)
-    for shared in (*groups, window.tier):
-        if not shared.versions.exists():
-            add_version(plan, shared, shared.draft_fields(), window.reason, made)
+    used: list[Shared] = [*Group.objects.filter(name__in=_tier_of(window).users.groups), window.tier]
+    return [shared for shared in used if not shared.versions.exists()]
+
+
+def _first_versions(plan: Plan, window: Window, made: list[Revision]) -> None:
+    for shared in _without_version(window):
+        add_version(plan, shared, shared.draft_fields(), window.reason, made)
 
 
 def _store(actor: User, stored: Window | None, window: Window) -> None:
@@ -223,6 +231,8 @@ def _store(actor: User, stored: Window | None, window: Window) -> None:
 
 def _delete(actor: User, window: Window) -> None:
     HeldEdit.note(window, before=window)
+    if window.announced:
+        announce_window(window, "deleted")
     _audit(actor, "delete", window, window.as_data() | _used(window), None)
     Window.objects.filter(pk=window.pk).delete()
 

@@ -2,6 +2,7 @@
 
 import getpass
 import os
+from typing import TypeVar
 
 from django.contrib.auth.models import AnonymousUser
 from django.core.exceptions import PermissionDenied, ValidationError
@@ -11,6 +12,8 @@ from poolpolicy.core.accounts.models import Role, User
 
 # No account can have a space in its name, so none can pass for a command in the audit log.
 _COMMAND_LINE = "command line"
+
+V = TypeVar("V")
 
 
 def require(actor: User | AnonymousUser, role: str) -> None:
@@ -23,6 +26,23 @@ def require(actor: User | AnonymousUser, role: str) -> None:
         )
     if role == Role.COORDINATOR and actor.blocks_only:
         raise PermissionDenied(f"{actor.username} may block and lift, and change nothing else. Ask an admin.")
+
+
+def open_to_users(view: V) -> V:
+    """Marks a page or an API view that shows the role `user` only what is theirs. Every other is closed to it."""
+    view.is_open_to_users = True  # type: ignore[attr-defined]
+    return view
+
+
+def refuse_closed_view(user: User, view: object) -> None:
+    if not user.is_viewer and not getattr(view, "is_open_to_users", False):
+        raise PermissionDenied(f"{user.username} has the user role, which sees only its own jobs and usage.")
+
+
+def only_of(request: HttpRequest) -> str | None:
+    """Returns the one HTCondor user whose data may be shown, "" for nobody, or None for everyone."""
+    user = signed_in_user(request)
+    return None if user.is_viewer else user.own_name
 
 
 def refuse_locked(user: User) -> None:

@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from drf_spectacular import authentication
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
-from rest_framework.authentication import BaseAuthentication
+from rest_framework.authentication import BaseAuthentication, SessionAuthentication
 from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
 from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 
+from poolpolicy.core.accounts.access import refuse_closed_view
 from poolpolicy.core.accounts.bearer import note_use
 from poolpolicy.core.accounts.models import SIGN_ON_TOKEN_DAYS, Token, User
 from poolpolicy.core.accounts.tokens import find_token
@@ -42,6 +44,7 @@ class BearerAuthentication(BaseAuthentication):
         view = (request.parser_context or {}).get("view")
         if token.read_only and request.method not in SAFE_METHODS and not getattr(view, "changes_nothing", False):
             raise PermissionDenied("This token is read-only. To make changes, create one that is not.")
+        refuse_closed_view(token.user, view)
         note_use(token)
         return token.user, token
 
@@ -55,3 +58,14 @@ class BearerScheme(OpenApiAuthenticationExtension):
 
     def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
         return {"type": "http", "scheme": "bearer"}
+
+
+class RoleSessionAuthentication(SessionAuthentication):
+    def authenticate(self, request: Request) -> Any:
+        if found := super().authenticate(request):
+            refuse_closed_view(found[0], (request.parser_context or {}).get("view"))
+        return found
+
+
+class SessionScheme(authentication.SessionScheme):
+    target_class = "poolpolicy.core.accounts.authentication.RoleSessionAuthentication"

@@ -37,5 +37,9 @@ class NewUserForm(forms.Form):
     username = forms.CharField(label="User name", max_length=150)
     role = forms.ChoiceField(
         choices=Role.choices,
-        help_text="A viewer reads. A coordinator also edits and publishes. An admin also manages targets and accounts.",
+        initial=Role.VIEWER,
+        help_text=(
+            "A user sees only the jobs and usage of that name. A viewer reads everything. A coordinator also edits "
+            "and publishes. An admin also manages targets and accounts."
+        ),
     )

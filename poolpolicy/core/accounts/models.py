@@ -4,17 +4,20 @@ from datetime import timedelta
 from functools import cached_property
 
 from django.contrib.auth.models import AbstractUser
+from django.core.validators import RegexValidator
 from django.db import models
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 # The provider does not tell us when someone leaves, so a sign-on account's tokens need a recent sign-in.
 SIGN_ON_TOKEN_DAYS = 30
+POOL_USER = r"[A-Za-z0-9_][A-Za-z0-9_.+-]{0,63}(?:@[A-Za-z0-9_.-]{1,253})?"
 
 
 class Role(models.TextChoices):
     """In rising order: each role may do all that the ones before it may."""
 
+    USER = "user"
     VIEWER = "viewer"
     COORDINATOR = "coordinator"
     ADMIN = "admin"
@@ -22,6 +25,14 @@ class Role(models.TextChoices):
 
 class User(AbstractUser):
     role = models.CharField(max_length=16, choices=Role.choices, default=Role.VIEWER)
+    # The HTCondor user whose jobs the role `user` sees, if that is not the account's own name.
+    pool_user = models.CharField(
+        max_length=320,
+        blank=True,
+        default="",
+        db_default="",
+        validators=[RegexValidator(rf"\A{POOL_USER}\Z", "Write alice or alice@domain.")],
+    )
     # Raising this number ends every session of the account.
     session_generation = models.PositiveIntegerField(default=0, db_default=0)
     # Set by a restore that could not tell whether the account had been shut out. It stops sign-in.
@@ -45,7 +56,16 @@ class User(AbstractUser):
 
     @property
     def may_block(self) -> bool:
-        return self.is_coordinator or self.blocks_only
+        return self.is_coordinator or (self.is_viewer and self.blocks_only)
+
+    @property
+    def is_viewer(self) -> bool:
+        return self.has_role(Role.VIEWER)
+
+    @property
+    def own_name(self) -> str:
+        """Its HTCondor user, or "" for none. A sign-on account's own name may be of its owner's choosing."""
+        return self.pool_user or ("" if self.uses_sign_on else self.username)
 
     @property
     def is_admin(self) -> bool:

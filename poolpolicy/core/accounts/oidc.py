@@ -37,7 +37,7 @@ def verified_claims(provider: Provider, request: HttpRequest) -> dict[str, Any]:
         if "id_token" not in token:
             raise AuthlibBaseError("missing_id_token")
         claims = {name: value for name, value in token["userinfo"].items() if value is not None}
-        lacking = {provider.groups_claim, provider.name_claim} - claims.keys()
+        lacking = {provider.groups_claim, provider.name_claim, provider.pool_user_claim} - {"", *claims}
         if lacking and "userinfo_endpoint" in client.server_metadata:
             more = dict(client.userinfo(token=token))
             if more.get("sub") != claims["sub"]:

@@ -8,7 +8,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 _PREFIX = "POOLPOLICY_OIDC_"
 _ISSUER = re.compile(r"(https://([\w.-]+|\[[0-9a-f:]+\])|http://127\.0\.0\.1)(:[0-9]{1,5})?(/\S*)?", re.IGNORECASE)
-_ROLES_HIGHEST_FIRST = ("admin", "coordinator", "viewer")
+_ROLES_HIGHEST_FIRST = ("admin", "coordinator", "viewer", "user")
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,8 @@ class Provider:
     name_claim: str
     groups_claim: str
     groups_of_role: Mapping[str, frozenset[str]]
+    # The claim with a person's HTCondor user name. It has no default, since people can often edit the usual ones.
+    pool_user_claim: str = ""
 
     def role_of(self, groups: Collection[str]) -> str | None:
         return next((role for role in _ROLES_HIGHEST_FIRST if not self.groups_of_role[role].isdisjoint(groups)), None)
@@ -47,6 +49,7 @@ def provider_from(environment: Mapping[str, str]) -> Provider | None:
         scopes=" ".join(dict.fromkeys(["openid", *scopes])),
         name_claim=values.pop("NAME_CLAIM", "preferred_username"),
         groups_claim=values.pop("GROUPS_CLAIM", "groups"),
+        pool_user_claim=values.pop("POOL_USER_CLAIM", ""),
         groups_of_role={role: _names(values.pop(f"{role.upper()}_GROUPS", "")) for role in _ROLES_HIGHEST_FIRST},
     )
     if values:
@@ -54,7 +57,7 @@ def provider_from(environment: Mapping[str, str]) -> Provider | None:
     if not any(provider.groups_of_role.values()):
         raise ImproperlyConfigured(
             f"No group has a role, so single sign-on would admit nobody. Set {_PREFIX}ADMIN_GROUPS, "
-            f"{_PREFIX}COORDINATOR_GROUPS or {_PREFIX}VIEWER_GROUPS."
+            f"{_PREFIX}COORDINATOR_GROUPS, {_PREFIX}VIEWER_GROUPS or {_PREFIX}USER_GROUPS."
         )
     return provider
 

@@ -13,7 +13,7 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from poolpolicy.core.accounts.access import refuse_locked, system_actor
-from poolpolicy.core.accounts.models import Identity, User
+from poolpolicy.core.accounts.models import POOL_USER, Identity, User
 from poolpolicy.core.accounts.provider import Provider
 from poolpolicy.core.accounts.users import create_user, end_access
 from poolpolicy.core.audit.log import record
@@ -37,6 +37,8 @@ def sign_on(*, request: HttpRequest, provider: Provider, claims: Mapping[str, An
             Identity.objects.create(user=user, **subject)
         else:
             _give_role(user, role)
+        if user and role and provider.pool_user_claim:
+            _give_pool_user(user, claims.get(provider.pool_user_claim))
     if role is None or user is None:
         raise ValidationError(
             f"The provider knows you as {name}, but its “{provider.groups_claim}” claim names no group that has a "
@@ -72,6 +74,13 @@ def _give_role(user: User, role: str) -> None:
     before, user.role = {"role": user.role}, role
     user.save(update_fields=["role"])
     record(actor=ACTOR, action="update", kind="user", name=user.username, before=before, after={"role": role})
+
+
+def _give_pool_user(user: User, claim: object) -> None:
+    name = claim if isinstance(claim, str) and re.fullmatch(POOL_USER, claim) else ""
+    before, user.pool_user = {"pool_user": user.pool_user}, name
+    user.save(update_fields=["pool_user"])
+    record(actor=ACTOR, action="update", kind="user", name=user.username, before=before, after={"pool_user": name})
 
 
 def _shut_out(user: User | None, name: str) -> None:

@@ -20,7 +20,7 @@ PREFIX_LENGTH = 9
 @transaction.atomic
 def issue_token(*, actor: User, user: User, name: str, days: int | None = None, read_only: bool = False) -> str:
     """Return the secret, which is never stored and cannot be shown again."""
-    require(actor, Role.VIEWER if actor.pk == user.pk else Role.ADMIN)
+    require(actor, Role.USER if actor.pk == user.pk else Role.ADMIN)
     if days is not None and not 1 <= days <= MAX_DAYS:
         raise ValidationError({"days": f"A token lasts from 1 to {MAX_DAYS} days. Leave this empty for no expiry."})
     secret = f"pp_{secrets.token_hex(24)}"
@@ -40,7 +40,7 @@ def issue_token(*, actor: User, user: User, name: str, days: int | None = None, 
 
 @transaction.atomic
 def revoke_token(*, actor: User, token: Token, reason: str = "") -> None:
-    require(actor, Role.VIEWER if actor.pk == token.user_id else Role.ADMIN)
+    require(actor, Role.USER if actor.pk == token.user_id else Role.ADMIN)
     record(actor=actor, action="delete", kind="token", name=audited_name(token), before=_audited(token), reason=reason)
     token.delete()
 

@@ -30,7 +30,9 @@ def create_user(*, actor: User, username: str, role: str) -> User:
 
 
 @transaction.atomic
-def update_user(*, actor: User, user: User, role: str | None = None, active: bool | None = None) -> User:
+def update_user(
+    *, actor: User, user: User, role: str | None = None, active: bool | None = None, pool_user: str | None = None
+) -> User:
     require(actor, Role.ADMIN)
     # Locked, so that two admins cannot each remove the other at once.
     admins = list(User.objects.select_for_update().filter(role=Role.ADMIN, is_active=True))
@@ -42,10 +44,12 @@ def update_user(*, actor: User, user: User, role: str | None = None, active: boo
         user.role = role
     if active is not None:
         user.is_active = active
+    if pool_user is not None:
+        user.pool_user = pool_user.strip()
     user.clean_fields(exclude=["password"])
     if admins == [user] and not user.is_admin:
         raise ValidationError(f"{user.username} is the last admin. Make someone else an admin first.")
-    user.save(update_fields=["role", "is_active"])
+    user.save(update_fields=["role", "is_active", "pool_user"])
     record(actor=actor, action="update", kind="user", name=user.username, before=before, after=_audited(user))
     # Reactivation counts too, so that nothing that was left on a deactivated account comes back to life.
     if user.is_active != before["active"]:
@@ -55,7 +59,7 @@ def update_user(*, actor: User, user: User, role: str | None = None, active: boo
 
 @transaction.atomic
 def change_password(*, user: User, old_password: str, new_password: str) -> None:
-    require(user, Role.VIEWER)
+    require(user, Role.USER)
     if not user.check_password(old_password):
         raise ValidationError({"old_password": "That is not your present password."})
     try:
@@ -100,4 +104,4 @@ def end_access(*, actor: User, user: User, reason: str) -> None:
 
 
 def _audited(user: User) -> dict[str, Any]:
-    return {"role": user.role, "active": user.is_active}
+    return {"role": user.role, "active": user.is_active, "pool_user": user.pool_user or None}

@@ -16,7 +16,7 @@ from django.views.decorators.http import require_GET, require_POST
 from django.views.generic import FormView, View
 
 from poolpolicy.core.accounts import oidc, throttle, tokens, users
-from poolpolicy.core.accounts.access import require, signed_in_user
+from poolpolicy.core.accounts.access import open_to_users, require, signed_in_user
 from poolpolicy.core.accounts.forms import NewUserForm, PasswordForm, SignInForm, TokenForm
 from poolpolicy.core.accounts.models import SIGN_ON_TOKEN_DAYS, Role, Token, User
 from poolpolicy.core.accounts.provider import Provider
@@ -74,6 +74,7 @@ def _provider() -> Provider:
     return settings.OIDC_PROVIDER
 
 
+@open_to_users
 @never_cache
 def account(request: HttpRequest) -> HttpResponse:
     user = signed_in_user(request)
@@ -96,6 +97,7 @@ def account(request: HttpRequest) -> HttpResponse:
     return render(request, "accounts/account.html", context | {"sign_on_token_days": SIGN_ON_TOKEN_DAYS})
 
 
+@open_to_users
 @require_POST
 def revoke_token(request: HttpRequest, pk: int) -> HttpResponse:
     actor = signed_in_user(request)
@@ -123,7 +125,13 @@ def update_account(request: HttpRequest, pk: int) -> HttpResponse:
     active = {"yes": True, "no": False}.get(request.POST.get("active", ""))
     user = get_object_or_404(User, pk=pk)
     with errors_as_messages(request):
-        user = users.update_user(actor=actor, user=user, role=request.POST.get("role"), active=active)
+        user = users.update_user(
+            actor=actor,
+            user=user,
+            role=request.POST.get("role"),
+            active=active,
+            pool_user=request.POST.get("pool_user"),
+        )
         messages.success(
             request, f"{user.username} has the {user.role} role{'' if user.is_active else ', deactivated'}."
         )

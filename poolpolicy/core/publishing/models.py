@@ -108,6 +108,9 @@ class HeldEdit(models.Model):
 
     def undo(self) -> None:
         if former := self.former:
+            # What polls have counted meanwhile is no part of the edit.
+            for name in getattr(self.present, "counted_fields", ()):
+                setattr(former, name, getattr(self.present, name))
             models.Model.save_base(former, raw=True)
         elif present := self.present:
             models.Model.delete(present)

@@ -111,6 +111,12 @@ def running_under(blocks: Sequence[Block]) -> list[Rows]:
     ]
 
 
+def under_started_blocks(slots: Slots) -> Mask:
+    basis = Basis()
+    covered = (_covered(slots, basis, block) for block in basis.blocks if not block.user and not block.is_upcoming)
+    return np.logical_or.reduce([np.zeros(len(slots), bool), *covered])
+
+
 def users_on(rows: Rows) -> dict[str, int]:
     """Returns how many of these slots each user has."""
     return dict(Counter(current_slots().ads.strings("RemoteUser")[rows].tolist()).most_common())
@@ -130,7 +136,9 @@ def with_blocks(slots: Slots, pool: PoolAds, at: datetime | None = None) -> Slot
     for block in sorted(blocks, key=lambda block: block.starts, reverse=True):
         covered, subject = _covered(slots, basis, block), f"Machine {block.machine}" if block.machine else block.site
         if block.later and block.created <= time < block.later:
-            ads = _before_downtime(ads, covered, basis.blocked(block), block.sentence, slots.away | bool(at))
+            ads = _before_downtime(
+                ads, covered, basis.blocked(block), block.sentence, (slots.away & (not block.machine)) | bool(at)
+            )
         elif at is None or block.covers_time(at):
             rows = np.flatnonzero(covered & (refuses | (negotiated >= block.pool_revision) | bool(at)))
             if not block.machine:
@@ -147,7 +155,9 @@ def _before_downtime(ads: AdTable, covered: Mask, block: Blocked, sentence: str,
         return ads
     ads = under_rule(ads, np.flatnonzero(covered & will_have_it), rule)
     text = {rule.attribute + stamps.SENTENCE_SUFFIX: quote(f"it {rule.refusal}, since it is {sentence}")}
-    return ads.with_values(np.flatnonzero(covered), text | {stamps.DRAINS_AT: str(block.starts)})
+    return ads.with_values(
+        np.flatnonzero(covered), text | ({} if block.machine else {stamps.DRAINS_AT: str(block.starts)})
+    )
 
 
 def jobs_of(jobs: AdTable, users: Who) -> Mask:

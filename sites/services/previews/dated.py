@@ -30,8 +30,8 @@ def with_windows(
     sharing, gap, laid = Sharing(), clock_gap(), defaultdict[int, list[WindowPolicy]](list)
     as_published = cache(lambda tier: published_tier(tier, sharing, ahead))
     for each in sorted(windows, key=lambda window: (window.starts, window.node_class)):
-        starts, ends = (int(time.timestamp()) + gap for time in (each.starts, each.ends))
-        laid[each.site_id].append(WindowPolicy(each.pk, starts, ends, as_published(each.tier), each.node_class))
+        starts, ends = (int(time.timestamp()) for time in (each.starts, each.ends))
+        laid[each.site_id].append(WindowPolicy(each.pk, starts, ends, as_published(each.tier), each.node_class, gap))
     return [(site, replace(policy, windows=tuple(laid[site.pk]))) for site, policy in policies]
 
 
@@ -51,7 +51,7 @@ def published_tier(tier: Tier, sharing: Sharing, ahead: Mapping[str, Fields] = {
 
 def without_ended(policy: SitePolicy) -> SitePolicy:
     """A window stays in a file after its end, where it does nothing."""
-    now = timezone.now().timestamp() + clock_gap() if policy.windows else 0
+    now = timezone.now().timestamp()
     return replace(policy, windows=tuple(window for window in policy.windows if window.ends > now))
 
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from poolpolicy.core.publishing.header import POOL
 from poolpolicy.core.publishing.models import PullToken, Target
-from sites.models import Pool, Qos, Site, Tier, Window
+from sites.models import Group, Pool, Qos, Site, Tier, Window
 from sites.models.group import WithUserLists, all_groups
 from sites.models.published_policies import published_of
-from sites.models.shared import Shared
+from sites.models.shared import Shared, Sharing
 from sites.nodes.cautions import node_cautions, preview_cautions, site_cautions, tier_cautions
 from sites.policy.pool import PoolPolicy
 from sites.policy.site import SitePolicy, TierPolicy
@@ -109,10 +109,23 @@ def _of_site(site: Site, policy: SitePolicy) -> list[str]:
     is_untargeted = slots.fixed_nodes(policy.name) and not is_delivered(channel=site.key, file="condor")
     return [
         *rollback_cautions(site, policy),
+        *_left_behind(site, policy),
         *site_cautions(policy, may_reserve=may_reserve()),
         *node_cautions(policy, slots),
         *preview_cautions(published.policy if published else None, slots),
         *["This site has no target, so its nodes will not get the file."] * bool(is_untargeted),
+    ]
+
+
+def _left_behind(site: Site, policy: SitePolicy) -> list[str]:
+    if not policy.windows:
+        return []
+    used: list[Shared] = [*site.tiers, *Group.objects.filter(name__in=groups_in(policy))]
+    sharing = Sharing()
+    return [
+        f"The edits of {each.title} do not reach this site's windows until {each.title} itself is published."
+        for each in used
+        if each.has_edits and any(window.site_id == site.pk for window in sharing.windows_using(each))
     ]
 
 

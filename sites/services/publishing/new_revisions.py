@@ -19,7 +19,7 @@ from sites.models import Block, Pool, Window
 from sites.models.shared import CARRIED, RESTORED
 from sites.nodes.hardware import gpu_facts
 from sites.policy.classes import layout_choices
-from sites.policy.codec import content_digest, from_data, to_data
+from sites.policy.codec import content_digest, from_data
 from sites.policy.pool import PilotsPolicy, PoolPolicy
 from sites.policy.published import Published
 from sites.policy.site import SitePolicy
@@ -99,8 +99,6 @@ def plan_sites(plan: Plan, policies: Affected, action: str, reason: str, *, acce
         if planned.keys() & facts["former_sites"]:
             plan.then(_note_rendered_after_plan, made[-1])
         planned[site.key] = [policy]
-        for window in policy.windows:
-            plan.then(Window.objects.filter(pk=window.number).update, counted_tier=to_data(window.tier))
     if made:
         _plan_pilots(plan, [policy for _, policy in policies], reason)
     # The negotiator knows a paused site by its published name and host patterns.

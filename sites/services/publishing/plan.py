@@ -16,11 +16,12 @@ from poolpolicy.core.publishing.models import Channel, ReadOnlyServer, Revision
 from poolpolicy.core.publishing.numbers import next_number
 from poolpolicy.core.web.errors import ConflictError
 from sites.policy.codec import content_digest, to_data
+from sites.services.publishing.announcements import announce_revisions
 from sites.services.publishing.basis import Basis
 
 # After this many plans have been overtaken by other changes, the next is made under the lock, so that it ends.
 ATTEMPTS_WITHOUT_LOCK = 5
-_NOT_POLICY = ("user", "token", "database")
+_NOT_POLICY = ("user", "token", "database", "finding", "webhook")
 
 T = TypeVar("T")
 
@@ -102,6 +103,7 @@ def _check_and_store(plan: Plan, passed: set[ConfigFile]) -> bool:
             holds.keep_only(plan.held)
         for write in plan.writes:
             write()
+        announce_revisions(plan.revisions, plan.newest.sites if plan.revisions else {})
     return True
 
 

@@ -5,30 +5,29 @@ from django.utils import timezone
 
 from jobs.capacity.core_states import core_states
 from jobs.models import Sample
-from jobs.services import results
-from jobs.services.attention import concerns
 from jobs.services.samples import record_sample
 from poolpolicy.core.condor.daemons.client import Failure
 from poolpolicy.core.units import parse_megabytes, parse_minutes
 from tests.jobs.ads import analysed, jobs, slot
 from tests.jobs.capacity.test_pairs import node
-from tests.stored import add, publish, store_poll
+from tests.stored import add, check_poll, publish
 
 
-def test_what_needs_attention_is_ranked(api, monkeypatch):
-    monkeypatch.setattr("jobs.services.attention.STUCK_SECONDS", -1)
+def test_what_needs_attention_is_ranked(api, client, viewer, monkeypatch):
+    monkeypatch.setattr("jobs.services.policy_checks.STUCK_SECONDS", -1)
     publish(api, add(api, "sites", name="A"))
     add(api, "sites", name="Draft")
-    store_poll([slot("a", memory=1000)], jobs(3, 4000), failures=(Failure("schedd", "s", "Schedd s is silent."),))
-    found = [concern.text for concern in concerns(results.latest().analysis)]
+    check_poll([slot("a", memory=1000)], jobs(30, 4000), failures=(Failure("schedd", "s", "Schedd s is silent."),))
+    client.force_login(viewer)
+    page = client.get("/").text
     starts = [
         "Schedd s is silent",
+        "30 jobs of alice can never",
         "A: 1 node still without",
-        "3 jobs of alice can never",
         "A strands 8",
         "Unpublished",
     ]
-    assert [text[: len(start)] for text, start in zip(found, starts, strict=True)] == starts
+    assert sorted(starts, key=page.index) == starts
 
 
 def test_every_core_has_one_state_and_a_pair_has_one_core():

@@ -207,3 +207,33 @@ def test_a_sites_page_says_who_could_run_on_a_day(api, client, viewer):
     assert read(api, f"{site['route']}/access", day="2020-01-01")["periods"][0]["revision"] is None
     client.force_login(viewer)
     assert "Restricted to jobs with" in client.get(f"/sites/{site['id']}/access/", {"day": str(day)}).text
+
+
+def test_a_downtime_whose_start_has_passed_is_not_taken_for_a_block_now(api):
+    response = post(api, "blocks", site=published_site(api, "A")["id"], starts=later(-8), minutes=60, reason="x")
+    assert "has passed" in response.json()["starts"][0]
+
+
+def test_the_downtime_of_one_machine_leaves_the_sites_demand(api):
+    site, busy = published_site(api, "A"), pilot("p", 40 * 3600, now=int(time.time()), Cpus=0)
+    poll(site, [], busy)
+    add(api, "blocks", machine="p", starts=later(2), minutes=60, reason="Disk")
+    poll(site, jobs(80), busy)
+    assert read(api, "demand")["pilots"] == 10
+
+
+def test_a_job_is_tried_at_a_past_time_under_the_blocks_of_that_time(api):
+    site = published_site(api, "A", tier="restricted")
+    block, then = add(api, "blocks", site=site["id"], minutes=60, reason="x"), timezone.now().isoformat()
+    api.delete(f"/api/v1/blocks/{block['id']}/")
+    poll(site, [])
+    asked = {"user": "alice", "cpus": 1, "memory_mb": 100, "disk_mb": 1}
+    assert read(api, "jobs/try", at=then, attributes="+IsProduction = true", **asked)["reason"] == "blocked"
+    assert read(api, "jobs/try", at=later(-5), **asked)["verdict"] == "matches"
+
+
+def test_a_gap_between_the_clocks_changes_no_window(api):
+    site = published_site(api, "A")
+    window(api, site)
+    store_poll([slot("n")], clock_gap=30)
+    assert not read(api, f"{site['route']}/preview")["changed"]

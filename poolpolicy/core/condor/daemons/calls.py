@@ -7,6 +7,7 @@ import time
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import chain, pairwise
 from urllib.parse import urlsplit
 
@@ -27,6 +28,7 @@ MAX_PAGES = 16
 # A smaller gap between our clock and the pool's is taken for none.
 CLOCK_TOLERANCE_SECONDS = 10
 MAX_KNOBS = 5000
+HISTORY_ADS = 1000
 _UNSET = "Not defined"
 _COLLECTOR_PORT = 9618
 _PROCS_PER_CLUSTER = 2**31
@@ -127,6 +129,17 @@ def jobs(address: str, version: str) -> AdTable:
     return queue
 
 
+def history(address: str, since: str, nodes: str, *attributes: str) -> AdTable:
+    """Some attributes of the newest jobs to have left the queue from these nodes, and of as many from the others."""
+    on_them = f'stringListMember(splitSlotName(LastRemoteHost)[1], {quote(nodes)}, ",") =?= true'
+    with _needing("READ", lambda: address):
+        read = partial(_schedd(address).history, projection=list(attributes), match=HISTORY_ADS)
+        until = f"EnteredCurrentStatus < {int(since)}"
+        return table_of(
+            chain.from_iterable(read(f"JobStatus == 4 && {test}", since=until) for test in (on_them, f"!({on_them})"))
+        )
+
+
 def settings(address: str, *names: str) -> AdTable:
     """Some of a daemon's config values, as the strings of one ad."""
     with _needing("READ", lambda: address):
@@ -213,7 +226,7 @@ CALLS: dict[str, Callable[..., AdTable]] = {
     call.__name__: call
     for call in (
         *(configured_collectors, ads, locations, own_ad, clock, slots, slot_attributes, startds),
-        *(jobs, jobs_waiving_retirement, settings, knobs, permission, reconfig, restart_startd),
+        *(jobs, history, jobs_waiving_retirement, settings, knobs, permission, reconfig, restart_startd),
         *(ceilings, set_ceiling, vacate),
     )
 }

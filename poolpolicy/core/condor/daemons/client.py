@@ -83,6 +83,14 @@ def read_slots(
     return _ask_first(collectors, ("slot_attributes", *attributes), timeout)
 
 
+def read_history(
+    addresses: Sequence[str], since: int, nodes: Sequence[str], attributes: Sequence[str], *, timeout: float
+) -> AdTable:
+    """Returns jobs that have completed since then, on these nodes and on others, from the schedds that tell."""
+    calls = [("history", address, str(since), ",".join(nodes), *attributes) for address in addresses]
+    return AdTable.concatenate([each for each in _ask(calls, timeout, PARALLEL_RECONFIGS) if isinstance(each, AdTable)])
+
+
 def read_settings(addresses: Mapping[str, str], names: Sequence[str], *, timeout: float) -> dict[str, dict[str, str]]:
     """Some config values of each daemon that will tell them, by the daemon's name."""
     answers = _ask([("settings", address, *names) for address in addresses.values()], timeout, PARALLEL_READS)

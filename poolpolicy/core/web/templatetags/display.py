@@ -17,6 +17,7 @@ register = template.Library()
 
 REFRESH_SECONDS = 5
 FOLD_AT = 200
+_TONES = {"never": "bad", "no": "bad", "waiting": "info", "matches": "good", "yes": "good", "no_slot_needed": "plain"}
 
 
 @register.filter
@@ -60,6 +61,12 @@ def exact(moment: datetime) -> str:
 @register.filter
 def hours(value: float | None) -> str:
     return "" if value is None else f"{value:,.0f}" if value >= 100 or not value else f"{value:,.3g}"
+
+
+@register.filter
+def tone(answer: str) -> str:
+    """The colour of a verdict, or of whether a user may run."""
+    return _TONES.get(answer, "warn")
 
 
 @register.filter

@@ -214,3 +214,10 @@ def test_a_provider_that_is_down_is_named(provider, client):
 def test_a_wrong_setting_is_named(changes, message):
     with pytest.raises(ImproperlyConfigured, match=message):
         provider_from(environment("https://login.example.org", **changes))
+
+
+def test_a_users_pool_name_comes_only_from_the_claim_that_the_operator_chose(provider, client, settings):
+    for more, name in (({}, ""), ({"POOL_USER_CLAIM": "uid"}, "a123")):
+        settings.OIDC_PROVIDER = provider_from(environment(provider.issuer, USER_GROUPS="everyone", **more))
+        sign_on(provider, client, groups=["everyone"], uid="a123")
+        assert (who(client), User.objects.get().own_name) == (("alice", "user"), name)

@@ -4,10 +4,11 @@ import pytest
 
 from poolpolicy.core.accounts.tokens import find_token, issue_token
 from poolpolicy.core.accounts.users import create_user
+from poolpolicy.core.findings.models import Finding
 from sites.models import Remit, Site
 from sites.services.delivery.targets import issue_pull_token
 from tests.jobs.ads import jobs, slot
-from tests.stored import add, change, later, publish, store_poll
+from tests.stored import add, change, check_poll, later, publish
 
 
 @pytest.fixture
@@ -20,7 +21,7 @@ def ids(api, admin, settings, tmp_path):
     publish(api, site)
     add(api, "pool/publish", reason="First")
     change(api, f"sites/{site['id']}", denied_users=["mallory"])
-    store_poll([slot("n1"), slot("n2"), slot("n3")], jobs())
+    check_poll([slot("n1"), slot("n2"), slot("n3")], [*jobs(), *jobs(10, 99_000, cluster=2)])
     entry = '<entry name="E"><attrs><attr name="GLIDEIN_Site" value="A"/></attrs></entry>'
     api.post("/api/v1/import/factory/", entry, content_type="application/xml")
     stored = Site.objects.get(pk=site["id"])
@@ -31,6 +32,8 @@ def ids(api, admin, settings, tmp_path):
         "windows": add(api, "windows", site=site["id"], tier="open", starts=later(1), ends=later(2), reason="A week")[
             "id"
         ],
+        "webhooks": add(api, "webhooks", url="http://127.0.0.1:9/never-sent")["id"],
+        "findings": Finding.objects.get().pk,
         "tiers": tier["id"],
         "groups": group["id"],
         "channel": stored.key,

@@ -15,7 +15,7 @@ from tests.poolpolicy.core.web.routes import address, all_routes, api_writes, un
 PUBLIC = {"/healthz", "/sign-in/", "/sign-out/", "/sign-on/", "/sign-on/return/", "/pull/poolpolicy-pull"}
 OWN_ACCOUNT = {"/account/"}
 ONLY_ASK = {"/api/v1/changes/preview/", "/api/v1/qos/check/"}
-ADMINS_READ = re.compile(r"/accounts/|.*/remits/")
+ADMINS_READ = re.compile(r"/accounts/|.*/(remits|webhooks)/")
 ADMINS_WRITE = re.compile(r"/accounts/|.*/(remits|targets|pull-tokens|tokens|pulling)/|/policy/pilots/|.*/held/resume/")
 
 FIELDS = {"name": "new", "username": "new", "role": "viewer", "reason": "Why not", "machine": "n3", "minutes": 60}

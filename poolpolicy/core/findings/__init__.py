@@ -1,0 +1,1 @@
+"""Stored findings, and the webhooks that tell people of them and of other events."""
