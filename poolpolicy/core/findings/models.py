@@ -75,7 +75,7 @@ class Webhook(Draft):
     data_fields = ("url", "events")
 
     url = models.CharField("address", max_length=2000, help_text="Such as an incoming webhook of Slack or Mattermost.")
-    events = models.JSONField(default=every_event)
+    events = models.JSONField(default=every_event, blank=True)
     # It is needed for signing, so it cannot be kept as a digest.
     secret = models.CharField(max_length=64, default=new_secret, editable=False)
 

@@ -18,7 +18,7 @@ from poolpolicy.core.web.paging import page_of
 
 class WebhookForm(form_of(Webhook)):  # type: ignore[misc]
     events = forms.MultipleChoiceField(
-        choices=[(each, each) for each in EVENTS], widget=forms.CheckboxSelectMultiple, initial=EVENTS
+        choices=[(each, each) for each in EVENTS], widget=forms.CheckboxSelectMultiple, initial=EVENTS, required=False
     )
 
 

@@ -62,7 +62,7 @@ class Migration(migrations.Migration):
                         verbose_name="address",
                     ),
                 ),
-                ("events", models.JSONField(default=poolpolicy.core.findings.models.every_event)),
+                ("events", models.JSONField(blank=True, default=poolpolicy.core.findings.models.every_event)),
                 (
                     "secret",
                     models.CharField(default=poolpolicy.core.findings.models.new_secret, editable=False, max_length=64),
