@@ -81,6 +81,15 @@ class Runs:
         )
 
 
+@dataclass(frozen=True)
+class Sick:
+    suspect: Suspect
+    evidence: str
+    # False if the jobs themselves could be the cause.
+    is_certain: bool
+    schedds: frozenset[str]
+
+
 def suspects(slots: Slots, blocked: Mask) -> list[Suspect]:
     """Returns the fastest first."""
     if not (slots.amount("RecentJobStarts") >= _LEAST_ENDED).any():
@@ -89,12 +98,15 @@ def suspects(slots: Slots, blocked: Mask) -> list[Suspect]:
     node_of, first = joint(Column.of("node", slots.node[rows].tolist()).codes)
     started = np.zeros(len(first))
     np.maximum.at(started, node_of, slots.amount("RecentJobStarts")[rows])
-    ended = np.maximum(started - np.bincount(node_of, slots.claimed[rows]), 0)
+    claims = np.bincount(node_of, slots.claimed[rows])
+    ended = np.maximum(started - claims, 0)
     rate, first = ended / np.maximum(np.bincount(node_of, slots.amount("Cpus")[rows]), 1), rows[first]
     if len(rate) < 2:
         return []
     # The lowest quarter is still healthy when most of the pool is not.
-    is_fast = (ended >= _LEAST_ENDED) & (rate >= max(_FASTER * np.quantile(rate, 0.25, method="lower"), 1))
+    is_fast = (ended >= _LEAST_ENDED) & (rate >= _FASTER * np.quantile(rate, 0.25, method="lower"))
+    # A large node may have eaten the whole queue before it has ended a job for each core.
+    is_fast &= (rate >= 1) | (ended >= _FASTER * claims)
     is_fast &= ~blocked[first] & ~(slots.amount("RecentJobBusyTimeAvg")[first] > _BRIEF_SECONDS)
     by_site, found = groups_of(slots.site[first]), []
     for node in sorted(np.flatnonzero(is_fast).tolist(), key=lambda node: -rate[node])[:MAX_SUSPECTS]:
@@ -111,14 +123,17 @@ def suspects(slots: Slots, blocked: Mask) -> list[Suspect]:
 
 
 def black_holes(found: Sequence[Suspect], runs: Runs) -> Iterator[Observation]:
-    on_node, sick = groups_of(runs.node), defaultdict[str, dict[str, tuple[Suspect, str]]](dict)
+    on_node, sick = groups_of(runs.node), defaultdict[str, dict[str, Sick]](dict)
     elsewhere = np.ones(len(runs.node), bool)
     for each in found:
         elsewhere[on_node.get(each.node, [])] = False
     of_cluster, of_user = (groups_of(labels, np.flatnonzero(elsewhere)) for labels in (runs.cluster, runs.user))
     for each in found:
-        if evidence := _evidence(each, runs, on_node.get(each.node, np.empty(0, np.intp)), of_cluster, of_user):
-            sick[each.site].setdefault(each.machine, (each, evidence))
+        here = on_node.get(each.node, np.empty(0, np.intp))
+        evidence, is_certain = _evidence(each, runs, here, of_cluster, of_user)
+        if evidence:
+            schedds = frozenset(cluster.rpartition("#")[0].strip('"') for cluster in runs.cluster[here].tolist()) - {""}
+            sick[each.site].setdefault(each.machine, Sick(each, evidence, is_certain, schedds))
     for site, machines in sick.items():
         groups = [list(machines.values())] if len(machines) > _MOST_APART else [[each] for each in machines.values()]
         yield from (_observed(site, group) for group in groups)
@@ -126,8 +141,8 @@ def black_holes(found: Sequence[Suspect], runs: Runs) -> Iterator[Observation]:
 
 def _evidence(
     suspect: Suspect, runs: Runs, here: Rows, of_cluster: Mapping[str, Rows], of_user: Mapping[str, Rows]
-) -> str:
-    """Returns a sentence, or "" if the node may be healthy."""
+) -> tuple[str, bool]:
+    """Returns a sentence, or "" if the node may be healthy, and whether the jobs themselves are ruled out."""
 
     def typical(groups: Mapping[str, Rows], labels: Strings, rows: Rows) -> tuple[float, float]:
         """Returns how long the like of these runs last on other nodes, and the share of those that fail."""
@@ -143,38 +158,45 @@ def _evidence(
         is_sure = suspect.rate >= max(_SURE_RATE, _FASTER * suspect.usual)
         youngest = here[np.argsort(runs.seconds[here])[:1]]
         is_odd = not len(here) or runs.seconds[youngest[0]] < _BRIEF_SECONDS <= typical(of_user, runs.user, youngest)[0]
-        return f"That is {suspect.rate:,.1f} for each core, against {suspect.usual:,.1f} on its peers." * bool(
-            is_sure and is_odd
-        )
+        figures = f"That is {suspect.rate:,.1f} for each core, against {suspect.usual:,.1f} on its peers."
+        return figures * bool(is_sure and is_odd), False
     seconds, failed = float(np.median(runs.seconds[ended])), ended[runs.has_failed[ended]]
     if seconds > _BRIEF_SECONDS:
-        return ""
+        return "", False
     lasted = f"Of the last {len(ended):,}, {len(failed):,} failed, and half took {duration(seconds)} or less"
     if (longer := typical(of_cluster, runs.cluster, ended)[0]) >= _FASTER * max(seconds, 2):
-        return f"{lasted}, while jobs of the same clusters run for {duration(longer)} or more elsewhere."
-    is_the_nodes = typical(of_user, runs.user, failed)[1] < 0.2 or len(set(runs.user[failed].tolist())) > 2
-    return f"{lasted}, which the jobs of the same users do not do elsewhere." * bool(
-        len(failed) > 0.8 * len(ended) and is_the_nodes
-    )
+        return f"{lasted}, while jobs of the same clusters run for {duration(longer)} or more elsewhere.", True
+    users = len(set(runs.user[failed].tolist()))
+    if len(failed) <= 0.8 * len(ended) or (typical(of_user, runs.user, failed)[1] >= 0.2 and users <= 2):
+        return "", False
+    is_certain = users > 1 or typical(of_cluster, runs.cluster, failed)[1] < 0.2
+    return f"{lasted}, which the jobs of the same users do not do elsewhere.", is_certain
 
 
-def _observed(site: str, group: Sequence[tuple[Suspect, str]]) -> Observation:
-    (first, evidence), is_one = group[0], len(group) == 1
+def _observed(site: str, group: Sequence[Sick]) -> Observation:
+    worst, is_one = max(group, key=lambda each: each.is_certain), len(group) == 1
+    first, them = worst.suspect, "it" if is_one else "them"
     many = f"{len(group):,} machines at {site} end jobs far faster than their peers. " * (not is_one)
+    step = f"Block {them}, and read the StarterLog there."
+    if not worst.is_certain:
+        step = f"The jobs themselves could be the cause. Read the StarterLog there, and block {them} if they are not."
     return Observation(
         key=f"machine {first.machine}" if is_one else f"site {site}",
-        severity=Severity.CRITICAL,
+        severity=Severity.CRITICAL if worst.is_certain else Severity.WARNING,
         subject=first.machine if is_one else site,
         message=(
             f"{many}{first.machine} has ended {count(first.ended, 'job')} in the last {duration(RECENT_SECONDS)}. "
-            f"{evidence} Block {'it' if is_one else 'them'}, and read the StarterLog there."
+            f"{worst.evidence} {step}"
         ),
         page="slots",
         link="See the slots",
         query={"machine": first.machine} if is_one else {"site": site},
-        # A pilot that has gone does not come back.
-        sources=tuple(f"node {each.node}" for each, _ in group if not each.is_pilot),
-        machines=tuple(each.machine for each, _ in group),
+        sources=(
+            # A pilot that has gone does not come back.
+            *(f"node {each.suspect.node}" for each in group if not each.suspect.is_pilot),
+            *sorted({f"history {name}" for each in group for name in each.schedds}),
+        ),
+        machines=tuple(each.suspect.machine for each in group),
     )
 
 

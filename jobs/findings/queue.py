@@ -1,7 +1,7 @@
 """Trouble in the queue: waves of holds, restart loops, and jobs that can never run."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -24,10 +24,17 @@ _MEANT_HOLDS = (1, 15, 16)
 _FEW_USERS = 2
 
 
-def hold_waves(analysis: Analysis, slots: Slots) -> Iterator[Observation]:
+def hold_waves(analysis: Analysis, slots: Slots) -> Iterable[Observation]:
+    """A wave opens on the holds of the last hour, and lasts while its jobs stay held."""
+    waves = [*_waves(analysis, slots, only_recent=False), *_waves(analysis, slots, only_recent=True)]
+    return {each.key: each for each in waves}.values()
+
+
+def _waves(analysis: Analysis, slots: Slots, *, only_recent: bool) -> Iterator[Observation]:
     """A wave is its site's if most of it is there, the pool's if it hits many users, and otherwise each user's own."""
     queue, codes = analysis.queue, np.nan_to_num(analysis.queue.numbers("HoldReasonCode"))
-    is_old = analysis.supply.now - queue.numbers("EnteredCurrentStatus") > WAVE_SECONDS
+    is_old = only_recent & (analysis.supply.now - queue.numbers("EnteredCurrentStatus") > WAVE_SECONDS)
+    state = "went on hold within an hour" if only_recent else "are still on hold"
     held = np.flatnonzero(queue.held & ~is_old & ~np.isin(codes, _MEANT_HOLDS))
     if len(held) < MANY_JOBS:
         return
@@ -59,13 +66,14 @@ def hold_waves(analysis: Analysis, slots: Slots) -> Iterator[Observation]:
                     severity=Severity.WARNING,
                     subject=subject,
                     message=(
-                        f"{count(len(rows), 'job')} of {_commonest(queue.person[rows])} went on hold within an "
-                        f"hour{f', at {at}' * bool(at)}. {analysis.outcome(rows[0]).message}"
+                        f"{count(len(rows), 'job')} of {_commonest(queue.person[rows])} {state}"
+                        f"{f', at {at}' * bool(at)}. {analysis.outcome(rows[0]).message}"
                     ),
                     page="jobs",
                     link="See the jobs",
                     query={"verdict": "held"} | ({"owner": subject} if subject in by_user else {}),
                     sources=schedds_of(queue.schedd[rows]),
+                    may_open=only_recent,
                 )
 
 

@@ -1,7 +1,7 @@
 """Running every check after a poll. To add a kind of finding, write its check and list it here."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from functools import cache, partial
 
 from django.conf import settings
@@ -20,6 +20,7 @@ from jobs.services.policy_checks import (
 from jobs.services.usage import sampled_poll
 from poolpolicy.core.accounts.models import User
 from poolpolicy.core.condor.ads.pool_tables import PoolAds
+from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.daemons import client as daemons
 from poolpolicy.core.findings.life_cycle import take_observations
 from poolpolicy.core.findings.models import Finding
@@ -64,9 +65,9 @@ def run_checks(snapshot: Snapshot | None, analysis: Analysis | None) -> None:
         "source": held_back_sources,
         "budget": spent_budgets,
     }
-    pool, slots = snapshots.latest(), current_slots()
+    pool, slots, without_history = snapshots.latest(), current_slots(), set[str]()
     if snapshot and polling.has_every_slot(snapshot):
-        checks["black_hole"] = partial(_black_holes, slots, pool)
+        checks["black_hole"] = partial(_black_holes, slots, pool, without_history)
         checks["restart_loop"] = partial(restart_loops, pool.jobs, pool.now)
         checks["over_request"] = lambda: over_requests(sampled_poll(slots, pool))
         checks["not_enforced"] = partial(unenforced_policy, slots)
@@ -79,7 +80,7 @@ def run_checks(snapshot: Snapshot | None, analysis: Analysis | None) -> None:
             seen[kind] = list(check())
         except Exception:
             logger.exception("The check for %s failed.", kind)
-    take_observations(seen, _silence(slots, pool, snapshot.problems if snapshot else []))
+    take_observations(seen, _silence(slots, pool, snapshot.problems if snapshot else [], without_history))
 
 
 def block_machines(*, actor: User, finding: Finding) -> list[Block]:
@@ -102,18 +103,20 @@ def block_machines(*, actor: User, finding: Finding) -> list[Block]:
     return carry_out(actor, build)
 
 
-def _black_holes(slots: Slots, pool: PoolAds) -> Iterable[Observation]:
+def _black_holes(slots: Slots, pool: PoolAds, without_history: set[str]) -> Iterable[Observation]:
+    """Adds the schedds that did not tell their history to `without_history`."""
     if not (found := suspects(slots, under_started_blocks(slots))):
         return []
     # Only now is it worth a schedd's while to read its history.
-    addresses = [] if settings.DEMO else list(daemons.schedd_addresses(pool.schedds).values())
+    addresses = {} if settings.DEMO else daemons.schedd_addresses(pool.schedds)
     timeout = min(settings.DAEMON_TIMEOUT_SECONDS, HISTORY_SECONDS)
     nodes = [each.node for each in found]
-    history = daemons.read_history(addresses, pool.now - RECENT_SECONDS, nodes, HISTORY_ATTRIBUTES, timeout=timeout)
-    return black_holes(found, Runs.of(history, pool.jobs, pool.now))
+    histories = daemons.read_history(addresses, pool.now - RECENT_SECONDS, nodes, HISTORY_ATTRIBUTES, timeout=timeout)
+    without_history.update(addresses.keys() - histories.keys())
+    return black_holes(found, Runs.of(AdTable.concatenate(list(histories.values())), pool.jobs, pool.now))
 
 
-def _silence(slots: Slots, pool: PoolAds, problems: Sequence[str]) -> Callable[[str], bool]:
+def _silence(slots: Slots, pool: PoolAds, problems: Sequence[str], without_history: Set[str]) -> Callable[[str], bool]:
     """Returns a test of whether a finding's source is missing from the poll."""
 
     @cache
@@ -128,7 +131,9 @@ def _silence(slots: Slots, pool: PoolAds, problems: Sequence[str]) -> Callable[[
 
     def is_silent(source: str) -> bool:
         kind, _, name = source.partition(" ")
-        if kind == "schedd":
+        if kind == "history" and name in without_history:
+            return True
+        if kind in ("schedd", "history"):
             return name in vanished_schedds() or any(each.startswith(f"Schedd {name} ") for each in problems)
         return source not in answering()
 

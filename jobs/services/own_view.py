@@ -13,7 +13,7 @@ from jobs.matching.queue import Queue
 from jobs.services.answers import Answer
 from jobs.services.results import Results
 from jobs.why_idle.accounting import FairShare
-from jobs.why_idle.discretion import OF_PEOPLE, Discretion, words_beside_people, words_of
+from jobs.why_idle.discretion import OF_PEOPLE, Discretion, is_one_word, words_beside_people, words_of
 from poolpolicy.core.accounts.models import User
 from poolpolicy.core.audit.models import Entry
 from poolpolicy.core.condor.ads.table import Mask
@@ -27,7 +27,7 @@ from sites.policy.effects import user_lists
 from sites.policy.identities import VO_PREFIX, is_identity
 
 _OF_POLICY = re.compile(
-    r"poolpolicy\w*|start|rank|requirements|\w*jobid|child\w+|drainreason|is_?owner|preempt\w*|suspend"
+    r"poolpolicy(?!(site|class|tier)$)\w*|start|rank|requirements|\w*jobid|child\w+|drainreason|is_?owner|preempt\w*|suspend"
 )
 
 
@@ -116,5 +116,7 @@ def _names_at(results: Results, last_entry: int | None) -> tuple[set[str], set[s
     names += [text for column in columns for text in column.texts]
     names += [share.name.partition("@")[0].rpartition(".")[2] for share in results.negotiation.accounting.shares.users]
     public = [*supply.slots.by_site, *(value for tier in tiers for value in tier.job_values)]
-    people = {word for word in words_of(names) if not word.isdecimal()}
-    return people, words_beside_people(supply.side), words_of(public)
+    # The parts of a longer name, such as a token's subject, are everyday words outside a string.
+    people = {word for word in words_of(filter(is_one_word, names)) if not word.isdecimal()}
+    parts = words_of(name for name in names if not is_one_word(name))
+    return people, words_beside_people(supply.side) | parts, words_of(public)

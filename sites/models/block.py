@@ -88,7 +88,9 @@ class Block(models.Model):
         capped = f"capped at {count(self.max_cores or 0, 'core')}"
         state = {"machine": "blocked", "site": "paused", "ban": "banned", "cap": capped}[self.kind]
         since = f" from {self.later:%Y-%m-%d %H:%M} UTC" if self.later else ""
-        return f"{state} by {self.author}{since} until {self.expires:%Y-%m-%d %H:%M} UTC ({self.reason[:200]})"
+        # Without parentheses of its own, a reason can be told from the words around it.
+        reason = self.reason[:200].replace("(", "[").replace(")", "]")
+        return f"{state} by {self.author}{since} until {self.expires:%Y-%m-%d %H:%M} UTC ({reason})"
 
 
 class Ceiling(models.Model):

@@ -37,25 +37,12 @@ def take_observations(seen: Mapping[str, Iterable[Observation]], is_silent: Call
     unresolved = Finding.objects.select_for_update().exclude(state=Finding.State.RESOLVED)
     now, stored = timezone.now(), {(each.kind, each.key): each for each in unresolved}
     for kind, observations in seen.items():
+        of_kind = {key: each for (other, key), each in stored.items() if other == kind}
+        observations = [each for each in observations if each.may_open or digest_of(each.key) in of_kind]
         worst = sorted(observations, key=lambda each: list(Severity).index(each.severity))[:MAX_OF_A_KIND]
-        found, opened, resolved = {digest_of(each.key): each for each in worst}, [], []
-        for key, observation in found.items():
-            finding = _updated(stored.get((kind, key)) or _new(kind, key), observation)
-            if not finding.state and finding.polls_seen >= observation.polls_to_open:
-                finding.state = Finding.State.OPEN
-                opened.append(finding)
-            finding.save()
-        for finding in [each for (of_kind, key), each in stored.items() if of_kind == kind and key not in found]:
-            if not finding.state:
-                finding.delete()
-            elif now - finding.last_seen > SILENCE_ENDS or not any(map(is_silent, finding.sources)):
-                finding.polls_missed += 1
-                if finding.polls_missed >= finding.polls_to_resolve:
-                    finding.state, finding.resolved_at = Finding.State.RESOLVED, now
-                    resolved.append(finding)
-                finding.save()
-        _announce("finding.opened", opened)
-        _announce("finding.resolved", resolved)
+        found = {digest_of(each.key): each for each in worst}
+        _announce("finding.opened", _open(kind, found, of_kind))
+        _announce("finding.resolved", _resolve(found, of_kind, is_silent))
     Finding.objects.filter(state=Finding.State.RESOLVED, resolved_at__lt=now - RESOLVED_KEPT).delete()
 
 
@@ -73,6 +60,40 @@ def acknowledge(*, actor: User, finding: Finding, note: str = "") -> Finding:
     link = reverse("findings", query={"state": "acknowledged"})
     record(actor=actor, action="acknowledge", kind="finding", name=str(finding), reason=note, link=link)
     return stored.get()
+
+
+def _open(kind: str, found: Mapping[str, Observation], stored: Mapping[str, Finding]) -> list[Finding]:
+    """Stores what was found, and returns the findings that are news."""
+    known, opened = {machine: each for each in stored.values() if each.state for machine in each.machines}, []
+    for key, observation in found.items():
+        finding = _updated(stored.get(key) or _new(kind, key), observation)
+        if not finding.state and finding.machines and all(machine in known for machine in finding.machines):
+            # A site's finding has fallen apart into those of its machines.
+            earlier = known[finding.machines[0]]
+            finding.state, finding.acknowledged_by, finding.note = earlier.state, earlier.acknowledged_by, earlier.note
+        elif not finding.state and finding.polls_seen >= observation.polls_to_open:
+            finding.state = Finding.State.OPEN
+            opened.append(finding)
+        finding.save()
+    return opened
+
+
+def _resolve(
+    found: Mapping[str, Observation], stored: Mapping[str, Finding], is_silent: Callable[[str], bool]
+) -> list[Finding]:
+    """Counts a poll against each finding that was not found, and returns those whose trouble has ended."""
+    now, still_sick, resolved = timezone.now(), {machine for each in found.values() for machine in each.machines}, []
+    for finding in [each for key, each in stored.items() if key not in found]:
+        # One whose machines have moved to another finding has not resolved.
+        if not finding.state or still_sick.intersection(finding.machines):
+            finding.delete()
+        elif now - finding.last_seen > SILENCE_ENDS or not any(map(is_silent, finding.sources)):
+            finding.polls_missed += 1
+            if finding.polls_missed >= finding.polls_to_resolve:
+                finding.state, finding.resolved_at = Finding.State.RESOLVED, now
+                resolved.append(finding)
+            finding.save()
+    return resolved
 
 
 def _new(kind: str, key: str) -> Finding:

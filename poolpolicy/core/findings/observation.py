@@ -26,9 +26,11 @@ class Observation:
     link: str
     query: dict[str, str] = field(default_factory=dict)
     object_id: int | None = None
-    # The daemons whose ads are its evidence, each as "schedd NAME" or "node NAME".
+    # The daemons whose ads are its evidence, each as "schedd NAME", "history NAME" or "node NAME".
     sources: tuple[str, ...] = ()
     # Those that its button blocks.
     machines: tuple[str, ...] = ()
     # In how many polls in a row it must be seen before it opens.
     polls_to_open: int = 1
+    # False if it only keeps open a finding that is open already.
+    may_open: bool = True

@@ -45,6 +45,12 @@ def start_sending() -> None:
 def send_due(webhook: Webhook) -> None:
     """Sends the oldest first, and stops at the first that fails."""
     with lease(f"webhook {webhook.pk}") as held:
+        newest_due = due_messages().filter(webhook=webhook).values("pk")[:1]
+        # A receiver that has come back must not hear "resolved" first. An early try does not count as an attempt.
+        for early in webhook.messages.filter(due__gt=timezone.now(), pk__lt=newest_due).reverse() if held else ():
+            if _post(early):
+                break
+            Message.objects.filter(pk=early.pk).update(due=None, error="", delivered_at=timezone.now())
         while held and (message := due_messages().filter(webhook=webhook).select_related("webhook").last()):
             error, now = _post(message), timezone.now()
             wait = RETRY_SECONDS[message.attempts :][:1] if error else ()

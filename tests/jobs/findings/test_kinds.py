@@ -9,6 +9,7 @@ import pytest
 
 from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.daemons.client import Failure
+from poolpolicy.core.findings.models import Message
 from poolpolicy.core.publishing import delivery
 from poolpolicy.core.publishing.models import Target
 from sites.models import Block, Group, Window
@@ -52,7 +53,7 @@ def test_a_healthy_pool_shows_none(api):
     ids=["no history", "fails", "ends early", "fails short jobs", "short", "short and long", "fail everywhere"],
 )
 def test_a_node_is_a_black_hole_unless_its_jobs_are_short_everywhere(api, monkeypatch, history, is_sick):
-    monkeypatch.setattr("jobs.services.checks.daemons.read_history", lambda *_, **__: AdTable.from_ads(history))
+    monkeypatch.setattr("jobs.services.checks.daemons.read_history", lambda *_, **__: {"s": AdTable.from_ads(history)})
     check_poll([*HEALTHY, slot("x", RecentJobStarts=31)])
     assert found(api) == [("black_hole", "x")] * is_sick
 
@@ -200,3 +201,39 @@ def test_promtool_accepts_the_rules_and_each_metric_in_them_exists(api):
     assert all(
         f"# TYPE {name} " in api.get("/metrics").text for name in re.findall(r"poolpolicy_\w+", rules.read_text())
     )
+
+
+def with_history(monkeypatch, history):
+    monkeypatch.setattr("jobs.services.checks.daemons.read_history", lambda *_, **__: {"s": AdTable.from_ads(history)})
+
+
+@pytest.mark.parametrize(("cluster", "severity"), [(1, "critical"), (2, "warning")])
+def test_a_large_black_hole_is_found_and_is_critical_if_the_jobs_are_ruled_out(api, monkeypatch, cluster, severity):
+    with_history(monkeypatch, runs("x", 31, 0, 1) + runs("n1", 4, 600, cluster=cluster))
+    check_poll([*(slot(f"n{number}") for number in range(4)), slot("x", 128, RecentJobStarts=31)])
+    assert [each["severity"] for each in read(api, "findings")["results"]] == [severity]
+
+
+def test_a_black_hole_stays_while_the_schedd_that_showed_it_is_silent(api, monkeypatch):
+    slots = [*HEALTHY, slot("x", 8, RecentJobStarts=20)]
+    with_history(monkeypatch, runs("x", 20, 0, 1) + runs("n1", 4, 600))
+    check_poll(slots)
+    with_history(monkeypatch, [])
+    for _ in range(4):
+        check_poll(slots, failures=(Failure("schedd", "s", "Schedd s does not answer."),))
+    assert ("black_hole", "x") in found(api)
+
+
+def test_black_holes_that_spread_and_shrink_are_never_called_resolved(api):
+    add(api, "webhooks", url="https://chat.example.org/hook")
+    for count in (1, 3, 4, 4, 4, 4, 2, 2, 2, 2):
+        healthy = [slot(f"n{number}") for number in range(9)]
+        check_poll([*healthy, *(slot(f"x{number}", RecentJobStarts=99 * (number < count)) for number in range(4))])
+    assert list(Message.objects.values_list("type", flat=True)) == ["finding.opened"] * 3
+    assert sorted(found(api)) == [("black_hole", "x0"), ("black_hole", "x1")]
+
+
+def test_a_wave_of_holds_lasts_while_its_jobs_are_held(api):
+    for ago in (60, 9000, 9000, 9000, 9000):
+        check_poll(HEALTHY, held(12, ago=ago))
+    assert "still on hold" in message(api)

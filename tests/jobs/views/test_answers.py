@@ -6,7 +6,7 @@ def test_a_users_page_names_the_clause_of_a_nodes_own_start_that_refuses_them(ap
     publish(api, add(api, "sites", name="A"))
     store_poll([slot("a", Start='TARGET.Owner != "alice"')], jobs())
     client.force_login(admin)
-    refused, admitted = (client.get("/users/", {"name": name}).context["sites"][0][1] for name in ("alice", "bob"))
+    refused, admitted = (client.get("/users/", {"name": name}).context["person"].sites[0] for name in ("alice", "bob"))
     assert (refused.answer, 'by `TARGET.Owner != "alice"`' in refused.why, admitted.answer) == ("no", True, "yes")
 
 

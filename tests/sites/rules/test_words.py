@@ -52,7 +52,7 @@ def test_the_page_of_a_user_does_not_say_yes_for_a_paused_site(api, client, admi
     client.force_login(admin)
 
     def answer():
-        return client.get("/users/", {"name": "alice"}).context["sites"][0][1].answer
+        return client.get("/users/", {"name": "alice"}).context["person"].sites[0].answer
 
     assert answer() == "yes"
     add(api, "blocks", site=site["id"], minutes=60, reason="Cooling")

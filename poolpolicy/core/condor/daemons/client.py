@@ -84,11 +84,12 @@ def read_slots(
 
 
 def read_history(
-    addresses: Sequence[str], since: int, nodes: Sequence[str], attributes: Sequence[str], *, timeout: float
-) -> AdTable:
-    """Returns jobs that have completed since then, on these nodes and on others, from the schedds that tell."""
-    calls = [("history", address, str(since), ",".join(nodes), *attributes) for address in addresses]
-    return AdTable.concatenate([each for each in _ask(calls, timeout, PARALLEL_RECONFIGS) if isinstance(each, AdTable)])
+    addresses: Mapping[str, str], since: int, nodes: Sequence[str], attributes: Sequence[str], *, timeout: float
+) -> dict[str, AdTable]:
+    """Returns jobs that have completed since then, on these nodes and on others, by each schedd that tells."""
+    calls = [("history", address, str(since), ",".join(nodes), *attributes) for address in addresses.values()]
+    answers = zip(addresses, _ask(calls, timeout, PARALLEL_RECONFIGS), strict=True)
+    return {name: answer for name, answer in answers if isinstance(answer, AdTable)}
 
 
 def read_settings(addresses: Mapping[str, str], names: Sequence[str], *, timeout: float) -> dict[str, dict[str, str]]:

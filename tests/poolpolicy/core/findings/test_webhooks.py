@@ -94,3 +94,12 @@ def test_a_read_only_server_tells_nobody(api, receiver, settings):
     settings.READ_ONLY = True
     published_site(api, "A")
     assert not Message.objects.exists()
+
+
+def test_a_receiver_that_comes_back_gets_the_messages_in_their_order(api, receiver):
+    add(api, "webhooks", url=receiver.url)
+    published_site(api, "A")
+    Message.objects.update(due=later(1), attempts=5)
+    published_site(api, "B")
+    send()
+    assert [text.split()[2] for text in receiver.texts()] == ["A", "B"]

@@ -64,7 +64,7 @@ def crowd(ids, api):
     )
     sites, slots = {name: published_site(api, name, **fields) for name, fields in POLICIES.items()}, []
     add(boss, "windows", site=sites["Dated"]["id"], tier="marked", starts=later(-1), ends=later(1), reason="For zztier")
-    add(boss, "blocks", site=sites["Paused"]["id"], minutes=60, reason="zzeve filled the disk")
+    add(boss, "blocks", site=sites["Paused"]["id"], minutes=60, reason="Full (/scratch/zzeve_old), by job 777.0")
     for name, site in sites.items():
         ads = under_policy(AdTable.from_ads([slot(name, site=name)]), np.arange(1), in_force(site), 9)
         slots.append(
@@ -75,7 +75,11 @@ def crowd(ids, api):
     low = {"Activity": '"Suspended"', "RemoteUser": '"me@lab"', "GlobalJobId": '"submit#50.0#1"', "PairRole": '"low"'}
     high = {"Activity": '"Busy"', "RemoteUser": '"zzurgent@lab"', "JobId": '"777.0"', "PairRole": '"high"', "SlotID": 2}
     slots += [
-        slot("own", site="Own", Start='TARGET.Owner == "zzowner" || regexp("^(zzx|zzy)$", TARGET.User)'),
+        slot(
+            "own",
+            site="Own",
+            Start='TARGET.Owner == "zzowner" || regexp("^(zzx|zzy)$", TARGET.User) || regexp("zzdir", TARGET.Iwd)',
+        ),
         slot("listing", site="Listing", Start="stringListMember(TARGET.Owner, MY.Friends)", Friends='"zzf1,zzf2"'),
         slot(
             "draining",
@@ -93,7 +97,7 @@ def crowd(ids, api):
         for number, name in enumerate(places, 1)
     ]
     queue += jobs(1, owner="me", cluster=40, Requirements="size(TARGET.ChildRemoteUser) > 5")
-    queue += jobs(1, owner="me", cluster=41, JobStatus=5, HoldReason='"via condor_hold (by user zzroot)"')
+    queue += jobs(1, owner="me", cluster=41, JobStatus=5, HoldReason='"Ask Zzeve (by user zzroot)"')
     queue += jobs(1, owner="me", cluster=50, JobStatus=7, GlobalJobId='"submit#50.0#1"')
     queue += [*jobs(20, 99_000, "zzqueued", 777), *jobs(1, owner="zzrunning", cluster=778, JobStatus=2)]
     shares = AdTable.from_ads({"Name": f'"{name}@lab"', "Priority": "1"} for name in ("me", "zzshare", "zzqueued"))
@@ -131,7 +135,7 @@ def test_no_route_shows_a_user_anyone_elses_name_or_job(crowd, admin, by_token):
             )
             leaks += [
                 (template, query, text[max(at.start() - 90, 0) : at.end() + 30])
-                for at in re.finditer(r"zz\w|77[78]\.0", text)
+                for at in re.finditer(r"[Zz]z\w|77[78]\.0", text)
             ]
     assert leaks == []
     assert opened <= OPEN and {route for route in OPEN if route.startswith("/api/") or not by_token} <= opened
@@ -146,3 +150,14 @@ def test_a_user_still_gets_the_answers_and_a_viewer_gets_the_names(crowd, api):
     assert "high-priority job has its core" in read(me, "jobs/running", job_id="50")["message"]
     assert "777.0 of zzurgent@lab" in read(api, "jobs/running", job_id="50")["message"]
     assert "zzann" in read(api, "jobs/one", job_id="2")["message"]
+
+
+def test_remedies_and_everyday_words_survive(api):
+    add(api, "groups", name="g", members=["token:https://i.example#http://i.example/request/12", "input", "data"])
+    hold = "Transfer input files failure: /home/me/data/in.txt, by user request"
+    slots = [slot("n", Start='TARGET.Owner == "zzx" || TARGET.Project == "astro"')]
+    check_poll(slots, [*jobs(1, owner="me"), *jobs(1, owner="me", cluster=2, JobStatus=5, HoldReason=f'"{hold}"')])
+    me = person("me", "user")
+    assert '+Project = "astro"' in (message := read(me, "jobs/one", job_id="1")["message"]) and "zzx" not in message
+    assert hold in read(me, "jobs/one", job_id="2")["message"]
+    read(me, "jobs/try", **TRIAL, requirements='TARGET.HasUserNamespaces && TARGET.PoolPolicySite == "A"')
