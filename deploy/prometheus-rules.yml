@@ -7,6 +7,11 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations: {summary: "PoolPolicy does not answer. Nodes keep their files, and budgets are not counted."}
+      - alert: PoolPolicyServiceDown
+        expr: poolpolicy_service_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "PoolPolicy's {{ $labels.service }} is dead, hung or full. The banner says what that stops."}
       - alert: PoolPolicyPollIncomplete
         expr: poolpolicy_poll_complete == 0
         for: 10m

@@ -2,7 +2,11 @@
 
 from importlib import import_module
 
-from django.apps import AppConfig
+from django.apps import AppConfig, apps
+from django.db.backends.signals import connection_created
+from django.db.models.signals import pre_migrate
+
+from poolpolicy.core.web.database import lift_limits, limit_waits
 
 
 class PoolPolicyConfig(AppConfig):
@@ -11,3 +15,5 @@ class PoolPolicyConfig(AppConfig):
     def ready(self) -> None:
         import_module("poolpolicy.celery")
         import_module("poolpolicy.tasks")
+        connection_created.connect(limit_waits)
+        pre_migrate.connect(lift_limits, sender=apps.get_app_config("web"))

@@ -20,6 +20,7 @@ from jobs.usage.ledger import AMOUNTS
 from poolpolicy.core.findings.models import Finding, Message
 from poolpolicy.core.pool.status import current_status
 from poolpolicy.core.publishing.progress import all_targets, progress_of
+from poolpolicy.core.web.health import SERVICES, services_down
 from sites.models import Site, Window
 from sites.nodes.slots import Slots
 from sites.services.polls.current_slots import current_slots
@@ -42,6 +43,9 @@ class MetricsView(APIView):
 class PoolCollector(Collector):
     def collect(self) -> Iterable[Metric]:
         latest, status = results.latest(), current_status()
+        down = services_down()
+        up = {(name,): name not in down for name in SERVICES}
+        yield _gauge("service_up", "1 if this part of the server is at work.", ("service",), up)
         yield _gauge("poll_complete", "1 if polls run and every daemon answers.", (), {(): latest.is_complete()})
         yield _gauge("poll_problems", "Problems in the pages' banner.", (), {(): len(status.problems + status.notices)})
         failing = sum(progress_of(target).state == "failing" for target in all_targets())

@@ -33,7 +33,7 @@ _redis = None if DEMO else stores.redis_address(env.str("REDIS_URL", ""))
 
 # The home is opened after every setting is checked, so that a bad one leaves nothing behind.
 HOME: Path = home.open_home(demo=DEMO)
-SECRET_KEY = env.str("SECRET_KEY", "") or home.secret_key(HOME)
+SECRET_KEY = os.environ.get("SECRET_KEY") or home.secret_key(HOME)
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *_environment.allowed_hosts]
 if PUBLIC_URL:
     SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
@@ -41,7 +41,6 @@ if PUBLIC_URL:
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
-    SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
     SECURE_HSTS_SECONDS = 365 * 86400
     SECURE_HSTS_INCLUDE_SUBDOMAINS = True
     # Joining the browsers' preload list is nearly irreversible, and for the domain's owner to decide.
@@ -77,10 +76,11 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "poolpolicy.core.audit.request_id.request_id_middleware",
+    "poolpolicy.core.web.views.health_middleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
-    "poolpolicy.core.audit.request_id.request_id_middleware",
     "poolpolicy.core.web.limits.limits_middleware",
     "poolpolicy.core.web.dates.zone_middleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -91,7 +91,7 @@ MIDDLEWARE = [
     "poolpolicy.core.accounts.middleware.SignInRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "poolpolicy.core.web.busy.BusyMiddleware",
+    "poolpolicy.core.web.outages.OutageMiddleware",
 ]
 
 # A wheel carries templates/ and static/ inside the package; a checkout keeps them beside it.
@@ -137,6 +137,7 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
     {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
 ]
+CSRF_FAILURE_VIEW = "poolpolicy.core.accounts.middleware.stale_form"
 LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = "/"
 LOGOUT_REDIRECT_URL = "sign-in"
@@ -185,6 +186,12 @@ DATABASES = {"default": _postgresql or _sqlite}
 
 if _redis:
     CELERY_BROKER_URL = _redis
+    CELERY_BROKER_TRANSPORT = "poolpolicy.management.redis_broker:Transport"
+    CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = {
+        "socket_timeout": 5,
+        "socket_connect_timeout": 5,
+        "socket_keepalive": True,
+    }
 else:
     CELERY_BROKER_URL = "filesystem://localhost"  # The host is unused, but kombu warns without one.
     CELERY_BROKER_TRANSPORT = "poolpolicy.management.broker:Transport"

@@ -18,6 +18,7 @@ from poolpolicy.core.pool.models import Snapshot
 from poolpolicy.core.publishing import delivery, holds
 from poolpolicy.core.publishing.header import POOL
 from poolpolicy.core.publishing.progress import is_held_back
+from poolpolicy.core.web import health
 from poolpolicy.core.web.background import start_on_commit
 from poolpolicy.core.web.leases import lease
 from poolpolicy.demo.pool import read_sample_pool, sample_configs
@@ -112,6 +113,7 @@ def _ask(readers: Sequence[Reader]) -> Sequence[Mapping[str, str] | str]:
 
 @app.task(name="sweep")
 def sweep() -> None:
+    health.report(health.SWEEP)
     holds.note_server_mode()
     for target_id in delivery.due_targets():
         deliver.apply_async([target_id], expires=60)

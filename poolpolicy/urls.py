@@ -16,7 +16,6 @@ from sites import urls as sites
 APPS = (accounts, audit, findings, sites, jobs, policy_file)
 
 urlpatterns = [
-    path("healthz", views.health),
     path("metrics", MetricsView.as_view()),
     *(route for app in APPS for route in app.urlpatterns),
     path("api/v1/", include([route for app in APPS for route in app.api_urlpatterns])),
@@ -28,3 +27,4 @@ urlpatterns = [
     ),
     re_path(r"^api/", views.NoSuchRoute.as_view()),
 ]
+handler500 = "poolpolicy.core.web.outages.server_error"

@@ -35,9 +35,10 @@
       401: "Your sign-in has expired. Reload the page to sign in again.",
       403: "Your account may not do that.",
       404: "That no longer exists.",
-      503: "The server is busy, and changed nothing. Try again in a moment.",
     };
-    report(event, causes[status] || `The request failed (HTTP ${status}). What you see may be out of date.`);
+    const { xhr } = event.detail;
+    const said = xhr.getResponseHeader("Content-Type") === "application/json" && JSON.parse(xhr.responseText).detail;
+    report(event, said || causes[status] || `The request failed (HTTP ${status}). What you see may be out of date.`);
   });
 
   document.addEventListener("submit", (event) => {

@@ -40,6 +40,8 @@ LONG = (
     "test_a_restore_brings_back_the_policy_and_nobody_who_was_shut_out[postgresql]",
     "test_without_the_replaced_database_everyone_is_locked_until_confirmed",
     "no_guard_goes_off[2-8-2]",
+    "test_64_hosts_behind_one_jump_host",
+    "under_another_collation",
     "returns_unseen[1]",
     "test_a_job_that_is_past_its_fair_share_runs_once_another_has_ended",
     "test_odd_values_in_any_one_field_cause_no_500",
@@ -56,6 +58,7 @@ LONG = (
     "test_an_admin_sets_up_ssh_and_pulling_in_the_browser",
     *(
         "faults/test_outages.py",
+        "faults/test_surroundings.py",
         "faults/test_concurrent_writers.py",
         "faults/test_idtokens.py",
         "running/test_wheel.py",

@@ -5,7 +5,7 @@ from django.db import models
 from poolpolicy.core.pool.models import Snapshot
 
 # Results are derived, so one in another format is worked out again rather than migrated.
-FORMAT = 2
+FORMAT = 3
 
 
 class Result(models.Model):

@@ -7,6 +7,7 @@ from poolpolicy.core.accounts.models import User
 from poolpolicy.core.condor.classads.syntax import ExpressionError
 from poolpolicy.core.condor.matching.evaluation import MAX_CONSTRAINT_LENGTH, check_constraint
 from poolpolicy.core.publishing.drafts import Draft
+from poolpolicy.core.web.database import CodePoints
 from sites.models.remit import require_whole_pool
 from sites.names import NameCheck
 
@@ -37,7 +38,7 @@ class View(Draft):
     )
 
     class Meta:
-        ordering = ["name"]
+        ordering = [CodePoints("name")]
 
     def authorize(self, actor: User) -> None:
         require_whole_pool(actor)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import threading
 import zlib
 from collections import defaultdict
@@ -12,6 +13,7 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
+from django.core.exceptions import ObjectDoesNotExist
 
 from jobs.analysis import Analysis, analyse
 from jobs.matching.away import away, remember
@@ -24,6 +26,7 @@ from jobs.models.result import FORMAT, Result
 from jobs.services.samples import figures_of, record_sample
 from jobs.why_idle.negotiation import Negotiation
 from jobs.why_idle.verdicts import Judge
+from poolpolicy.core.blobs import UnreadableError, seal, unseal
 from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.matching.clauses import Matching
 from poolpolicy.core.pool import polling, snapshots
@@ -40,6 +43,7 @@ from sites.services.polls.current_slots import directory, placed_slots
 from sites.services.polls.readings import all_readings, negotiator_configs
 from sites.services.polls.shown_blocks import negotiated_bans, with_blocks
 
+logger = logging.getLogger(__name__)
 # So that readers who arrive together open a new result once.
 _opening = threading.Lock()
 
@@ -72,9 +76,7 @@ def analyse_snapshot(token: UUID) -> Analysis:
 
 
 def _absent_pilots(slots: Slots, known: Directory, now: int) -> AdTable:
-    stored = PilotMemory.objects.first()
-    earlier = AdTable.from_bytes(bytes(stored.ads)) if stored else AdTable.from_ads([])
-    data = remember(slots, Slots(earlier, known), now, settings.REMEMBER_PILOTS_SECONDS).to_bytes()
+    data = remember(slots, Slots(_remembered_pilots(), known), now, settings.REMEMBER_PILOTS_SECONDS).to_bytes()
     PilotMemory.objects.update_or_create(pk=1, defaults={"ads": data})
     revisions = all_published(site.key for site in known.sites)
     published = {site.name: (r.policy, r.pilots_since) for site in known.sites if (r := revisions.get(site.key))}
@@ -90,6 +92,15 @@ def _absent_pilots(slots: Slots, known: Directory, now: int) -> AdTable:
     return AdTable.concatenate(tables)
 
 
+def _remembered_pilots() -> AdTable:
+    if stored := PilotMemory.objects.first():
+        try:
+            return AdTable.from_bytes(stored.ads)
+        except UnreadableError as error:
+            logger.warning("The memory of pilots cannot be read, and starts afresh: %s.", error)
+    return AdTable.from_ads([])
+
+
 class Results:
     """A snapshot and its analysis. Before the first poll, those of an empty pool."""
 
@@ -102,7 +113,7 @@ class Results:
         self.pool = snapshots.open_snapshot(token)
         fields = ("summary", "detail", "supply", "away", "snapshot__problems")
         summary, detail, ads, absent, problems = Result.objects.values_list(*fields).get(snapshot__token=token)
-        self.whole, self._detail, data = not problems, bytes(detail), _unpacked(summary)
+        self.whole, self._detail, data = not problems, unseal(detail), _unpacked(unseal(summary))
         self.away = AdTable.from_bytes(bytes(absent))
         sites, attributes = data["directory"]
         known = Directory(tuple(map(KnownSite.from_data, sites)), tuple(attributes))
@@ -134,11 +145,16 @@ class Results:
 
 
 def latest() -> Results:
-    with _opening:
-        token, stored_as = Result.objects.values_list("snapshot__token", "format").first() or (None, FORMAT)
-        if token and stored_as != FORMAT:
-            analyse_snapshot(token)
-        return _open(token)
+    """Returns the newest that can be read."""
+    for token, stored_as in Result.objects.values_list("snapshot__token", "format"):
+        try:
+            with _opening:
+                if stored_as != FORMAT and not Result.objects.filter(snapshot__token=token, format=FORMAT).exists():
+                    analyse_snapshot(token)
+                return _open(token)
+        except (UnreadableError, ObjectDoesNotExist) as error:
+            snapshots.set_aside(Result.objects.filter(snapshot__token=token).only("pk"), error)
+    return _open(None)
 
 
 @lru_cache(maxsize=1)
@@ -147,7 +163,7 @@ def _open(token: UUID | None) -> Results:
 
 
 def _packed(data: Any) -> bytes:
-    return zlib.compress(json.dumps(data, separators=(",", ":")).encode(), 1)
+    return seal(zlib.compress(json.dumps(data, separators=(",", ":")).encode(), 1))
 
 
 def _unpacked(data: bytes | memoryview) -> Any:

@@ -63,7 +63,10 @@ def _add_to_day(hourly: Ledger, start: datetime, end: datetime, patience: float)
 
 
 def add_to_period(period: UsagePeriod, parts: list[Ledger], seconds: float) -> None:
-    whole = Ledger.joined(parts + ([Ledger.from_bytes(bytes(period.whole))] if period.pk else [])).summed(KEYS)
+    if period.pk:
+        earlier, period.seconds_seen = Ledger.with_seconds(period.whole, period.seconds_seen)
+        parts = [*parts, earlier]
+    whole = Ledger.joined(parts).summed(KEYS)
     whole = whole if period.is_month else whole.at_most(MAX_ROWS_OF_A_DAY)
     period.whole, period.by_place = whole.to_bytes(), whole.summed(PLACE_KEYS).to_bytes()
     period.seconds_seen += seconds
@@ -78,9 +81,8 @@ def close_days(today: date) -> None:
     for first, some in groupby(days.iterator(31), lambda day: day.first.replace(day=1)):
         month, of_month = months.filter(first=first).first() or UsagePeriod(first=first, is_month=True), list(some)
         month.last = of_month[-1].last
-        add_to_period(
-            month, [Ledger.from_bytes(bytes(d.whole)) for d in of_month], sum(d.seconds_seen for d in of_month)
-        )
+        opened = [Ledger.with_seconds(day.whole, day.seconds_seen) for day in of_month]
+        add_to_period(month, [ledger for ledger, _ in opened], sum(seconds for _, seconds in opened))
     UsagePeriod.objects.filter(first__lt=today.replace(year=today.year - YEARS_KEPT, day=1)).only("id").delete()
 
 

@@ -70,11 +70,11 @@ def usage_report(
     column = "by_place" if keys <= {*PLACE_KEYS, *TIME_KEYS} else "whole"
     parts, seen, rows = [], 0.0, 0
     for start, seconds, data in _periods(first, last, by).values_list("first", "seconds_seen", column).iterator(31):
-        part = Ledger.from_bytes(bytes(data))
+        part, covered = Ledger.with_seconds(data, seconds)
         for key, test in tests:
             part = part.where(key, test)
         parts.append(part.summed([key for key in by if key in KEYS]).labelled(day=f"{start}", month=f"{start:%Y-%m}"))
-        seen, rows = seen + seconds, rows + len(parts[-1])
+        seen, rows = seen + covered, rows + len(parts[-1])
         if rows > MAX_ROWS and "day" in by:
             raise ValidationError({"by": f"That makes over {MAX_ROWS:,} rows. Ask for fewer days or keys."})
     amounts = AMOUNTS if keys <= {"site", *TIME_KEYS} else AMOUNTS[:2]

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import logging
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from poolpolicy.core.blobs import UnreadableError, seal, unseal
 from poolpolicy.core.condor.ads.table import AdTable, Numbers, Strings
 from poolpolicy.core.condor.matching.side import joint
 
@@ -16,6 +18,8 @@ KEYS = ("site", "node_class", "tier", "user", "project", "vo", "accounting_group
 PLACE_KEYS = KEYS[:3]
 AMOUNTS = ("core_hours", "gpu_hours", "provisioned_core_hours")
 OTHER = "(other)"
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +36,23 @@ class Ledger:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Ledger:
+        data = unseal(data)
         length = int.from_bytes(data[:8])
         hours = np.frombuffer(zlib.decompress(data[8 + length :]), "<f8").reshape(len(AMOUNTS), -1).T
         return cls(AdTable.from_bytes(data[8 : 8 + length]), hours)
 
+    @classmethod
+    def with_seconds(cls, data: bytes | memoryview, seconds_seen: float) -> tuple[Ledger, float]:
+        """Opens a stored period. One that is damaged counts as a gap, in which nothing was seen."""
+        try:
+            return cls.from_bytes(bytes(data)), seconds_seen
+        except UnreadableError as error:
+            logger.warning("A period of usage cannot be read, and counts as a gap: %s.", error)
+            return cls.joined([]), 0
+
     def to_bytes(self) -> bytes:
         keys = self.keys.to_bytes()
-        return len(keys).to_bytes(8) + keys + zlib.compress(self.hours.T.astype("<f8").tobytes(), 1)
+        return seal(len(keys).to_bytes(8) + keys + zlib.compress(self.hours.T.astype("<f8").tobytes(), 1))
 
     def __len__(self) -> int:
         return len(self.keys)

@@ -17,6 +17,8 @@ USED_MARK = "in-use"
 QUEUE = "queue"
 # SQLite keeps recent writes beside a database, in files with these endings.
 JOURNALS = ("-wal", "-shm", "-journal")
+MOUNTS = Path("/proc/self/mounts")
+_NETWORK_FILESYSTEMS = ("nfs", "nfs4", "cifs", "smb3", "afs", "ceph", "lustre", "gpfs", "beegfs", "glusterfs", "sshfs")
 _LOCKS = ("setup.lock", "migrate.lock", "up.lock")
 
 
@@ -71,6 +73,15 @@ def locate(*, demo: bool) -> Path:
             raise CommandFailed(f"POOLPOLICY_HOME is {chosen!r}, which leads nowhere. Give a full path.") from None
     state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
     return (state / ("poolpolicy-demo" if demo else "poolpolicy")).resolve()
+
+
+def network_filesystem(folder: Path) -> str:
+    """Returns the type of the folder's filesystem if other hosts can share it, or ""."""
+    lines = MOUNTS.read_text(errors="replace").splitlines() if MOUNTS.exists() else []
+    # Of two mounts at one place, the later is on top.
+    kinds = {Path(place.replace("\\040", " ")): kind for _, place, kind, *_ in map(str.split, lines)}
+    kind = next((kinds[place] for place in (folder, *folder.parents) if place in kinds), "")
+    return kind if kind.removeprefix("fuse.") in _NETWORK_FILESYSTEMS else ""
 
 
 def _keep_private(home: Path) -> None:

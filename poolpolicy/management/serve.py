@@ -9,7 +9,7 @@ from django.db import connections
 
 from poolpolicy.core.environment import read_environment
 from poolpolicy.management.errors import CommandFailed
-from poolpolicy.management.startup import announce_service, check_redis, require_migrated, set_up_django
+from poolpolicy.management.startup import announce_service, check_redis, require_migrated, set_up_django, using_database
 
 
 def serve(*, service: str, host: str, port: int, processes: int) -> None:
@@ -24,9 +24,12 @@ def serve(*, service: str, host: str, port: int, processes: int) -> None:
         check_redis()
 
     # These load models, which needs Django set up.
+    from poolpolicy.core.web.health import expect_services
     from poolpolicy.management import services
 
     import_module(settings.ROOT_URLCONF)
+    with using_database():
+        expect_services(afresh=False)
     connections.close_all()
     if service == "web":
         services.WebServer(_listen(host, port), processes=processes, grace_seconds=25).run()

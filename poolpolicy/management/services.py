@@ -4,16 +4,23 @@ import os
 import socket
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 
 from django.core.handlers.wsgi import WSGIHandler
 from gunicorn.app.base import BaseApplication
+from gunicorn.http import message
 
 from poolpolicy.celery import app
+from poolpolicy.core.web.background import queue_answers
+from poolpolicy.core.web.health import start_pulse
 from poolpolicy.management.housekeeping import CLEAR_SECONDS, clear_expired
 from poolpolicy.management.supervisor import GRACE_SECONDS
 from poolpolicy.wsgi import application
 
 POLL_NICENESS = 5
+# Two constraints of the longest kind fit, with every character escaped.
+MAX_ADDRESS_BYTES = 2**16
 
 
 class WebServer(BaseApplication):
@@ -32,11 +39,17 @@ class WebServer(BaseApplication):
             "graceful_timeout": self.grace_seconds,
             "loglevel": "warning",
             "control_socket_disable": True,
+            # A page's address comes back in the Referer header.
+            "limit_request_line": MAX_ADDRESS_BYTES,
+            "limit_request_field_size": MAX_ADDRESS_BYTES,
         }
+        # Otherwise gunicorn offers only 8,190 bytes, or no limit at all.
+        message.MAX_REQUEST_LINE = MAX_ADDRESS_BYTES
         for name, value in options.items():
             self.cfg.set(name, value)
 
     def load(self) -> WSGIHandler:
+        start_pulse("web", queue_answers)
         return application
 
 
@@ -53,16 +66,26 @@ def poll_worker() -> None:
     # On a host that it shares with the web server, pages come first.
     os.nice(POLL_NICENESS)
     # A solo worker takes a message only when it is free, so polls that expired meanwhile are dropped.
+    _begin("poll")
     _work(queue="poll", pool="solo", concurrency=1)
 
 
 def task_worker() -> None:
+    _begin("tasks")
     _work(queue="work", pool="threads", concurrency=4)
 
 
 def timer() -> None:
     app.add_periodic_task(CLEAR_SECONDS, clear_expired.s(), expires=CLEAR_SECONDS)
+    _begin("beat")
     app.Beat(quiet=True).run()
+
+
+def _begin(service: str) -> None:
+    # The name tells the services apart in `top`, and in the kernel's log when memory runs out.
+    with suppress(OSError):
+        Path("/proc/self/comm").write_text(f"pp-{service}")
+    start_pulse(service, queue_answers)
 
 
 def _work(*, queue: str, pool: str, concurrency: int) -> None:

@@ -11,16 +11,18 @@ import redis
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
-from django.db import DatabaseError, connection
+from django.db import DatabaseError, NotSupportedError, connection
 from django.db.migrations.executor import MigrationExecutor
 
 from poolpolicy.core.environment import read_environment
 from poolpolicy.management import home
 from poolpolicy.management.errors import CommandFailed
+from poolpolicy.management.redis_broker import PROTOCOL
 from poolpolicy.management.stores import APPLICATION_NAME
 
 UNFINISHED_RESTORE = "poolpolicy_unfinished_restore"
 
+OLDEST_SQLITE = (3, 31)
 _announcements: list[object] = []
 
 
@@ -74,6 +76,21 @@ def set_up_django(*, demo: bool) -> None:
         django.setup()
     except ImproperlyConfigured as error:
         raise CommandFailed(str(error)) from error
+    if connection.vendor == "sqlite":
+        _require_sound_sqlite()
+
+
+def _require_sound_sqlite() -> None:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise CommandFailed(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and 3.31 or later is needed. Set DATABASE_URL to "
+            "PostgreSQL 14 or later, or use a Python with a newer SQLite, such as conda-forge's."
+        )
+    if kind := home.network_filesystem(settings.HOME):
+        raise CommandFailed(
+            f"{settings.HOME} is on a network filesystem ({kind}), where SQLite can lose data. Move that folder to a "
+            "local disk and set POOLPOLICY_HOME to it, or set DATABASE_URL."
+        )
 
 
 def migrate(*, create: bool) -> None:
@@ -120,7 +137,7 @@ def check_redis() -> None:
     if not settings.CELERY_BROKER_URL.startswith("redis"):
         return
     try:
-        with redis.Redis.from_url(settings.CELERY_BROKER_URL, socket_timeout=10) as client:
+        with redis.Redis.from_url(settings.CELERY_BROKER_URL, socket_timeout=10, protocol=PROTOCOL) as client:
             client.ping()
     except (redis.RedisError, ValueError, TypeError) as error:
         raise CommandFailed(f"Cannot use Redis: {str(error).rstrip('.')}. Check REDIS_URL.") from error
@@ -149,6 +166,12 @@ def _is_behind() -> bool:
 def using_database() -> Iterator[None]:
     try:
         yield
+    except NotSupportedError as error:
+        raise CommandFailed(
+            f"Cannot use the database: {error} Point DATABASE_URL at a newer server. RHEL 8 and 9 have one as a "
+            "module: "
+            "dnf module enable postgresql:16."
+        ) from error
     except DatabaseError as error:
         cause = str(error).partition("\n")[0]
         raise CommandFailed(f"Cannot use the database: {cause}. Check {_place()}.") from error

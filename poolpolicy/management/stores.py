@@ -10,6 +10,7 @@ from poolpolicy.core.environment import SettingError
 
 APPLICATION_NAME = "poolpolicy"
 
+_TLS_OPTIONS = ("ssl_cert_reqs", "ssl_check_hostname", "ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 _VERIFIED = {"ssl_cert_reqs": "required", "ssl_check_hostname": "true"}
 
 
@@ -23,12 +24,18 @@ def postgresql_settings(url: str) -> dict[str, Any] | None:
     except ValueError:
         database = {}
     options = database.get("OPTIONS", {})
-    if not database.get("NAME") and "service" not in options:
+    # A slash in a password would make the rest of it the database's name.
+    is_misread = "@" in url.partition("//")[2].partition("?")[0].partition("/")[2]
+    if is_misread or (not database.get("NAME") and "service" not in options):
         raise SettingError(
             "DATABASE_URL is not of the form postgresql://user:password@host:port/name. "
             "In a password, write # as %23, / as %2F and ? as %3F."
         )
-    return database | {"OPTIONS": {"connect_timeout": 10, "application_name": APPLICATION_NAME} | options}
+    # A pooler in transaction mode would lose a cursor on the server.
+    return database | {
+        "DISABLE_SERVER_SIDE_CURSORS": True,
+        "OPTIONS": {"connect_timeout": 10, "application_name": APPLICATION_NAME} | options,
+    }
 
 
 def redis_address(url: str) -> str | None:
@@ -47,9 +54,14 @@ def redis_address(url: str) -> str | None:
             "REDIS_URL is not of the form redis://:password@host:port/number. "
             "In a password, write # as %23, / as %2F and ? as %3F."
         )
+    # Protocol 2 is always spoken.
+    options = dict(pair for pair in parse_qsl(address.query) if pair != ("protocol", "2"))
+    if unread := [name for name in options if address.scheme == "redis" or name not in _TLS_OPTIONS]:
+        advice = "Use rediss:// for TLS, or remove it" if unread[0] in _TLS_OPTIONS else "Remove it"
+        named = f"the option {unread[0]}" if re.fullmatch(r"[a-z_]+", unread[0]) else "an option"
+        raise SettingError(f"REDIS_URL has {named}, which would have no effect. {advice}.")
     if address.scheme == "redis":
-        return url
-    options = dict(parse_qsl(address.query))
+        return url.partition("?")[0]
     for name, verified in _VERIFIED.items():
         if options.get(name, verified).lower().removeprefix("cert_") != verified:
             raise SettingError(

@@ -1,7 +1,7 @@
 """Runs services as child processes: restarts one that dies, and leaves none behind however we end.
 
-Each service leads a process group, in which a watchdog waits on a pipe that only the supervisor can write to.
-When the pipe closes, because the supervisor says so or was killed, the watchdog ends its own group.
+Each service leads a session, in which a watchdog waits on a pipe that only the supervisor can write to.
+When the pipe closes, because the supervisor says so or was killed, the watchdog ends all that is in its session.
 """
 
 import logging
@@ -10,8 +10,10 @@ import os
 import signal
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 from typing import NoReturn
 
 GRACE_SECONDS = 5
@@ -105,5 +107,19 @@ def _watch(lifeline: int, leader: int) -> NoReturn:
         while os.getppid() == leader and time.monotonic() < deadline:
             time.sleep(0.01)
     finally:
+        _kill_others_in(leader)
         os.killpg(leader, signal.SIGKILL)
         os._exit(0)
+
+
+def _kill_others_in(session: int) -> None:
+    """A service gives each program that it runs a process group of its own. Those may fork while we go round."""
+    ended, found = {os.getpid()}, True
+    while found:
+        found = False
+        for pid in {int(path.name) for path in Path("/proc").glob("[0-9]*")} - ended:
+            with suppress(OSError):
+                if os.getsid(pid) == session:
+                    ended.add(pid)
+                    found = True
+                    os.kill(pid, signal.SIGKILL)

@@ -14,7 +14,15 @@ from django.db import connections
 
 from poolpolicy.management.errors import CommandFailed
 from poolpolicy.management.home import exclusive
-from poolpolicy.management.startup import announce_service, check_home, check_redis, first_run, migrate, set_up_django
+from poolpolicy.management.startup import (
+    announce_service,
+    check_home,
+    check_redis,
+    first_run,
+    migrate,
+    set_up_django,
+    using_database,
+)
 from poolpolicy.management.supervisor import Supervisor
 
 HOST = "127.0.0.1"
@@ -33,6 +41,7 @@ def up(*, port: int, demo: bool) -> None:
         announce_service()
 
         # These load models, which needs Django set up.
+        from poolpolicy.core.web.health import expect_services
         from poolpolicy.management.services import services
 
         if settings.DEMO:
@@ -43,6 +52,8 @@ def up(*, port: int, demo: bool) -> None:
         if os.geteuid() == 0:
             print("Warning: running as root. An ordinary user is safer.", file=sys.stderr)
         _say_how_to_sign_in()
+        with using_database():
+            expect_services(afresh=True)
         connections.close_all()
 
         supervisor = held.enter_context(Supervisor(services(listener), private_files=[lock]))

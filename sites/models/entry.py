@@ -2,6 +2,7 @@
 
 from django.db import models
 
+from poolpolicy.core.web.database import CodePoints
 from sites.models.site import Site
 from sites.nodes.entries import PilotKind
 
@@ -15,7 +16,7 @@ class FactoryEntry(models.Model):
     pilots = models.JSONField()
 
     class Meta:
-        ordering = ["name"]
+        ordering = [CodePoints("name")]
 
     def __str__(self) -> str:
         return self.name

@@ -11,6 +11,7 @@ from django.db import models
 from poolpolicy.core.accounts.access import require
 from poolpolicy.core.accounts.models import Role, User
 from poolpolicy.core.publishing.drafts import Draft, refuse_in_use
+from poolpolicy.core.web.database import CodePoints
 from sites.models.fields import NamesField
 from sites.models.published_policies import published_pool_policy
 from sites.models.remit import remit_of, require_published_users, require_whole_pool
@@ -80,7 +81,7 @@ class Group(Shared):
     held_digest = models.CharField(max_length=32, blank=True, default="", editable=False)
 
     class Meta:
-        ordering = ["name"]
+        ordering = [CodePoints("name")]
 
     def is_in(self, policy: SitePolicy | PoolPolicy, fields: Fields | None) -> bool:
         return self.name in groups_in(policy)

@@ -5,6 +5,7 @@ from django.core.validators import MaxValueValidator
 from django.db import models
 
 from poolpolicy.core.accounts.models import User
+from poolpolicy.core.web.database import CodePoints
 from sites.models.fields import NamesField
 from sites.models.group import USERS_HELP, Groups, WithUserLists
 from sites.models.remit import require_whole_pool
@@ -38,7 +39,7 @@ class Qos(WithUserLists):
     unlimited = models.BooleanField("unlimited: no check of kind or time, and never held", default=False)
 
     class Meta:
-        ordering = ["name"]
+        ordering = [CodePoints("name")]
 
     def authorize(self, actor: User) -> None:
         require_whole_pool(actor)

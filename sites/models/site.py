@@ -19,6 +19,7 @@ from poolpolicy.core.pool import snapshots
 from poolpolicy.core.publishing.drafts import refuse_in_use
 from poolpolicy.core.publishing.models import Revision, Target
 from poolpolicy.core.units import listed
+from poolpolicy.core.web.database import CodePoints
 from sites.layouts.plan import check_layout
 from sites.layouts.resources import LayoutError, format_resource_slots, parse_resource_slots
 from sites.models.classes import ClassesField, in_class, node_test
@@ -144,7 +145,7 @@ class Site(WithUserLists):
     with_archived = models.Manager()
 
     class Meta:
-        ordering = ["name"]
+        ordering = [CodePoints("name")]
         constraints = [
             models.UniqueConstraint(fields=["name"], condition=models.Q(archived=False), name="site_names_are_distinct")
         ]

@@ -9,6 +9,7 @@ from django.db.models import Q
 
 from poolpolicy.core.accounts.models import User
 from poolpolicy.core.publishing.drafts import refuse_in_use
+from poolpolicy.core.web.database import CodePoints
 from sites.models.classes import with_tier_names
 from sites.models.fields import NamesField
 from sites.models.group import USERS_HELP, Groups, WithUserLists
@@ -52,7 +53,7 @@ class Tier(WithUserLists, Shared):
     evict = models.BooleanField("evict running jobs for a qualifying one (preferred only)", default=False)
 
     class Meta:
-        ordering = ["name"]
+        ordering = [CodePoints("name")]
 
     def authorize(self, actor: User) -> None:
         if self.name == DEFAULT_TIER:

@@ -1,5 +1,6 @@
 """Blocking and unblocking. Both publish again what is already published, and nobody's draft."""
 
+import re
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -146,6 +147,8 @@ def _expiry(starts: datetime | None, expires: datetime | None, minutes: int | No
 
 
 def _site_of(machine: str) -> Site | None:
+    if snapshots.are_lost() and re.fullmatch(r"[\w.-]{1,253}", machine, re.ASCII):
+        return None
     slots = current_slots()
     if not (names := set(slots.site[on_machine(slots, machine)].tolist())):
         raise ValidationError(

@@ -110,6 +110,11 @@ class Server:
         print(self.output())  # pytest shows it when the test has failed
         shutil.rmtree(self.folder)
 
+    def pid_of(self, service):
+        """That of a service of `up`, by the name that its process has."""
+        command = ["pgrep", "--parent", str(self.process.pid), "--exact", f"pp-{service}"]
+        return int(subprocess.run(command, capture_output=True, check=True).stdout)
+
     def output(self):
         return (self.folder / "output").read_text()
 

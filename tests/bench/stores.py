@@ -38,18 +38,49 @@ class Postgres:
             stdout=subprocess.DEVNULL,
             check=True,
         )
-        self.process = subprocess.Popen(
-            [*setpriv, postgres, "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"], cwd=self.folder
-        )
+        self.port, self.password, self.setpriv = port, password, setpriv
+        self.command = [*setpriv, postgres, "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
+        self.start()
+
+    def start(self):
+        self.process = subprocess.Popen(self.command, cwd=self.folder)
         wait_for(lambda: _answers(lambda: self.rows("SELECT 1"), psycopg.OperationalError), "PostgreSQL")
 
     def __enter__(self):
         return self
 
     def __exit__(self, *exception):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def stop(self):
         self.process.send_signal(signal.SIGINT)  # SIGTERM would wait for every client to leave.
         self.process.wait()
-        shutil.rmtree(self.folder)
+
+    def crash(self):
+        self.process.send_signal(signal.SIGQUIT)  # It writes nothing more, and recovers at its next start.
+        self.process.wait()
+
+    @contextlib.contextmanager
+    def pooled(self):
+        """Yields an address that leads through pgbouncer in transaction mode."""
+        program, port = (
+            require_program("pgbouncer", "On Debian: apt-get install pgbouncer", "/usr/sbin"),
+            reserve_port(),
+        )
+        (self.folder / "users").write_text(f'"pool" "{self.password}"\n')
+        (self.folder / "pooler.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
+            f"listen_port = {port}\nunix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users\n"
+            "pool_mode = transaction\nserver_round_robin = 1\nmin_pool_size = 4\n"
+        )
+        url = self.url.replace(f":{self.port}/", f":{port}/")
+        with subprocess.Popen([*self.setpriv, program, "-q", "pooler.ini"], cwd=self.folder) as pooler:
+            try:
+                wait_for(lambda: _answers(lambda: psycopg.connect(url).close(), psycopg.OperationalError), "pgbouncer")
+                yield url
+            finally:
+                pooler.kill()
 
     def connect(self):
         return psycopg.connect(self.url)

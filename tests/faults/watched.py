@@ -1,7 +1,10 @@
 """What a signed-in user sees of the real server, and a site whose deliveries can be watched."""
 
+import contextlib
 import html
+import os
 import re
+import signal
 
 from tests.bench.pool import POLICY_FILE
 from tests.bench.server import Api
@@ -71,3 +74,21 @@ class WatchedSite:
 
         wait_for(arrived, f"the delivery of revision {revision}")
         assert self.file.read_text() == self.api.request("GET", f"{self.route}config/").text
+
+
+def services_down(api):
+    return set(re.findall(r'poolpolicy_service_up\{service="(\w+)"\} 0', api.request("GET", "/metrics").text))
+
+
+@contextlib.contextmanager
+def stopped(*pids):
+    def send(number):
+        for pid in pids:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+    send(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        send(signal.SIGCONT)

@@ -62,7 +62,15 @@ class _Export(APIView):
         return super().perform_content_negotiation(request, force=True)
 
     def entries(self) -> Iterator[Entry]:
-        return find_entries(**validated(AuditFilters, self.request.query_params)).iterator(ENTRIES_IN_MEMORY)
+        found = find_entries(**validated(AuditFilters, self.request.query_params))
+
+        def newest_first() -> Iterator[Entry]:
+            some = list(found[:ENTRIES_IN_MEMORY])
+            while some:
+                yield from some
+                some = list(found.filter(pk__lt=some[-1].pk)[:ENTRIES_IN_MEMORY])
+
+        return newest_first()
 
 
 class CsvExport(_Export):

@@ -24,7 +24,7 @@ def run_module(
         errors="replace",
         # numpy's thread pool would make it unsafe for the module to fork.
         env={**environment, "PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1"},
-        start_new_session=True,
+        process_group=0,
     ) as process:
         try:
             stdout, stderr = process.communicate(stdin, timeout)

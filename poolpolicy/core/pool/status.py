@@ -9,6 +9,7 @@ from django.utils import timezone
 from poolpolicy.core.condor.schedds import is_own
 from poolpolicy.core.pool.models import PollState
 from poolpolicy.core.units import duration, listed
+from poolpolicy.core.web.health import SERVICES, services_down
 
 # A schedd that the collector no longer lists makes the figures incomplete for this long.
 VANISHED_SECONDS = 3600
@@ -28,9 +29,13 @@ class PoolStatus:
 
 def current_status() -> PoolStatus:
     state = PollState.objects.first()
+    down = services_down()
+    # On SQLite a full disk silences every service, and is the one thing to mend.
+    down = {"disk": down["disk"]} if len(down) == len(SERVICES) else down
+    notices = tuple(down.pop(name) for name in ("tasks", "disk") if name in down)
     if state is None:
-        return PoolStatus(None, ())
-    problems = list(state.problems)
+        return PoolStatus(None, tuple(down.values()), notices)
+    problems = [*down.values(), *state.problems]
     if vanished := _vanished(state):
         problems.append(
             f"The collector no longer lists {'schedds' if vanished[1:] else 'schedd'} {listed(vanished)}, so any jobs "
@@ -39,10 +44,10 @@ def current_status() -> PoolStatus:
     if state.analysis_failure:
         problems.append(_unanalysed(state))
     silence = (timezone.now() - state.tried_at).total_seconds()
-    if abs(silence) > 3 * settings.POLL_SECONDS + 3 * settings.DAEMON_TIMEOUT_SECONDS:
+    if not down and abs(silence) > 3 * settings.POLL_SECONDS + 3 * settings.DAEMON_TIMEOUT_SECONDS:
         since = f"for {duration(silence)}" if silence > 0 else "since this server's clock stepped back"
         problems.append(f"No poll has ended {since}. Check that beat, a worker and the queue are running.")
-    return PoolStatus(state.as_of, tuple(problems), _clock_notices(state.clock_gap))
+    return PoolStatus(state.as_of, tuple(problems), notices + _clock_notices(state.clock_gap))
 
 
 def vanished_schedds() -> list[str]:

@@ -1,5 +1,6 @@
 """The REST behaviour that every editable object shares."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
@@ -62,9 +63,9 @@ class RevisionSerializer(serializers.Serializer):
 
 
 def if_match(request: Request) -> str | None:
-    # A proxy that compresses replies makes their ETags weak.
+    # A proxy that compresses replies makes their ETags weak, or adds the name of its method.
     tag = request.headers.get("If-Match", "*").strip().removeprefix("W/").strip('"')
-    return None if tag == "*" else tag
+    return None if tag == "*" else re.sub(r"-(gzip|br|zstd|deflate)$", "", tag)
 
 
 def draft_response(draft: Draft, serializer: type[serializers.BaseSerializer], status: int = 200) -> Response:

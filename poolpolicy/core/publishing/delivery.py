@@ -165,6 +165,8 @@ def _carry(target: Target, hosts: list[str], parcel: Parcel) -> DeliveryError | 
         TRANSPORTS[target.kind](visited, parcel)
     except DeliveryError as error:
         return error
+    except OSError as error:
+        return DeliveryError(f"The worker cannot write its temporary files: {error.strerror}.")
     finally:
         numbers.note_seen({target.channel_id: parcel.numbers_seen})
     return None

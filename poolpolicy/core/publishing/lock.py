@@ -2,6 +2,7 @@
 
 import sqlite3
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
@@ -11,20 +12,42 @@ from django.conf import settings
 from django.db import connection, connections, transaction
 
 from poolpolicy.core.publishing.header import POOL
+from poolpolicy.core.web.database import limit_this_transaction
+from poolpolicy.core.web.errors import BusyError
 
 _is_rehearsal = ContextVar("is_rehearsal", default=False)
+_MOST_STUCK, _STUCK_SECONDS = 4, 3
+_waiting_since: dict[object, float] = {}
 
 
 @contextmanager
 def policy_lock() -> Iterator[None]:
     """A transaction that no other policy change overlaps. Checks span objects, so a lock per row would not do."""
-    with transaction.atomic():
-        # SQLite has one writer at a time, so there the transaction itself is the lock.
-        if connection.vendor == "postgresql" and not _is_rehearsal.get():
-            with connection.cursor() as cursor:
-                cursor.execute("SELECT set_config('lock_timeout', %s, true)", [f"{settings.LOCK_SECONDS}s"])
-            apps.get_model("publishing", "Channel").objects.select_for_update().get_or_create(key=POOL)
+    with ExitStack() as held:
+        with _in_line():
+            held.enter_context(transaction.atomic())
+            # SQLite has one writer at a time, so there the transaction itself is the lock.
+            if connection.vendor == "postgresql" and not _is_rehearsal.get():
+                limit_this_transaction(lock=settings.LOCK_SECONDS)
+                apps.get_model("publishing", "Channel").objects.select_for_update().get_or_create(key=POOL)
         yield
+
+
+@contextmanager
+def _in_line() -> Iterator[None]:
+    """Refuses to join a line that does not move, so that threads are left for those who only read."""
+    others, me = list(_waiting_since.values()), object()
+    if (
+        not connection.in_atomic_block
+        and len(others) >= _MOST_STUCK
+        and time.monotonic() - min(others) > _STUCK_SECONDS
+    ):
+        raise BusyError
+    _waiting_since[me] = time.monotonic()
+    try:
+        yield
+    finally:
+        del _waiting_since[me]
 
 
 @contextmanager
@@ -41,5 +64,6 @@ def rehearsal() -> Iterator[None]:
             connections["default"] = copy
             stack.callback(connections.__setitem__, "default", real)
         stack.enter_context(transaction.atomic())
+        limit_this_transaction(lock=settings.LOCK_SECONDS, idle=600)
         yield
         transaction.set_rollback(True)

@@ -61,7 +61,12 @@ fetch() (
     # Private, so that no job can hold the lock.
     umask 077
     exec 9>>"$copy.lock"
-    flock -w 10 9 || fail "Another fetch holds $copy.lock."
+    # The flock of busybox cannot wait for a limited time.
+    tries=0
+    until flock -n 9; do
+        [ $((tries += 1)) -le 10 ] || fail "Another fetch holds $copy.lock."
+        sleep 1
+    done
 
     new=$copy.new
     trap 'rm -f "$new"' EXIT

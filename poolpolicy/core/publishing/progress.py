@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from poolpolicy.core.publishing.models import Delivery, HeldEdit, Target
+from poolpolicy.core.web.health import is_disk_full
 
 LONGEST_RETRY_SECONDS = 600
 POLLS_BETWEEN_CHECKS = 5
@@ -51,6 +52,10 @@ def progress_of(target: Target) -> Progress:
         return Progress("held back", delivery, "A demo or read-only server delivers nothing.")
     if _has_held_edit(target) or channel.cleared != channel.number:
         return Progress("held back", delivery, "Changes made on a read-only server wait to be sent or dropped.")
+    if is_disk_full():
+        # A worker could not even store its failure.
+        delivery.error = "This server's disk is full. Free some space."
+        return Progress("failing", delivery)
     return Progress("pending", delivery)
 
 

@@ -24,3 +24,13 @@ def start_on_commit(task: str, *arguments: Any) -> None:
             logger.warning("The queue did not take the task %s: %s", task, error)
 
     transaction.on_commit(send)
+
+
+def queue_answers() -> bool:
+    try:
+        with current_app.connection_for_write(transport_options=IMPATIENT) as queue:
+            # This takes a round trip to Redis, or a listing of the embedded queue's folder.
+            queue.default_channel.queue_declare(current_app.conf.task_default_queue)
+    except (OperationalError, RedisError, OSError):
+        return False
+    return True

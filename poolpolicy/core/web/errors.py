@@ -23,3 +23,7 @@ class StaleError(RefusalError):
 
 class NotPublishedError(RefusalError):
     status = 404
+
+
+class BusyError(Exception):
+    """Too many changes wait for the database's lock already."""

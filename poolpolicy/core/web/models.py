@@ -1,4 +1,4 @@
-"""The row behind a lease."""
+"""The rows behind leases and heartbeats."""
 
 from django.db import models
 
@@ -7,3 +7,10 @@ class Lease(models.Model):
     name = models.CharField(max_length=64, primary_key=True)
     holder = models.CharField(max_length=32, blank=True)
     until = models.DateTimeField(null=True)
+
+
+class Heartbeat(models.Model):
+    """When some process of a service last reported, by the database's clock."""
+
+    service = models.CharField(max_length=16, primary_key=True)
+    at = models.DateTimeField()

@@ -1,23 +1,47 @@
 """Routes that belong to no app."""
 
+import errno
+import math
+import time
 from typing import Any
 
-from django.contrib.auth.decorators import login_not_required
 from django.db import Error, connection
 from django.http import HttpRequest, HttpResponse
 from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
+from poolpolicy.core.web.database import impatiently
+from poolpolicy.core.web.health import is_disk_full, report
+from poolpolicy.core.web.limits import Handler
+from poolpolicy.core.web.outages import outage_behind
 
-@login_not_required
-def health(request: HttpRequest) -> HttpResponse:
-    try:
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT 1")
-    except Error:
-        return HttpResponse("The database does not answer.\n", status=503, content_type="text/plain")
-    return HttpResponse("ok\n", content_type="text/plain")
+# Anyone may ask, so one write answers for this long.
+_HEALTHY_SECONDS = 1
+_WRITE_WAIT_SECONDS = 5
+
+
+def health_middleware(get_response: Handler) -> Handler:
+    """Answers /healthz before the host name is checked, since a load balancer asks by address."""
+    written_at = -math.inf
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        nonlocal written_at
+        if request.path != "/healthz":
+            return get_response(request)
+        try:
+            if connection.vendor == "sqlite" and is_disk_full():
+                raise OSError(errno.ENOSPC, "The disk is full")
+            if time.monotonic() - written_at > _HEALTHY_SECONDS:
+                with impatiently(_WRITE_WAIT_SECONDS):
+                    report("web")
+                written_at = time.monotonic()
+        except (Error, OSError) as error:
+            cause = outage_behind(error).removeprefix("Nothing was changed: ")
+            return HttpResponse(f"The database cannot be written: {cause}\n", status=503, content_type="text/plain")
+        return HttpResponse("ok\n", content_type="text/plain")
+
+    return middleware
 
 
 class NoSuchRoute(APIView):

@@ -27,12 +27,20 @@ from poolpolicy.management.startup import UNFINISHED_RESTORE, has_our_tables
 from poolpolicy.management.stores import APPLICATION_NAME
 
 SUFFIX = ".dump"
+_MOST_HOURS, _LOCK_SECONDS = 6, 60
 
 _json = make_converter()
 
 
 def dump(file: Path) -> None:
-    _run("pg_dump", "--format=custom", "--exclude-table-data=django_session", f"--file={file}", _database())
+    _run(
+        "pg_dump",
+        "--format=custom",
+        f"--lock-wait-timeout={_LOCK_SECONDS}s",
+        "--exclude-table-data=django_session",
+        f"--file={file}",
+        _database(),
+    )
 
 
 def replace_with(file: Path, *, aside: Path) -> Counter[str]:
@@ -100,6 +108,7 @@ def _preamble(tables: list[str], replaced: Standing) -> str:
     dropped = sorted((ours | {"django_migrations", UNFINISHED_RESTORE}) & set(tables))
     statements = [
         sql.SQL("SET client_min_messages = error"),
+        sql.SQL("SET lock_timeout = {}").format(1000 * _LOCK_SECONDS),
         *(sql.SQL("DROP TABLE {} CASCADE").format(sql.Identifier(table)) for table in dropped),
         sql.SQL("CREATE TABLE {} AS SELECT {}::text AS standing").format(
             sql.Identifier(UNFINISHED_RESTORE), _json.dumps(replaced)
@@ -120,7 +129,17 @@ def _run(program: str, *arguments: str) -> str:
     environment = os.environ | ({"PGPASSWORD": str(password)} if password else {})
     command = [program, "--no-password", *arguments]
     try:
-        done = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace", check=False)
+        done = subprocess.run(
+            command,
+            env=environment,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=False,
+            timeout=3600 * _MOST_HOURS,
+        )
+    except subprocess.TimeoutExpired:
+        raise CommandFailed(f"{program} did not finish in {_MOST_HOURS} hours.") from None
     except FileNotFoundError:
         raise CommandFailed(f"{program} is not installed. Install PostgreSQL's client programs.") from None
     if done.returncode != 0:

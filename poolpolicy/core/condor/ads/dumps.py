@@ -24,6 +24,8 @@ from poolpolicy.core.condor.classads.literals import number_of, quote
 from poolpolicy.core.condor.daemons.client import SCHEDD_COLUMN
 
 _BLOCK_CHARACTERS = 1 << 20
+# Real values average under 100 characters. A file may hold only so much text in ones that average ten times that.
+MAX_BULK_CHARACTERS, _BULKY = 100_000_000, 1000
 _GZIP_MAGIC = b"\x1f\x8b"
 _FIRST_CHARACTER = re.compile(r"\s*+(?:(?:-- |#|All queues).*+\s*+)*+(.?)")
 
@@ -118,6 +120,7 @@ class _Blocks:
         self.file = file
         self.line = 1
         self.last = ""
+        self.bulk = 0
 
     def __iter__(self) -> Iterator[str]:
         while block := self.file.read(_BLOCK_CHARACTERS):
@@ -126,11 +129,23 @@ class _Blocks:
             if (nul := block.find("\0")) >= 0:
                 cause = "A NUL character: the file is damaged, or is not text in UTF-8. Dump it again."
                 raise AdsError(cause, self.line + block.count("\n", 0, nul))
-            self.line += block.count("\n")
+            self.line += (lines := block.count("\n"))
+            if len(block) > _BULKY * lines:
+                self._note_bulk(block)
             if len(rest) == MAX_AD_CHARACTERS:
                 raise AdsError(f"The line has more than {MAX_AD_CHARACTERS:,} characters.", self.line)
             self.last = block
             yield block
+
+    def _note_bulk(self, block: str) -> None:
+        # JSON and XML may have many values on a line.
+        self.bulk += len(block) * (len(block) > _BULKY * (block.count('":') + block.count("<a ")))
+        if self.bulk > MAX_BULK_CHARACTERS:
+            raise AdsError(
+                f"The file has over {MAX_BULK_CHARACTERS:,} characters in very long values, which is the limit. "
+                "Leave those attributes out of the dump.",
+                self.line,
+            )
 
 
 def _read(source: _Blocks, unchecked: Collection[str]) -> Dump:

@@ -14,6 +14,7 @@ from poolpolicy.core.condor.ads.table import ABSENT, SPARSE_BELOW, AdTable, Code
 
 MAX_VALUES = 200_000_000
 MAX_NAMES = 500_000
+MAX_DISTINCT_CHARACTERS = 600_000_000
 _CHUNK_LINES = 16_384
 _MAX_REMEMBERED_LINES = 200_000
 _CODE_BITS = 32
@@ -57,6 +58,7 @@ class _Cells(dict[Hashable, int]):
 
     def __init__(self, split: Split) -> None:
         self.split = split
+        self.characters = 0
         self.columns: dict[str, tuple[int, str, dict[str, int]]] = {}
 
     def __missing__(self, line: Hashable) -> int:
@@ -67,7 +69,10 @@ class _Cells(dict[Hashable, int]):
             if key not in self.columns:
                 self.columns[key] = len(self.columns), name, {ABSENT: 0}
             number, _, codes = self.columns[key]
-            cell = number << _CODE_BITS | codes.setdefault(text, len(codes))
+            if (code := codes.get(text)) is None:
+                code = codes[text] = len(codes)
+                self.characters += len(text)
+            cell = number << _CODE_BITS | code
         else:
             cell = parts.value
         self[line] = cell
@@ -160,6 +165,7 @@ class LineReader:
         for count, limit, what in [
             (self._values, MAX_VALUES, "values"),
             (len(self._cells.columns), MAX_NAMES, "different attribute names"),
+            (self._cells.characters, MAX_DISTINCT_CHARACTERS, "characters in different values"),
         ]:
             if count > limit:
                 raise AdsError(

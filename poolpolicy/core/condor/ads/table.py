@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from poolpolicy.core.blobs import seal, unseal
 from poolpolicy.core.condor.classads.literals import number_of, string_of
 
 Rows = NDArray[np.intp]
@@ -221,8 +222,9 @@ class AdTable:
         return cls(size, _LazyColumns((key for table in tables for key in table.columns), join))
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> AdTable:
-        archive = zipfile.ZipFile(io.BytesIO(data))
+    def from_bytes(cls, data: bytes | memoryview) -> AdTable:
+        """Raises UnreadableError."""
+        archive = zipfile.ZipFile(io.BytesIO(unseal(data)))
         index = json.loads(archive.read("index"))
         size = index["size"]
         places = {name.lower(): (place, name) for place, name in enumerate(index["names"])}
@@ -258,7 +260,7 @@ class AdTable:
                     archive.writestr(f"{place}.codes", column.codes.astype("<i4").tobytes())
             for number, bundle in bundles.items():
                 archive.writestr(f"bundle{number}", json.dumps(bundle))
-        return data.getvalue()
+        return seal(data.getvalue())
 
     def __len__(self) -> int:
         return self.size

@@ -6,10 +6,12 @@ import os
 import shutil
 import stat
 from pathlib import Path
+from typing import BinaryIO
 
 from poolpolicy.core.publishing.models import Target
 from poolpolicy.core.publishing.transports.outcome import DeliveryError
 from poolpolicy.core.publishing.transports.parcel import HEAD_BYTES, Found, Parcel, Step
+from poolpolicy.core.web.health import FULL_DISK_ERRORS
 
 
 def send(target: Target, parcel: Parcel) -> None:
@@ -19,10 +21,9 @@ def send(target: Target, parcel: Parcel) -> None:
         if parcel.step_at(str(path), _look_at(path)) is not Step.LEAVE:
             _replace(path, parcel)
     except OSError as error:
-        raise DeliveryError(
-            f"Cannot write {path}: {error.strerror}. The folder must exist, and the worker's account must be able "
-            "to read and write there."
-        ) from error
+        advice = "The folder must exist, and the worker's account must be able to read and write there."
+        advice = "Its disk is full." if error.errno in FULL_DISK_ERRORS else advice
+        raise DeliveryError(f"Cannot write {path}: {error.strerror}. {advice}") from error
 
 
 def has_file(target: Target, checksum: str) -> bool:
@@ -52,16 +53,24 @@ def _replace(path: Path, parcel: Parcel) -> None:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         if not os.path.samestat(os.fstat(file.fileno()), scratch.stat()):
             raise DeliveryError(f"Another worker was writing {path}.")
-        found = _look_at(path)
-        if parcel.step_at(str(path), found) is Step.COPY_THEN_WRITE:
-            copy = path.with_name(f".{path.name}.{found.copy_suffix}")
-            copy.unlink(missing_ok=True)
-            shutil.copy(path, copy)
-            parcel.copies.append(str(copy))
-        file.truncate()
-        file.write(parcel.text.encode())
-        file.flush()
-        os.fchmod(file.fileno(), 0o644)
-        os.fsync(file.fileno())
+        try:
+            _fill(file, path, parcel)
+        except (OSError, DeliveryError):
+            scratch.unlink()
+            raise
         scratch.replace(path)
         parcel.was_written = True
+
+
+def _fill(file: BinaryIO, path: Path, parcel: Parcel) -> None:
+    found = _look_at(path)
+    if parcel.step_at(str(path), found) is Step.COPY_THEN_WRITE:
+        copy = path.with_name(f".{path.name}.{found.copy_suffix}")
+        copy.unlink(missing_ok=True)
+        shutil.copy(path, copy)
+        parcel.copies.append(str(copy))
+    file.truncate()
+    file.write(parcel.text.encode())
+    file.flush()
+    os.fchmod(file.fileno(), 0o644)
+    os.fsync(file.fileno())

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shlex
 import socket
 import tempfile
@@ -17,6 +18,7 @@ from poolpolicy.core.publishing.transports.parcel import HEAD_BYTES, Found, Parc
 from poolpolicy.core.publishing.transports.programs import run
 
 SECONDS = 120
+_OTHER_HASH = re.compile("mismatched algorithms|hash algorithm")
 _FOLDER, _FILE, _EXECUTABLE = "040000", "100644", "100755"
 
 
@@ -43,8 +45,20 @@ def send(target: Target, parcel: Parcel) -> None:
         refuse_plain_http(target.url)
     except ValueError as error:
         raise DeliveryError(f"Nothing was pushed. {error}") from None
+    deadline = time.monotonic() + SECONDS
+    try:
+        _send(target, parcel, "sha1", deadline)
+    except DeliveryError as error:
+        # An empty remote shows its hash function only by refusing ours.
+        if not _OTHER_HASH.search(str(error)):
+            raise
+        _send(target, parcel, "sha256", deadline)
+
+
+def _send(target: Target, parcel: Parcel, hash_function: str, deadline: float) -> None:
     with tempfile.TemporaryDirectory(prefix="poolpolicy-git-") as folder:
-        git = _Git(_environment(folder, parcel.revision) | _protocols(target.url), time.monotonic() + SECONDS)
+        environment = _environment(folder, parcel.revision) | _protocols(target.url)
+        git = _Git(environment | {"GIT_DEFAULT_HASH": hash_function}, deadline)
         try:
             git("init", "--quiet", "--bare", "--template=")
             while not _push(git, target, parcel):

@@ -32,7 +32,7 @@ def run(command: Sequence[str], *, stdin: str, seconds: float, environment: Mapp
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         try:
             process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=output, stderr=errors, env=environment, start_new_session=True
+                command, stdin=subprocess.PIPE, stdout=output, stderr=errors, env=environment, process_group=0
             )
         except OSError as error:
             raise DeliveryError(f"The worker cannot run {command[0]}: {error.strerror}. Is it installed?") from error

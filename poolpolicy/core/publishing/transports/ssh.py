@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from poolpolicy.core.publishing.addresses import parse_host
 from poolpolicy.core.publishing.models import Target
@@ -13,6 +13,9 @@ from poolpolicy.core.publishing.transports.parcel import HEAD_BYTES, Found, Parc
 from poolpolicy.core.publishing.transports.programs import Finished, run
 
 PARALLEL_HOSTS = 64
+# A jump host drops connections beyond its MaxStartups, which is 10 by default. Those are tried again, fewer at a time.
+_NARROWER = (8, 2, 1)
+_DROPPED = re.compile("exchange_identification|banner exchange|MaxStartups|Session open refused")
 HOST_SECONDS = 30
 _PROBLEMS_SHOWN = 50
 _OPTIONS = (
@@ -25,6 +28,7 @@ _DELIVERED = "poolpolicy delivered"
 _FOUND = re.compile(r"^poolpolicy found (nothing|other|[0-9a-f]{64})\n(.*)", re.MULTILINE | re.DOTALL)
 # It writes only over what `replaces` lists, and otherwise reports what is there.
 # HTCondor skips hidden files. The lock is private, so that no job on the node can hold it.
+# The flock of busybox cannot wait for a limited time.
 _INSTALL = f"""
 set -e
 umask 077
@@ -44,16 +48,25 @@ look() {{
 }}
 look
 exec 9>>".$name.lock"
-flock -w 10 9 || {{ echo "Cannot lock .$name.lock" >&2; exit 1; }}
+tries=0
+until flock -n 9; do
+    [ $((tries += 1)) -le 10 ] || {{ echo "Cannot lock .$name.lock" >&2; exit 1; }}
+    sleep 1
+done
 look
 if [ -n "$copy" ]; then rm -f "$copy"; cp "$name" "$copy"; fi
 rm -f ".$name.new"
+trap 'rm -f ".$name.new"' EXIT
 printf %s "$text" >".$name.new"
 chmod 644 ".$name.new"
 sync ".$name.new"
 mv -f ".$name.new" "$name"
 echo "{_DELIVERED}"
 """
+
+
+class _Dropped(DeliveryError):
+    """The connection was closed before the host had named itself."""
 
 
 def client() -> list[str]:
@@ -120,8 +133,13 @@ def _install_all(
     scripts: Mapping[str, str], target: Target, parcel: Parcel, problems: dict[str, str]
 ) -> dict[str, Found]:
     """Runs each host's script. Returns what lies on the hosts that were left alone, and adds to `problems`."""
-    with ThreadPoolExecutor(PARALLEL_HOSTS) as threads:
-        runs = {host: threads.submit(_install, host, script, target) for host, script in scripts.items()}
+    runs, waiting = dict[str, Future[Found | None]](), list(scripts)
+    for width in (PARALLEL_HOSTS, *_NARROWER):
+        with ThreadPoolExecutor(width) as threads:
+            runs |= {host: threads.submit(_install, host, scripts[host], target) for host in waiting}
+        dropped = [host for host in waiting if isinstance(runs[host].exception(), _Dropped)]
+        # If all were dropped though few came at once, it is not for being too many.
+        waiting = [] if width < PARALLEL_HOSTS and len(dropped) == len(waiting) > PARALLEL_HOSTS else dropped
     left_alone = {}
     for host, outcome in runs.items():
         try:
@@ -145,7 +163,7 @@ def _install(address: str, script: str, target: Target) -> Found | None:
     except TimeoutError:
         raise DeliveryError(f"It did not finish in {HOST_SECONDS} s. Check that it is up, and its disk.") from None
     if done.status == 255:
-        raise DeliveryError(explain(done))
+        raise (_Dropped if _DROPPED.search(done.errors) else DeliveryError)(explain(done))
     if report := _FOUND.search(done.output):
         found, head = report.groups()
         return {"nothing": Found("nothing"), "other": Found("other")}.get(found, Found("file", found, head))

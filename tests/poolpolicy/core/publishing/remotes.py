@@ -15,7 +15,7 @@ WITH_OWN_RUN = 'mount --no-mtab -t tmpfs run /run && mkdir -m 755 /run/sshd && e
 class Sshd:
     """Under `client_config`, `host` has a known key and `stranger`, a second port, has not."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, config=""):
         sshd = require_program("sshd", "On Debian: apt-get install openssh-server", "/usr/sbin")
         if os.geteuid() != 0:
             missing("This test runs sshd. Run it as root.")
@@ -34,6 +34,7 @@ class Sshd:
         (folder / "sshd_config").write_text(
             f"ListenAddress 127.0.0.1:{self.port}\nListenAddress 127.0.0.1:{self.other_port}\nHostKey {folder}/host\n"
             f"AuthorizedKeysFile {folder}/client.pub\nStrictModes no\nPidFile none\nAuthenticationMethods publickey\n"
+            f"{config}\n"
         )
         command = ["unshare", "--mount", "sh", "-c", WITH_OWN_RUN, "sh", sshd, "-De", "-f", folder / "sshd_config"]
         self.process = subprocess.Popen(["setpriv", "--pdeathsig=KILL", *command])

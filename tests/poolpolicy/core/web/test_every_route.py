@@ -12,7 +12,7 @@ from poolpolicy.core.accounts.models import User
 from poolpolicy.core.accounts.tokens import issue_token
 from tests.poolpolicy.core.web.routes import address, all_routes, api_writes, undone
 
-PUBLIC = {"/healthz", "/sign-in/", "/sign-out/", "/sign-on/", "/sign-on/return/", "/pull/poolpolicy-pull"}
+PUBLIC = {"/sign-in/", "/sign-out/", "/sign-on/", "/sign-on/return/", "/pull/poolpolicy-pull"}
 OWN_ACCOUNT = {"/account/"}
 ONLY_ASK = {"/api/v1/changes/preview/", "/api/v1/qos/check/"}
 ADMINS_READ = re.compile(r"/accounts/|.*/(remits|webhooks)/")

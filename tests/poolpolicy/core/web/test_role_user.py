@@ -29,7 +29,6 @@ OPEN = {
     "/jobs/try/",
     "/usage/",
     "/account/",
-    "/healthz",
     "/sign-in/",
     "/pull/poolpolicy-pull",
 }

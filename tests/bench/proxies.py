@@ -1,0 +1,53 @@
+"""nginx and Apache on loopback, in front of a server."""
+
+import contextlib
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+from tests.bench.ports import reserve_port
+from tests.bench.programs import require_program
+from tests.bench.waiting import wait_for
+
+APACHE_MODULES = ("mpm_event", "authz_core", "filter", "deflate", "proxy", "proxy_http")
+
+
+def nginx(upstream, directives):
+    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    return _running(
+        [require_program("nginx", "On Debian: apt-get install nginx-light", "/usr/sbin"), "-e", "stderr", "-c"],
+        lambda folder, port: (
+            f"daemon off; master_process off; pid {folder}/pid; events {{}} http {{ access_log off; "
+            + "".join(f"{kind}_temp_path {folder}/{kind}; " for kind in kinds)
+            + f"server {{ listen 127.0.0.1:{port}; {directives}\n location / {{ proxy_pass {upstream}; }} }} }}"
+        ),
+    )
+
+
+def compressing_apache(upstream):
+    return _running(
+        [require_program("apache2", "On Debian: apt-get install apache2-bin", "/usr/sbin"), "-DFOREGROUND", "-f"],
+        lambda folder, port: (
+            "".join(f"LoadModule {name}_module /usr/lib/apache2/modules/mod_{name}.so\n" for name in APACHE_MODULES)
+            + f"ServerName localhost\nListen 127.0.0.1:{port}\nPidFile {folder}/pid\nErrorLog {folder}/log\n"
+            f"DefaultRuntimeDir {folder}\nUser nobody\nSetOutputFilter DEFLATE\nProxyPass / {upstream}/\n"
+        ),
+    )
+
+
+@contextlib.contextmanager
+def _running(command, config):
+    def listens():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with tempfile.TemporaryDirectory() as folder:
+        port, file = reserve_port(), Path(folder, "config")
+        file.write_text(config(folder, port))
+        with subprocess.Popen(["setpriv", "--pdeathsig=TERM", *command, file], start_new_session=True) as process:
+            try:
+                wait_for(listens, command[0], seconds=20)
+                yield f"http://127.0.0.1:{port}"
+            finally:
+                process.terminate()

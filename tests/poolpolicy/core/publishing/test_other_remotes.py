@@ -1,0 +1,55 @@
+"""Remotes that differ from the usual: SHA-256, a jump host, and busybox."""
+
+import os
+
+from poolpolicy.core.publishing import delivery
+from tests.bench.pool import POLICY_FILE
+from tests.bench.programs import require_program
+from tests.poolpolicy.core.publishing.remotes import Sshd, git
+from tests.stored import add, change, publish, read
+
+
+def deliver(api, target):
+    delivery.deliver(target["id"], lambda *_: delivery.Told([], []))
+    outcome = read(api, f"targets/{target['id']}")["delivery"]
+    assert outcome["state"] == "delivered", outcome
+
+
+def test_a_repository_that_uses_sha256_gets_its_first_and_later_commits(api, site, tmp_path):
+    git(tmp_path, "init", "--quiet", "--bare", "--object-format=sha256", "policy.git")
+    target = add(api, "targets", site=site["id"], kind="git", url=f"file://{tmp_path}/policy.git", branch="main")
+    deliver(api, target)
+    change(api, f"sites/{site['id']}", denied_users=["eve"]), publish(api, site)
+    deliver(api, target)
+    assert list(map(len, git(tmp_path / "policy.git", "rev-list", "main").split())) == [64, 64]
+
+
+def test_64_hosts_behind_one_jump_host_all_get_the_file_at_once(api, site, sshd, tmp_path, monkeypatch):
+    sshd.trust(sshd.port, sshd.other_port)
+    config = tmp_path / "ssh_config"
+    config.write_text(
+        f"Host node*\n HostName 127.0.0.1\n Port {sshd.port}\n ProxyJump root@localjump\nHost localjump\n HostName "
+        f"127.0.0.1\n Port {sshd.other_port}\n"
+        f"Host *\n{sshd.client_config.read_text()}"
+    )
+    monkeypatch.setenv("POOLPOLICY_SSH_CONFIG", str(config))
+    hosts = [f"root@node{number}" for number in range(64)]
+    deliver(api, add(api, "targets", site=site["id"], kind="ssh", hosts=hosts, path=str(tmp_path)))
+
+
+def test_a_host_with_only_busybox_gets_the_file(api, site, sshd, tmp_path, monkeypatch):
+    busybox = require_program("busybox", "On Debian: apt-get install busybox")
+    (tools := tmp_path / "bin").mkdir()
+    for name in ("sh", "sha256sum", "head", "rm", "cp", "chmod", "sync", "mv", "sleep"):
+        (tools / name).symlink_to(busybox)
+    # Debian builds its busybox without flock, so this stands in with the same options.
+    (tools / "flock").write_text(f'#!/bin/sh\n[ "$1" = -n ] && exec {require_program("flock", "")} "$@"\n')
+    (tools / "flock").chmod(0o755)
+    (folder := tmp_path / "sshd").mkdir()
+    small = Sshd(folder, f"ForceCommand /usr/bin/env PATH={tools} sh")
+    try:
+        monkeypatch.setenv("POOLPOLICY_SSH_CONFIG", os.fspath(small.client_config))
+        deliver(api, add(api, "targets", site=site["id"], kind="ssh", hosts=[small.host], path=str(tmp_path)))
+    finally:
+        small.stop()
+    assert "Titan" in (tmp_path / POLICY_FILE).read_text()
