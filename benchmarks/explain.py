@@ -2,32 +2,40 @@
 
 import argparse
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+from poolpolicy.core.condor.ads.dumps import read_dump
 from tests.bench.install import condor_root
 
 NOW = 1_800_000_000
 FIRST_JOB = "1000.0"
+_BASE = ["--slots=20000", "--jobs=32000"]
 POOLS = {
-    "base": ["--slots=20000", "--jobs=32000"],
-    "distinct": ["--slots=20000", "--jobs=32000", "--distinct"],
-    "distinct, HTCondor 25": ["--slots=20000", "--jobs=32000", "--distinct", "--condor=25"],
+    "base": _BASE,
+    "base, HTCondor 25": [*_BASE, "--condor=25"],
+    "distinct": [*_BASE, "--distinct"],
+    "distinct, HTCondor 25": [*_BASE, "--distinct", "--condor=25"],
     "tenfold": ["--slots=200000", "--jobs=320000"],
 }
 # For each pool, the run that it is compared with, and how many times as long it may take.
 TARGETS = {
-    "base": ("peer", 3),
-    "distinct": ("base", 4),
+    "base": ("peer", 1),
+    "base, HTCondor 25": ("peer", 1),
+    "distinct": ("base", 1.5),
     "distinct, HTCondor 25": ("distinct", 1.3),
-    "tenfold": ("base", 15),
+    "tenfold": ("base", 10),
 }
-MAX_MEGABYTES = {"base": 600, "tenfold": 5000}
+MAX_MEGABYTES = {"base": 200, "base, HTCondor 25": 200, "tenfold": 1000}
+MAX_JSON_RATIO = 1.5
 
 
 @dataclass(frozen=True, order=True)
@@ -63,13 +71,31 @@ def generated(name: str, folder: Path) -> tuple[Path, Path]:
     return pool / "slots.ads", pool / "jobs.ads"
 
 
-def measure_peer(slots: Path, jobs: Path, runs: int) -> Cost:
+def condor_tool(*arguments: str | Path) -> list[str]:
     root = condor_root() or sys.exit("The peer is HTCondor's condor_q. Run: sudo python3 -m tests.bench.install")
-    command = ["condor_q", "-better-analyze", FIRST_JOB, "-jobads", str(jobs), "-slotads", str(slots)]
+    command = list(map(str, arguments))
     if root != Path("/"):
         script = 'mount --no-mtab --rbind /tmp "$0/tmp" && exec chroot "$0" "$@"'
         command = ["unshare", "--mount", "sh", "-c", script, str(root), *command]
+    return command
+
+
+def measure_peer(slots: Path, jobs: Path, runs: int) -> Cost:
+    command = condor_tool("condor_q", "-better-analyze", FIRST_JOB, "-jobads", jobs, "-slotads", slots)
     return measure(command, expected=b"Run analysis summary", runs=runs)
+
+
+def measure_json(slots: Path, runs: int) -> float:
+    """Returns how many times as long the slots take to read once condor_status has written them as JSON."""
+    if not (as_json := slots.with_suffix(".json")).exists():
+        command = condor_tool("condor_status", "-ads", slots, "-json")
+        as_json.write_bytes(subprocess.check_output(command, env=os.environ | {"CONDOR_CONFIG": "ONLY_ENV"}))
+    long, json = (
+        statistics.median(timeit.repeat(partial(read_dump, file, "slots"), number=1, repeat=runs))
+        for file in (slots, as_json)
+    )
+    print(f"\nReading the slots: {long:.1f} s from -long, {json:.1f} s from -json, {json / long:.1f} times as long")
+    return json / long
 
 
 def show(label: str, cost: Cost, remark: str = "") -> None:
@@ -97,7 +123,7 @@ def main() -> None:
         missed |= not met
         remark = f"{ratio:.1f} times the {reference} (CPU {cost.cpu / costs[reference].cpu:.1f}), at most {limit}"
         show(f"`explain --json`, {name}", cost, f"{remark}: {'met' if met else 'MISSED'}")
-    sys.exit(missed)
+    sys.exit(measure_json(pools["base"][0], options.runs) > MAX_JSON_RATIO or missed)
 
 
 if __name__ == "__main__":

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import astuple, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,11 @@ from jobs.why_idle.charges import Charges
 from jobs.why_idle.negotiation import Negotiation
 from jobs.why_idle.outcome import Job, Outcome, Reason, Verdict
 from jobs.why_idle.whole_queue import judge_queue
+from poolpolicy.core.beside import in_turn
 from poolpolicy.core.condor.ads.table import Mask, Rows
 from poolpolicy.core.condor.matching.side import members
 from poolpolicy.core.memo import kept_with_first_argument
+from poolpolicy.core.units import count
 
 
 @dataclass(frozen=True)
@@ -158,12 +161,23 @@ class Analysis:
         return np.array(groups, np.intp)[self.outcome_of]
 
 
-def analyse(queue: Queue, supply: Supply, negotiation: Negotiation) -> tuple[Analysis, Matches]:
-    """Runs the stages in order. Each reads only what the earlier ones returned."""
+def analyse(
+    queue: Queue,
+    supply: Supply,
+    negotiation: Negotiation,
+    progress: Callable[[str], object] = str,
+    both: Callable[..., Any] = in_turn,
+) -> tuple[Analysis, Matches]:
+    """Matches, and then judges and places. Those two read only the matches, so `both` may run them side by side."""
+    progress(f"Matching {count(len(queue), 'job')} with {count(len(supply.slots), 'slot')}")
     matches, shape_of = match_queue(queue, supply)
     charges = Charges.of(matches.shapes.ads, negotiation, supply.now)
-    outcomes, outcome_of = judge_queue(queue, matches, shape_of, negotiation, charges)
-    fit, rows = Fit.of(matches, charges), queue.is_demand
-    behind = Factories.of(queue).behind[rows]
-    placement = place(fit, supply, outcome_of[rows], behind, np.ones(supply.free_count, bool))
-    return Analysis(queue, supply, outcomes, outcome_of, fit, placement), matches
+
+    def fit_and_place() -> tuple[Fit, Placement]:
+        fit, behind = Fit.of(matches, charges), Factories.of(queue).behind[queue.is_demand]
+        shapes = shape_of[queue.is_own[queue.needs_slot]]
+        return fit, place(fit, supply, shapes, behind, np.ones(supply.free_count, bool))
+
+    progress(f"Explaining and placing {count(len(matches.shapes), 'kind')} of job")
+    judged, placed = both(partial(judge_queue, queue, matches, shape_of, negotiation, charges), fit_and_place)
+    return Analysis(queue, supply, judged[0], judged[1], placed[0], placed[1]), matches

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -19,10 +20,11 @@ from jobs.capacity.figures import Capacity, Cores
 from jobs.matching.queue import Queue
 from jobs.matching.supply import Supply
 from jobs.why_idle.negotiation import Negotiation
+from poolpolicy.core.beside import side_by_side
 from poolpolicy.core.condor.ads.daemon_dumps import read_accounting, read_schedds
 from poolpolicy.core.condor.ads.dumps import read_dump
 from poolpolicy.core.condor.ads.pool_tables import NO_ADS, PoolTables
-from poolpolicy.core.condor.ads.table import AdTable
+from poolpolicy.core.condor.ads.table import AdTable, Column
 from poolpolicy.core.condor.classads.literals import number_of
 from poolpolicy.core.condor.schedds import with_user_limits
 from poolpolicy.core.environment import read_environment
@@ -43,7 +45,12 @@ def explain(
     now: int | None,
     as_json: bool,
 ) -> None:
-    slots, jobs = read_dump(slots_file, "slots"), read_dump(jobs_file, "jobs")
+    _progress("Reading the ads")
+    try:
+        columns, jobs = side_by_side(partial(_columns_of_slots, slots_file), partial(read_dump, jobs_file, "jobs"))
+    finally:
+        _progress("")
+    slots = AdTable(*columns)
     accounting = read_accounting(accounting_file) if accounting_file else NO_ADS
     schedds, users = read_schedds(schedds_file) if schedds_file else (NO_ADS, NO_ADS)
     if not len(slots):
@@ -53,10 +60,22 @@ def explain(
     pool = PoolTables(slots, with_user_limits(jobs, users), schedds, accounting=accounting)
     not_given = [name for name, file in (("accounting", accounting_file), ("schedds", schedds_file)) if not file]
     queue = Queue(pool.jobs, own_schedds=read_environment().own_schedds)
-    analysis = analyse(queue, _supply(slots, now), Negotiation(pool, not_given=not_given))[0]
+    analysis = analyse(queue, _supply(slots, now), Negotiation(pool, not_given=not_given), _progress, side_by_side)[0]
+    _progress("")
     as_of = datetime.fromtimestamp(now, UTC)
     lines = _json(analysis, as_of) if as_json else (_CONTROL.sub(" ", line) for line in _table(analysis, as_of))
     sys.stdout.writelines(f"{line}\n" for line in lines)
+
+
+def _columns_of_slots(file: Path) -> tuple[int, dict[str, Column]]:
+    table = read_dump(file, "slots")
+    return len(table), dict(table.columns)
+
+
+def _progress(step: str) -> None:
+    """Each step replaces the last on a terminal."""
+    if sys.stderr.isatty():
+        print(f"\r\033[K{step}{'…' * bool(step)}", end="", file=sys.stderr, flush=True)
 
 
 def _supply(slots: AdTable, now: int) -> Supply:
@@ -64,12 +83,13 @@ def _supply(slots: AdTable, now: int) -> Supply:
     lacking = {name: rows for name in _OF_EVERY_SLOT if (rows := ~slots.has(name)).any()}
     if not lacking:
         return Supply(Slots(slots), now)
-    partial = np.logical_or.reduce(list(lacking.values()))
+    is_partial = np.logical_or.reduce(list(lacking.values()))
     left_out = (
-        f"The dump lacks {listed(list(lacking))} for {partial.sum():,} of {count(len(slots), 'slot')}, so nothing can "
+        f"The dump lacks {listed(list(lacking))} for {is_partial.sum():,} of {count(len(slots), 'slot')}, so nothing "
+        "can "
         "be said of those. Dump whole ads, with `condor_status -long`."
     )
-    return Supply(Slots(slots.where(~partial)), now, left_out=left_out)
+    return Supply(Slots(slots.where(~is_partial)), now, left_out=left_out)
 
 
 def time_of_dump(*tables: AdTable) -> int | None:
@@ -89,10 +109,17 @@ def _json(analysis: Analysis, as_of: datetime) -> Iterator[str]:
         "as_of": f"{as_of:%Y-%m-%dT%H:%M:%SZ}",
         "complete": not analysis.supply.left_out,
     }
-    last = len(analysis) - 1
+    queue, last, quoted = analysis.queue, len(analysis) - 1, cache(json.dumps)
+    answers = [
+        json.dumps({name: getattr(found, name) for name in ("free_slots", "verdict", "reason", "message")})[1:-1]
+        for found in analysis.outcomes
+    ]
     yield '{"jobs": ['
-    for row in range(len(analysis)):
-        yield json.dumps(vars(analysis.job(row))) + ("," if row < last else "")
+    for row, (schedd, owner, person, outcome) in enumerate(
+        zip(queue.schedd, queue.owner, queue.person, analysis.outcome_of.tolist(), strict=True)
+    ):
+        identity = f'"job_id": "{queue.job_id(row)}", "schedd": {quoted(schedd)}, "owner": {quoted(owner)}'
+        yield f'{{{identity}, {answers[outcome]}, "person": {quoted(person)}}}{"," * (row < last)}'
     yield f'], "capacity": {json.dumps(capacity)}}}'
 
 

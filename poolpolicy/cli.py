@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs, so that one which needs no Django pays for none."""
 
 import argparse
+import gc
 import os
 import re
 import sys
@@ -282,6 +283,8 @@ def run_migrate(options: argparse.Namespace) -> None:
 def run_explain(options: argparse.Namespace) -> None:
     # Starting numpy's thread pool costs time, and nothing here uses it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # The tables hold millions of objects and no cycles, and each full collection would walk them all.
+    gc.set_threshold(200_000, 50, 100)
     from jobs.explain import explain
     from poolpolicy.core.condor.ads.dumps import DumpError
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from jobs.matching.supply import Supply
 from jobs.why_idle.charges import Charges
 from poolpolicy.core.condor.ads.table import AdTable, Mask, Numbers
 from poolpolicy.core.condor.matching import bitsets
+from poolpolicy.core.condor.matching.clauses import Refusal
 
 _PLACE = {cause: place for place, cause in enumerate(CAUSES)}
 
@@ -39,26 +42,33 @@ class Fit:
         time_left = supply.time_left[: supply.free_count]
         too_short = {seconds: bitsets.of(time_left < seconds) for seconds in set(shapes.runtime.tolist())}
         shared: dict[int, int] = {}
+
+        @cache
+        def on_free_slots(refusal: Refusal) -> tuple[Cause | None, int]:
+            cause, slots = cause_of(refusal.clause, refusal.of_job), refusal.slots & supply.free
+            return cause, slots & ~supply.retiring if cause == Cause.LIFETIME else slots
+
+        @cache
+        def union(*refusals: Refusal) -> int:
+            slots = reduce(or_, (on_free_slots(refusal)[1] for refusal in refusals), 0)
+            return shared.setdefault(slots, slots)
+
         against, could_run = [], []
         for shape, seconds in enumerate(shapes.runtime.tolist()):
-            causes = [supply.retiring, too_short[seconds], *[0] * (len(CAUSES) - 2)]
-            refused = 0
+            causes, by_cause = [supply.retiring, too_short[seconds], *[0] * (len(CAUSES) - 2)], defaultdict(list)
             for refusal in matching.refusals(shape):
-                refused |= refusal.slots
-                cause, slots = cause_of(refusal.clause, refusal.of_job), refusal.slots & supply.free
-                if cause == Cause.LIFETIME:
-                    slots &= ~supply.retiring
-                elif cause is None:
-                    for resource, amounts, request in zip(
-                        supply.resources[:4], supply.free_amounts, requests[shape], strict=False
-                    ):
-                        short = bitsets.of(amounts < request) & refusal.slots
-                        causes[_PLACE[Cause(resource)]] |= short
-                        slots &= ~short
-                    cause = Cause.POLICY
-                causes[_PLACE[cause]] |= slots
-            against.append(tuple(shared.setdefault(slots, slots) for slots in causes))
-            could_run.append(refused & supply.potential != supply.potential)
+                by_cause[on_free_slots(refusal)[0]].append(refusal)
+            for cause, refusals in by_cause.items():
+                slots = union(*refusals)
+                parts = {cause: slots} if cause else _by_resource(slots, supply, requests[shape])
+                for part, some in parts.items():
+                    place = _PLACE[part]
+                    if causes[place] or not cause:
+                        some |= causes[place]
+                        some = shared.setdefault(some, some)
+                    causes[place] = some
+            against.append(tuple(causes))
+            could_run.append(matches.of(shape) > supply.free)
         return cls(shapes, against, requests, shapes.runtime, np.array(could_run, bool), charges)
 
     @cached_property
@@ -88,6 +98,13 @@ class Fit:
             np.array(data["could_run"], bool),
             Charges.from_data(data["charges"]),
         )
+
+
+def _by_resource(slots: int, supply: Supply, request: Numbers) -> dict[Cause, int]:
+    """Splits the slots of a clause that tests every resource at once by what each lacks."""
+    lacking = zip(supply.resources[:4], supply.free_amounts, request, strict=False)
+    short = {Cause(resource): bitsets.of(amounts < asked) & slots for resource, amounts, asked in lacking}
+    return short | {Cause.POLICY: slots & ~reduce(or_, short.values())}
 
 
 def _requests(matches: Matches) -> Numbers:

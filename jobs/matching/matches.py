@@ -23,11 +23,11 @@ class Matches:
 
     def of(self, shape: int) -> int:
         """Returns the set of the supply's positions that the shape matches."""
-        return self._without(self.matching.refusals(shape))
+        return _without(self._open_to_all, self.matching.by_job[shape])
 
     def ever(self, shape: int) -> int:
         """Returns those, and the positions that it will match as time passes."""
-        return self._without(self.lasting_refusals(shape))
+        return _without(self.supply.free | self.supply.potential, self.lasting_refusals(shape))
 
     def lasting_refusals(self, shape: int) -> list[Refusal]:
         return self.later.lasting(shape, self.matching.refusals(shape))
@@ -36,11 +36,16 @@ class Matches:
     def later(self) -> Later:
         return Later(self.shapes.side, self.supply, self.shapes.reach)
 
-    def _without(self, refusals: Iterable[Refusal]) -> int:
-        refused = 0
-        for refusal in refusals:
-            refused |= refusal.slots
-        return (self.supply.free | self.supply.potential) & ~refused
+    @cached_property
+    def _open_to_all(self) -> int:
+        return _without(self.supply.free | self.supply.potential, self.matching.for_all)
+
+
+def _without(positions: int, refusals: Iterable[Refusal]) -> int:
+    refused = 0
+    for refusal in refusals:
+        refused |= refusal.slots
+    return positions ^ (positions & refused)
 
 
 def match_queue(queue: Queue, supply: Supply, jobs: Mask | None = None) -> tuple[Matches, Rows]:

@@ -8,14 +8,16 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
+
 from jobs.matching.shapes import Shapes
+from poolpolicy.core.condor.ads.table import ABSENT, Column
 from poolpolicy.core.condor.classads import syntax
 from poolpolicy.core.condor.classads.literals import STRING
 from poolpolicy.core.condor.matching.bindings import Truth
-from poolpolicy.core.condor.matching.clauses import Clause
+from poolpolicy.core.condor.matching.clauses import Clause, clauses_of
 from poolpolicy.core.condor.matching.evaluation import numbers_of
 from poolpolicy.core.condor.matching.prepared import Pair, PreparedClauses
-from poolpolicy.core.condor.matching.side import Side
 from sites.policy.job_attributes import read_as_written
 
 _UNITS = {"memory": " MB", "disk": " KB"}
@@ -101,7 +103,9 @@ class WhatIf:
         shapes = self._shapes
         if name not in self._clauses:
             # With one value for all, jobs that differ only in this attribute share their answers.
-            jobs = Side(shapes.ads.with_values(shapes.side.rows, {name: "0"}), shapes.side.now)
+            jobs = shapes.side.with_columns([Column(name, [ABSENT, "0"], np.ones(len(shapes), np.int32))])
+            if not any(name in clause.via for clause in clauses_of(shapes.side)):
+                jobs.memo["clauses"] = clauses_of(shapes.side)
             self._clauses[name] = PreparedClauses(
                 jobs, shapes.supply.side, lambda c, _: name in shapes.reach.of(c.text)
             )

@@ -72,7 +72,7 @@ class Postgres:
         (self.folder / "pooler.ini").write_text(
             f"[databases]\n* = host=127.0.0.1 port={self.port}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
             f"listen_port = {port}\nunix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users\n"
-            "pool_mode = transaction\nserver_round_robin = 1\nmin_pool_size = 4\n"
+            "pool_mode = transaction\nserver_round_robin = 1\nmin_pool_size = 4\nserver_login_retry = 1\n"
         )
         url = self.url.replace(f":{self.port}/", f":{port}/")
         with subprocess.Popen([*self.setpriv, program, "-q", "pooler.ini"], cwd=self.folder) as pooler:

@@ -14,6 +14,7 @@ from rest_framework.views import APIView
 from poolpolicy.core.web.database import impatiently
 from poolpolicy.core.web.health import is_disk_full, report
 from poolpolicy.core.web.limits import Handler
+from poolpolicy.core.web.models import Heartbeat
 from poolpolicy.core.web.outages import outage_behind
 
 # Anyone may ask, so one write answers for this long.
@@ -36,6 +37,7 @@ def health_middleware(get_response: Handler) -> Handler:
                 with impatiently(_WRITE_WAIT_SECONDS):
                     report("web")
                 written_at = time.monotonic()
+            Heartbeat.objects.exists()
         except (Error, OSError) as error:
             cause = outage_behind(error).removeprefix("Nothing was changed: ")
             return HttpResponse(f"The database cannot be written: {cause}\n", status=503, content_type="text/plain")

@@ -16,6 +16,7 @@ MAX_AD_CHARACTERS = 16_000_000
 MAX_NESTING = 200
 IDENTITY = ("MyType", "Name", "ClusterId", "ProcId", "GlobalJobId")
 _BATCH_VALUES = 16_384
+_MOST_DECODED = 100_000
 _ATOM = (
     r'(?:-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?|"[^"\\\0]*+(?:\\[^0\0][^"\\\0]*+)*+"'
     r"|(?!(?i:is|isnt)\b)[A-Za-z_]\w*+)"
@@ -62,9 +63,13 @@ class ParsedAds:
     """Collects the ads of a format that a library parses. Each distinct value goes through `to_text` once."""
 
     def __init__(self, to_text: Callable[..., str], unchecked: Collection[str]) -> None:
-        def split(pair: tuple[str, Hashable] | None) -> tuple[str, str] | Line:
+        def split(pair: tuple[str, Hashable] | str | None) -> tuple[str, str] | Line:
+            if isinstance(pair, str):
+                return checked(*self.decoded[pair], unchecked)
             return checked(pair[0], to_text(pair[1]), unchecked) if pair else Line.END_OF_AD
 
+        # A pair may be given as its source, if that is a key of this.
+        self.decoded: dict[str, tuple[str, str]] = {}
         self._reader = LineReader(split, once=IDENTITY)
         self._first_lines: list[int] = []
         self._banners: list[tuple[int, str]] = []
@@ -72,14 +77,15 @@ class ParsedAds:
         self._starts: list[int] = []
         self._line_finders: list[Callable[[int], int]] = []
 
-    def add(self, pairs: Sequence[tuple[str, Hashable]], line: int, line_of: Callable[[int], int]) -> None:
+    def add(self, pairs: Sequence[tuple[str, Hashable] | str], line: int, line_of: Callable[[int], int]) -> None:
         """`line_of` gives the line of the pair at a place."""
         if not pairs:
             return
         self._first_lines.append(line)
         self._starts.append(len(self._batch))
         self._line_finders.append(line_of)
-        self._batch += [*pairs, None]
+        self._batch += pairs
+        self._batch.append(None)
         if len(self._batch) > _BATCH_VALUES:
             self._flush()
 
@@ -106,6 +112,8 @@ class ParsedAds:
             ad = bisect_right(self._starts, place) - 1
             raise AdsError(error.cause, self._line_finders[ad](place - self._starts[ad])) from None
         self._batch, self._starts, self._line_finders = [], [], []
+        if len(self.decoded) > _MOST_DECODED:
+            self.decoded.clear()
 
 
 def record(pairs: Sequence[tuple[str, str]]) -> str:

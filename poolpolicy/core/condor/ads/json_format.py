@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Collection, Iterable
 from functools import partial
+from itertools import filterfalse
 from typing import Any
 
 from poolpolicy.core.condor.ads.dump_parts import MAX_AD_CHARACTERS, MAX_NESTING, Dump, ParsedAds, record
@@ -12,6 +13,8 @@ from poolpolicy.core.condor.classads.literals import quote
 
 _SPACE = re.compile(r"\s*")
 _REST_OF_LINE = re.compile(r".{0,1000}")
+_OPENING, _BETWEEN = '{\n  "', ',\n  "'
+_PLAIN_MEMBER = re.compile(r'(\w+)": ([1-9][0-9]*|"[\w@.#:-][\w @.#:,/<>=?&-]*")', re.ASCII)
 _LOOK_AHEAD = 1000
 _KEYWORDS = {True: "true", False: "false", None: "undefined"}
 # Numbers stay as their source, in bytes, so that 1, 1.0, "1" and true all differ. Objects become tuples of pairs.
@@ -31,7 +34,9 @@ def read_json(blocks: Iterable[str], unchecked: Collection[str] = ()) -> Dump:
     inside_array = False
     while character := source.peek():
         line = source.line
-        if character == "{":
+        if character == "{" and (members := source.members(ads.decoded)):
+            ads.add(members, line, partial(_line_of_member, members, line))
+        elif character == "{":
             ad, text = source.decode()
             try:
                 pairs = [(p[0], _text(p[1]).encode()) if type(p[1]) in (list, tuple) else p for p in ad]
@@ -46,6 +51,18 @@ def read_json(blocks: Iterable[str], unchecked: Collection[str] = ()) -> Dump:
     if inside_array:
         raise AdsError("The file is cut off: its list of ads has no closing ]. Dump it again.", source.line)
     return ads.dump()
+
+
+def _member(source: str) -> tuple[str, str]:
+    """Returns the name and expression of an object's member, given from after its first quote."""
+    if match := _PLAIN_MEMBER.fullmatch(source):
+        return match[1], match[2]
+    [(name, value)] = _DECODER.decode(f'{{"{source}}}')
+    return name, _text(value)
+
+
+def _line_of_member(members: list[str], first_line: int, place: int) -> int:
+    return first_line + 1 + sum(1 + each.count("\n") for each in members[:place])
 
 
 def _text(value: Any, depth: int = 0) -> str:
@@ -96,6 +113,22 @@ class _Source:
         text = self._match(_REST_OF_LINE)
         self.advance(len(text))
         return text.strip()
+
+    def members(self, known: dict[str, tuple[str, str]]) -> list[str]:
+        """Takes the next ad if it is laid out as the tools print it, and returns the source of each member.
+
+        Only a member that is not in `known` is decoded, and it is added there.
+        """
+        if not self._text.startswith(_OPENING, self._at) or (end := self._text.find("\n}", self._at)) < 0:
+            return []
+        members = self._text[self._at + len(_OPENING) : end].split(_BETWEEN)
+        try:
+            for source in filterfalse(known.__contains__, members):
+                known[source] = _member(source)
+        except (ValueError, RecursionError):
+            return []
+        self.advance(end + 2 - self._at)
+        return members
 
     def decode(self) -> tuple[Any, str]:
         """The next value, and its source."""

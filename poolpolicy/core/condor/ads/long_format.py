@@ -8,6 +8,8 @@ from poolpolicy.core.condor.ads.line_table import AdsError, Line, LineReader, ch
 from poolpolicy.core.condor.classads.syntax import to_new_syntax
 
 PADDING = " \t\r\n\xa0"
+# Most lines that are not met twice give a number or a name.
+_PLAIN_ASSIGNMENT = re.compile(r'([A-Za-z_]\w*) = ([1-9][0-9]*(?:\.[0-9]+)?|"[^"\\]*")', re.ASCII)
 _ASSIGNMENT = re.compile(r"([A-Za-z_][\w.]*)\s*=\s*([^\s=].*)", re.ASCII | re.DOTALL)
 
 
@@ -16,6 +18,8 @@ def read_long(lines: Iterable[str], unchecked: Collection[str] = ()) -> Dump:
     schedd_of: dict[str, str] = {}
 
     def split(raw: str) -> tuple[str, str] | Line:
+        if match := _PLAIN_ASSIGNMENT.fullmatch(raw):
+            return match[1], match[2]
         line = raw.strip(PADDING)
         if match := _ASSIGNMENT.fullmatch(line):
             return checked(match[1], to_new_syntax(match[2]), unchecked)

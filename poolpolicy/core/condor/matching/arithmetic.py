@@ -20,15 +20,15 @@ from poolpolicy.core.condor.matching import operands
 from poolpolicy.core.condor.matching.bindings import Truth
 from poolpolicy.core.condor.matching.operands import ERROR, INTEGER, ODD, REAL, STRING, UNDEFINED, Strings
 from poolpolicy.core.condor.matching.pairwise import Scope, pairwise, pairwise_values
-from poolpolicy.core.condor.matching.relation import Block, Relation, Truths, stitch
+from poolpolicy.core.condor.matching.relation import MAX_CELLS, Relation, Truths, with_exceptions
 from poolpolicy.core.condor.matching.side import joint
 
 # A longer operand is evaluated pair by pair.
 MAX_PARTS = 200
 MAX_SEARCHES = 50_000_000
-MAX_CELLS = 1_000_000_000
 _SEARCHES_AT_ONCE = 200_000
 _OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+_EXTREMES: dict[str, Any] = {"min": np.minimum, "max": np.maximum}
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +58,9 @@ class _Operation:
 
     def at(self, own: Rows, other: Rows) -> tuple[Rows, Numbers]:
         (left_kinds, left), (right_kinds, right) = self.left.at(own, other), self.right.at(own, other)
+        if self.symbol in _EXTREMES:
+            is_plain = (left_kinds == right_kinds) & ((left_kinds == INTEGER) | (left_kinds == REAL))
+            return np.where(is_plain, left_kinds, ODD), _EXTREMES[self.symbol](left, right) * is_plain
         with np.errstate(all="ignore"):
             values = _OPERATORS[self.symbol](left, right)
             kinds = _KINDS[left_kinds, right_kinds]
@@ -89,7 +92,7 @@ _KINDS = np.array([[_kind_of_result(left, right) for right in range(ODD + 1)] fo
 
 def compare_sums(node: Node, scope: Scope, strings: Strings) -> Relation:
     """Returns the truth of a comparison whose operands do not each read one ad."""
-    if not any(map(_is_arithmetic, node.children)) or sum(1 for _ in syntax.walk(node)) > MAX_PARTS:
+    if not any(map(_operands_of, node.children)) or sum(1 for _ in syntax.walk(node)) > MAX_PARTS:
         return pairwise(node.text, scope)
     tree = _Operation(node.value, *(_taken_apart(child, scope, strings) for child in node.children))
     searches = [_Search(tree, scope.shape), _Search(tree.transposed(), scope.shape[::-1])]
@@ -99,9 +102,12 @@ def compare_sums(node: Node, scope: Scope, strings: Strings) -> Relation:
     return _with_the_rest(relation if search is searches[0] else relation.transposed(), node, scope)
 
 
-def _is_arithmetic(node: Node) -> bool:
+def _operands_of(node: Node) -> tuple[Node, ...]:
+    """Returns the two operands of arithmetic, or none."""
     node = syntax.unwrap(node)
-    return node.kind is Kind.BINARY and node.value in _OPERATORS
+    if node.kind is Kind.CALL and node.value in _EXTREMES and [child.kind for child in node.children] == [Kind.LIST]:
+        return node.children[0].children if len(node.children[0].children) == 2 else ()
+    return node.children if node.kind is Kind.BINARY and node.value in _OPERATORS else ()
 
 
 def _taken_apart(node: Node, scope: Scope, strings: Strings) -> _Term | _Operation:
@@ -111,8 +117,8 @@ def _taken_apart(node: Node, scope: Scope, strings: Strings) -> _Term | _Operati
         column: Any = np.arange(len(operand.kinds))[:, None]
         cells = Relation(operand.classes, np.zeros(height if operand.on_other else width, np.intp), column)
         cells = cells.transposed() if operand.on_other else cells
-    elif _is_arithmetic(node):
-        return _Operation(node.value, *(_taken_apart(child, scope, strings) for child in node.children))
+    elif children := _operands_of(node):
+        return _Operation(node.value, *(_taken_apart(child, scope, strings) for child in children))
     else:
         cells, values = pairwise_values(node.text, scope)
         cells, operand = (
@@ -203,15 +209,5 @@ def _with_the_rest(relation: Relation, node: Node, scope: Scope) -> Relation:
     odd_own = unknown.all(axis=1)
     odd_other = unknown[~odd_own].all(axis=0)
     odd_own |= unknown[:, ~odd_other].any(axis=1)
-    own, rest, other, odd = map(
-        np.flatnonzero,
-        (~odd_own[relation.own], odd_own[relation.own], ~odd_other[relation.other], odd_other[relation.other]),
-    )
-    blocks: list[Block] = [
-        (rows, columns, pairwise(node.text, scope.part(rows, columns)))
-        for rows, columns in ((own, odd), (rest, np.arange(scope.shape[1])))
-        if len(rows) and len(columns)
-    ]
-    if len(own) and len(other):
-        blocks.append((own, other, Relation(relation.own[own], relation.other[other], relation.truths)))
-    return stitch(*scope.shape, blocks)
+    is_ok = ~odd_own[relation.own], ~odd_other[relation.other]
+    return with_exceptions(relation, *is_ok, lambda *part: pairwise(node.text, scope.part(*part)))

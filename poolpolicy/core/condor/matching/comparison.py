@@ -18,7 +18,7 @@ from poolpolicy.core.condor.matching.operands import (
     truths_of,
 )
 from poolpolicy.core.condor.matching.pairwise import Scope
-from poolpolicy.core.condor.matching.relation import Block, Relation, stitch
+from poolpolicy.core.condor.matching.relation import Relation, with_exceptions
 from poolpolicy.core.condor.matching.side import joint
 
 _FEW_CELLS = 100_000
@@ -35,16 +35,7 @@ def compare(node: Node, scope: Scope, strings: Strings) -> Relation:
         if operand.holds is not None:
             own_ok &= operand.holds
     quick = _relate(node.value, left, right, scope)
-    if own_ok.all() and other_ok.all():
-        return quick
-    own, odd_own, other, odd_other = map(np.flatnonzero, (own_ok, ~own_ok, other_ok, ~other_ok))
-    blocks: list[Block] = []
-    if len(own) and len(other):
-        blocks.append((own, other, Relation(quick.own[own], quick.other[other], quick.truths)))
-    for rows, columns in ((own, odd_other), (odd_own, np.arange(width))):
-        if len(rows) and len(columns):
-            blocks.append((rows, columns, compare_sums(node, scope.part(rows, columns), strings)))
-    return stitch(height, width, blocks)
+    return with_exceptions(quick, own_ok, other_ok, lambda *part: compare_sums(node, scope.part(*part), strings))
 
 
 def _relate(symbol: str, left: Operand, right: Operand, scope: Scope) -> Relation:

@@ -1,5 +1,7 @@
 """The truth of an expression for all pairs: its logic is taken apart, so that each leaf reads as little as it can."""
 
+import itertools
+import math
 import time
 from typing import Any
 
@@ -8,16 +10,19 @@ import numpy as np
 from poolpolicy.core.condor.ads.table import AdTable, Mask, Numbers, Rows
 from poolpolicy.core.condor.classads import syntax
 from poolpolicy.core.condor.classads.syntax import Kind, Node
-from poolpolicy.core.condor.matching import bindings, comparison
+from poolpolicy.core.condor.matching import bindings, comparison, rewriting
 from poolpolicy.core.condor.matching.bindings import Truth
 from poolpolicy.core.condor.matching.operands import OPERATORS, Strings, own_values
 from poolpolicy.core.condor.matching.pairwise import Scope, is_self_contained, pairwise
 from poolpolicy.core.condor.matching.reads import reads_of
-from poolpolicy.core.condor.matching.relation import AND, IF, NOT, OR, Relation, combine
+from poolpolicy.core.condor.matching.relation import AND, IF, NOT, OR, PICK, Relation, combine, stitch
 from poolpolicy.core.condor.matching.side import Side
+from poolpolicy.core.condor.matching.string_calls import is_string_call, relate_call
 
 MAX_CONSTRAINT_LENGTH = 4000
 CONSTRAINT_SECONDS = 2
+# Up to here, asking the bindings about each pair is quicker than rewriting.
+FEW_PAIRS = 2000
 
 
 def relate(node: Node, scope: Scope, strings: Strings) -> Relation:
@@ -33,11 +38,47 @@ def relate(node: Node, scope: Scope, strings: Strings) -> Relation:
         return result
     if node.kind is Kind.UNARY and node.value == "!":
         return combine(NOT, *operands)
-    if node.kind is Kind.TERNARY or (node.kind is Kind.CALL and node.value == "ifthenelse" and len(node.children) == 3):
+    if rewriting.is_conditional(node):
         return combine(IF, *operands)
-    if node.kind is Kind.BINARY and node.value in OPERATORS:
-        return comparison.compare(node, scope, strings)
-    return pairwise(node.text, scope)
+    if math.prod(scope.shape) > FEW_PAIRS and rewriting.is_rewritable(node.text):
+        if parts := rewriting.inlined(node, scope):
+            blocks = [
+                (own, other, relate(syntax.parse(text), part, strings) if text else _leaf(node, part, strings))
+                for own, other, text, part in parts
+            ]
+            return stitch(*scope.shape, blocks)
+        if conditional := rewriting.mixed_conditional(node, scope):
+            return _by_cases(node, conditional, scope, strings)
+    return _leaf(node, scope, strings)
+
+
+def _by_cases(node: Node, conditional: Node, scope: Scope, strings: Strings) -> Relation:
+    """Evaluates the node once for each thing that the conditional within it can be."""
+    test, yes, no = conditional.children
+    condition = relate(test, scope, strings)
+    cases = [
+        relate(syntax.parse(rewriting.with_parts(node, {conditional: f"({value})"})), scope, strings)
+        if (condition.truths == truth).any()
+        else Relation.constant(*scope.shape, Truth.UNKNOWN)
+        for truth, value in enumerate((no.text, yes.text, "undefined", "error"))
+    ]
+    return combine(PICK, condition, *cases)
+
+
+def _leaf(node: Node, scope: Scope, strings: Strings) -> Relation:
+    if is_string_call(node):
+        return relate_call(node, scope, strings)
+    if node.kind is not Kind.BINARY or node.value not in OPERATORS:
+        return pairwise(node.text, scope)
+    for call, other in itertools.permutations(map(syntax.unwrap, node.children)):
+        if is_string_call(call) and other.kind is Kind.LITERAL:
+            # Such a call gives nothing but a truth, as in `stringListMember(...) =?= true`.
+            cases = (rewriting.with_parts(node, {call: value}) for value in ("false", "true", "undefined", "error"))
+            truths = [
+                bindings.truth_of(bindings.alone(bindings.make_expression(text), scope.own.empty_ad)) for text in cases
+            ]
+            return combine(np.array([*truths, Truth.UNKNOWN], np.uint8), relate_call(call, scope, strings))
+    return comparison.compare(node, scope, strings)
 
 
 def check_constraint(text: str) -> None:
@@ -75,10 +116,13 @@ def values_of(side: Side, attribute: str, rows: Rows | None = None) -> list[Any]
 
 
 def numbers_of(side: Side, attribute: str) -> Numbers:
-    """Each ad's value of an attribute, or NaN where that is no finite number."""
-    numbers = side.ads.numbers(attribute).copy()
-    computed = np.flatnonzero(np.isnan(numbers) & side.ads.has(attribute))
-    if len(computed):
-        values = values_of(side, attribute, computed)
-        numbers[computed] = [value if type(value) in (bool, int, float) else np.nan for value in values]
-    return np.where(np.isfinite(numbers), numbers, np.nan)
+    """Each ad's value of an attribute, or NaN where that is no finite number. It is shared, so read-only."""
+    if (key := ("numbers", attribute.lower())) not in side.memo:
+        numbers = side.ads.numbers(attribute).copy()
+        computed = np.flatnonzero(np.isnan(numbers) & side.ads.has(attribute))
+        if len(computed):
+            values = values_of(side, attribute, computed)
+            numbers[computed] = [value if type(value) in (bool, int, float) else np.nan for value in values]
+        side.memo[key] = np.where(np.isfinite(numbers), numbers, np.nan)
+        side.memo[key].flags.writeable = False
+    return side.memo[key]

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from poolpolicy.core.condor.ads.table import Rows
+from poolpolicy.core.condor.ads.table import Mask, Rows
 from poolpolicy.core.condor.matching.bindings import Truth
 from poolpolicy.core.condor.matching.side import joint
 
 Truths = NDArray[np.uint8]
 
 _F, _T, _U, _E, _X = Truth
+MAX_CELLS = 1_000_000_000
 _CELLS_AT_ONCE = 1_000_000
 
 # Indexed by the operands' truths, in order. These are the tables of HTCondor's evaluator, left operand first.
@@ -22,6 +23,9 @@ NOT = np.array([_T, _F, _U, _E, _X], np.uint8)
 AND = np.array([[_F] * 5, [_F, _T, _U, _E, _X], [_F, _U, _U, _E, _X], [_E] * 5, [_X] * 5], np.uint8)
 OR = np.array([[_F, _T, _U, _E, _X], [_T] * 5, [_U, _T, _U, _E, _X], [_E] * 5, [_X] * 5], np.uint8)
 IF = np.array([[[(no, yes, _U, _E, _X)[test] for no in Truth] for yes in Truth] for test in Truth], np.uint8)
+# A condition's truth picks among the next four operands.
+_INDICES = np.indices((len(Truth),) * 5, np.uint8)
+PICK = np.choose(_INDICES[0], [*_INDICES[1:], _X]).astype(np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +58,21 @@ def combine(table: Truths, *operands: Relation) -> Relation:
         parts = (operand.truths[operand.own[rows]][:, operand.other[other_first]] for operand in operands)
         truths[start : start + step] = table[tuple(parts)]
     return Relation(own, other, truths)
+
+
+def with_exceptions(quick: Relation, own_ok: Mask, other_ok: Mask, exact: Callable[[Rows, Rows], Relation]) -> Relation:
+    """Returns `quick` where both positions are ok, and elsewhere what `exact` gives for those positions."""
+    if own_ok.all() and other_ok.all():
+        return quick
+    own, odd_own, other, odd_other = map(np.flatnonzero, (own_ok, ~own_ok, other_ok, ~other_ok))
+    blocks: list[Block] = [
+        (rows, columns, exact(rows, columns))
+        for rows, columns in ((own, odd_other), (odd_own, np.arange(len(other_ok))))
+        if len(rows) and len(columns)
+    ]
+    if len(own) and len(other):
+        blocks.append((own, other, Relation(quick.own[own], quick.other[other], quick.truths)))
+    return stitch(len(own_ok), len(other_ok), blocks)
 
 
 def stitch(height: int, width: int, blocks: Sequence[Block]) -> Relation:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,13 +12,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from poolpolicy.core.condor.ads.table import AdTable, Rows
+from poolpolicy.core.condor.ads.table import AdTable, Column, Rows
 from poolpolicy.core.condor.classads.literals import STRING
 from poolpolicy.core.condor.matching import bindings
 from poolpolicy.core.condor.matching.closure import ROOT, Closure
 from poolpolicy.core.condor.matching.reads import Reads, reads_of
 
-_LITERAL = re.compile(rf"{STRING}|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+(?:[eE][-+]?[0-9]+)?)?|true|false|undefined|error")
+_SCALAR = rf"(?:{STRING}|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+(?:[eE][-+]?[0-9]+)?)?|true|false|undefined|error)"
+_LITERAL = re.compile(rf"{_SCALAR}|\{{ *(?:{_SCALAR}(?:, *{_SCALAR})*+ *)?\}}")
+_WHOLE_NUMBER = re.compile(r"(?<![\w.'\\])[1-9][0-9]*(?![\w.'])")
 _SHORT_LITERAL = 1000
 _PLAIN = Reads()
 _MAX_ATTRIBUTES = 5000
@@ -95,6 +97,11 @@ class Side:
         # The ids of row arrays that live as long as this side, and so can be part of a memo's key.
         self.lasting_rows: set[int] = set()
         self._structures: dict[str, tuple[Rows, list[Reads | None]]] = {}
+
+    def with_columns(self, columns: Sequence[Column]) -> Side:
+        side, changed = Side(self.ads.with_columns(columns), self.now), {column.name.lower() for column in columns}
+        side._structures = {name: known for name, known in self._structures.items() if name not in changed}
+        return side
 
     @cached_property
     def empty_ad(self) -> bindings.Ad | None:
@@ -193,9 +200,11 @@ class Side:
     def _structure(self, name: str) -> tuple[Rows, list[Reads | None]]:
         """For each of a column's texts, an index into the different things that they read."""
         if name not in self._structures:
-            kinds: dict[Reads | None, int] = {None: 0}
-            values = (_reads_of_value(text) for text in self.ads.columns[name].texts[1:])
-            kind_of = np.array([0, *(kinds.setdefault(value, len(kinds)) for value in values)])
+            texts, kinds = self.ads.columns[name].texts, dict[Reads | None, int]({None: 0, _PLAIN: 1})
+            kind_of = np.minimum(np.arange(len(texts)), 1)
+            for code, text in enumerate(texts):
+                if code and not (len(text) < _SHORT_LITERAL and _LITERAL.fullmatch(text)):
+                    kind_of[code] = kinds.setdefault(_reads_of_value(text), len(kinds))
             self._structures[name] = kind_of, list(kinds)
         return self._structures[name]
 
@@ -227,8 +236,10 @@ class Side:
 
 def _reads_of_value(text: str) -> Reads:
     if not _LITERAL.fullmatch(text):
-        return reads_of(text)
-    return _PLAIN if len(text) < _SHORT_LITERAL else Reads(size=1 << (len(text) // 8).bit_length())
+        # Values that differ only in their numbers are parsed once.
+        reads = reads_of(_WHOLE_NUMBER.sub(lambda number: "1" * len(number[0]), text))
+        return reads_of(text) if reads.error or reads.evals or "[" in text or "'" in text else reads
+    return Reads(size=1 << (len(text) // 8).bit_length())
 
 
 def _quoted(name: str) -> str:
