@@ -19,7 +19,7 @@ app.set_default()
 
 # Polls have a queue and a worker of their own, so that a hung daemon never holds up a delivery.
 app.conf.task_default_queue = "work"
-app.conf.task_routes = {"poll": {"queue": "poll"}}
+app.conf.task_routes = {"poll": {"queue": "poll"}, "read_queue": {"queue": "poll"}}
 # By default a worker gives up on the queue after about 50 minutes, and exits.
 app.conf.broker_connection_max_retries = None
 

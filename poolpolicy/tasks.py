@@ -13,7 +13,7 @@ from jobs.services.results import analyse_snapshot
 from jobs.services.usage import record_usage
 from poolpolicy.celery import app
 from poolpolicy.core.findings.sending import start_sending
-from poolpolicy.core.pool import polling, snapshots
+from poolpolicy.core.pool import polling, sharing, snapshots
 from poolpolicy.core.pool.models import Snapshot
 from poolpolicy.core.publishing import delivery, holds
 from poolpolicy.core.publishing.header import POOL
@@ -21,6 +21,7 @@ from poolpolicy.core.publishing.progress import is_held_back
 from poolpolicy.core.web import health
 from poolpolicy.core.web.background import start_on_commit
 from poolpolicy.core.web.leases import lease
+from poolpolicy.core.web.steps import note_step
 from poolpolicy.demo.pool import read_sample_pool, sample_configs
 from sites.models import Block, Ceiling
 from sites.nodes.preflight.readers import Reader
@@ -42,12 +43,18 @@ def poll() -> None:
     with lease("poll") as held:
         if held:
             started = timezone.now()
+            note_step("poll", "Reading the slots and the queues")
             reading = read_sample_pool(started) if settings.DEMO else polling.read()
             learn_home_domains(reading)
             if snapshot := polling.store(reading, started):
                 follow_poll(snapshot)
             else:
                 run_checks(None, None)
+
+
+@app.task(name="read_queue")
+def read_queue(pk: int) -> None:
+    sharing.read_queue(pk)
 
 
 def follow_poll(snapshot: Snapshot) -> None:

@@ -16,6 +16,7 @@ from sites import urls as sites
 APPS = (accounts, audit, findings, sites, jobs, policy_file)
 
 urlpatterns = [
+    path("progress/", views.progress, name="progress"),
     path("metrics", MetricsView.as_view()),
     *(route for app in APPS for route in app.urlpatterns),
     path("api/v1/", include([route for app in APPS for route in app.api_urlpatterns])),

@@ -3,7 +3,15 @@
   const banner = document.getElementById("request-error");
   const isRefresh = (event) => event.detail.requestConfig?.elt.getAttribute("hx-trigger")?.startsWith("every") ?? false;
   const sentAt = new Map();
+  const step = document.getElementById("step");
   let busy = 0;
+  let watching;
+
+  async function showStep() {
+    const reply = await fetch(step.dataset.url, { redirect: "manual" }).catch(() => null);
+    const text = reply?.ok ? await reply.text() : "";
+    if (text) Object.assign(step, { textContent: `${text}…`, hidden: false });
+  }
 
   function report(event, text) {
     banner.textContent = text;
@@ -49,8 +57,12 @@
     if (event.defaultPrevented) return;
     sentAt.set(event.target, event.timeStamp);
     document.body.classList.add("loading");
+    clearInterval(watching);
+    if (event.target.method === "post") watching = setInterval(showStep, 1000);
   });
   addEventListener("pageshow", () => {
+    clearInterval(watching);
+    step.hidden = true;
     sentAt.clear();
     document.body.classList.remove("loading");
   });

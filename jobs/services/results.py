@@ -8,7 +8,7 @@ import threading
 import zlib
 from collections import defaultdict
 from dataclasses import astuple
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 from uuid import UUID
 
@@ -32,6 +32,7 @@ from poolpolicy.core.condor.matching.clauses import Matching
 from poolpolicy.core.pool import polling, snapshots
 from poolpolicy.core.pool.models import Snapshot
 from poolpolicy.core.pool.status import current_status, vanished_schedds
+from poolpolicy.core.web.steps import note_step
 from sites.models import FactoryEntry
 from sites.models.published_policies import all_published
 from sites.nodes.entries import PilotKind, stand_ins
@@ -57,7 +58,9 @@ def analyse_snapshot(token: UUID) -> Analysis:
     slots = with_blocks(with_own_rounding(slots, all_readings()).with_more(Slots(absent, known)), pool)
     supply = Supply(with_rules(slots, negotiator_rules(configs)), pool.now)
     negotiation = Negotiation(pool, configs, bans=negotiated_bans(pool.negotiators))
-    analysis, matches = analyse(Queue(pool.jobs, own_schedds=settings.OWN_SCHEDDS), supply, negotiation)
+    analysis, matches = analyse(
+        Queue(pool.jobs, own_schedds=settings.OWN_SCHEDDS), supply, negotiation, partial(note_step, "poll")
+    )
     result = Result(
         snapshot_id=Snapshot.objects.values_list("id", flat=True).get(token=token),
         summary=_packed(

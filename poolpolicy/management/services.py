@@ -1,5 +1,6 @@
 """The processes that make up a running server."""
 
+import gc
 import os
 import socket
 import warnings
@@ -65,6 +66,8 @@ def services(listener: socket.socket) -> dict[str, Callable[[], None]]:
 def poll_worker() -> None:
     # On a host that it shares with the web server, pages come first.
     os.nice(POLL_NICENESS)
+    # A poll makes millions of objects, and each full collection would walk them all.
+    gc.set_threshold(200_000, 20, 20)
     # A solo worker takes a message only when it is free, so polls that expired meanwhile are dropped.
     _begin("poll")
     _work(queue="poll", pool="solo", concurrency=1)

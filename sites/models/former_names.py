@@ -6,6 +6,7 @@ from functools import lru_cache
 from django.db.models import QuerySet
 from django.db.models.fields.json import KT, KeyTransform
 
+from poolpolicy.core.memo import remembered
 from poolpolicy.core.publishing.header import PILOTS, POOL
 from poolpolicy.core.publishing.models import Revision
 
@@ -16,7 +17,12 @@ def former_names(planned: Iterable[Revision] = ()) -> dict[str, tuple[str, ...]]
     A name is the former name of the last site to give it up, until another is published under it.
     """
     later = tuple((revision.channel_id, revision.policy["name"], revision.policy["released"]) for revision in planned)
-    return _former_names(_of_sites().order_by("-pk").values_list("pk", "time").first(), later)
+    return _former_names(_newest_revision(), later)
+
+
+@remembered
+def _newest_revision() -> object:
+    return _of_sites().order_by("-pk").values_list("pk", "time").first()
 
 
 @lru_cache(2)

@@ -10,6 +10,7 @@ from django.db import models
 
 from poolpolicy.core.accounts.access import require
 from poolpolicy.core.accounts.models import Role, User
+from poolpolicy.core.memo import remembered
 from poolpolicy.core.publishing.drafts import Draft, refuse_in_use
 from poolpolicy.core.web.database import CodePoints
 from sites.models.fields import NamesField
@@ -109,8 +110,10 @@ class Group(Shared):
         if before and before["name"] != self.name:
             self.authorize_whole(actor)
             Group.objects.get(pk=self.pk).refuse_if_used(f"The name {before['name']}")
+        if not (users := users_of_group(self.name) if before else []):
+            return
         groups = all_groups().with_group(self)
-        for user in users_of_group(self.name) if before else []:
+        for user in users:
             try:
                 user.check_lists(groups)
             except ValidationError as error:
@@ -182,6 +185,7 @@ class WithUserLists(Draft):
         return with_home_domains(kind(**frozen | given), groups.home_domains)
 
 
+@remembered
 def all_groups() -> Groups:
     homes = apps.get_model("supply", "Pool").objects.values_list("home_domains", flat=True).first()
     minutes = published_pool_policy().default_minutes

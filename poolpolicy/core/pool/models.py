@@ -42,3 +42,14 @@ class PollState(models.Model):
     whole_schedds = models.PositiveIntegerField(default=0)
     # For each schedd that a poll has listed in the last hour, the epoch time of the last such poll.
     schedds_seen = models.JSONField(default=dict)
+
+
+class QueueReading(models.Model):
+    """One schedd's part of the poll that is under way, which any poll worker may take."""
+
+    address = models.TextField()
+    version = models.TextField()
+    is_taken = models.BooleanField(default=False)
+    # When it is done, one of these is set.
+    jobs = models.BinaryField(null=True)
+    failure = models.TextField(blank=True)

@@ -12,6 +12,7 @@ from poolpolicy.core.condor.classads.literals import string_of
 from poolpolicy.core.condor.daemons.client import Failure, PoolReading, read_pool
 from poolpolicy.core.condor.schedds import is_own
 from poolpolicy.core.pool.models import PollState, Snapshot
+from poolpolicy.core.pool.sharing import share_queues
 from poolpolicy.core.pool.snapshots import TABLES
 from poolpolicy.core.pool.status import VANISHED_SECONDS
 
@@ -23,7 +24,9 @@ _REFILLING = "has restarted, and has heard from"
 
 
 def read() -> PoolReading:
-    return read_pool(settings.COLLECTORS, timeout=settings.DAEMON_TIMEOUT_SECONDS)
+    # With the embedded queue there is one poll worker, which reads the slots and all the queues at once.
+    share = share_queues if settings.CELERY_BROKER_URL.startswith("redis") else None
+    return read_pool(settings.COLLECTORS, timeout=settings.DAEMON_TIMEOUT_SECONDS, share=share)
 
 
 def own_schedds(schedds: AdTable) -> AdTable:

@@ -10,9 +10,11 @@ from poolpolicy.core.condor.schedds import is_own
 from poolpolicy.core.pool.models import PollState
 from poolpolicy.core.units import duration, listed
 from poolpolicy.core.web.health import SERVICES, services_down
+from poolpolicy.core.web.steps import step_of
 
 # A schedd that the collector no longer lists makes the figures incomplete for this long.
 VANISHED_SECONDS = 3600
+_LONGEST_STEP = 900
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class PoolStatus:
     problems: tuple[str, ...]
     # These go in the banner too, but make no figure wrong.
     notices: tuple[str, ...] = ()
+    # How far the first poll has got, until its results are there.
+    step: str = ""
 
     @property
     def complete(self) -> bool:
@@ -34,7 +38,7 @@ def current_status() -> PoolStatus:
     down = {"disk": down["disk"]} if len(down) == len(SERVICES) else down
     notices = tuple(down.pop(name) for name in ("tasks", "disk") if name in down)
     if state is None:
-        return PoolStatus(None, tuple(down.values()), notices)
+        return PoolStatus(None, tuple(down.values()), notices, step_of("poll", within=_LONGEST_STEP))
     problems = [*down.values(), *state.problems]
     if vanished := _vanished(state):
         problems.append(
@@ -47,7 +51,8 @@ def current_status() -> PoolStatus:
     if not down and abs(silence) > 3 * settings.POLL_SECONDS + 3 * settings.DAEMON_TIMEOUT_SECONDS:
         since = f"for {duration(silence)}" if silence > 0 else "since this server's clock stepped back"
         problems.append(f"No poll has ended {since}. Check that beat, a worker and the queue are running.")
-    return PoolStatus(state.as_of, tuple(problems), notices + _clock_notices(state.clock_gap))
+    step = "" if state.analysed_as_of or problems else step_of("poll", within=_LONGEST_STEP)
+    return PoolStatus(state.as_of, tuple(problems), notices + _clock_notices(state.clock_gap), step)
 
 
 def vanished_schedds() -> list[str]:

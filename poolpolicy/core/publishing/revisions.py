@@ -33,6 +33,13 @@ def latest_of(keys: Iterable[str]) -> dict[str, Revision]:
     return {revision.channel_id: revision for revision in revisions}
 
 
+def with_files(keys: Iterable[str]) -> dict[str, Revision]:
+    """As `latest_of`, for a caller that reads the files."""
+    return {
+        each.channel_id: each for each in Revision.objects.filter(channel__in=list(keys), number=F("channel__number"))
+    }
+
+
 def check_digest(digest: str, previewed: str | None, subject: str) -> None:
     if previewed is not None and previewed != digest:
         raise ConflictError(

@@ -1,4 +1,4 @@
-"""The rows behind leases and heartbeats."""
+"""The rows behind leases, heartbeats and progress."""
 
 from django.db import models
 
@@ -14,3 +14,11 @@ class Heartbeat(models.Model):
 
     service = models.CharField(max_length=16, primary_key=True)
     at = models.DateTimeField()
+
+
+class Step(models.Model):
+    """How far some long work has got."""
+
+    work = models.CharField(max_length=64, primary_key=True)
+    text = models.TextField()
+    at = models.DateTimeField(auto_now=True)

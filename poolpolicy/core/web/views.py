@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db import Error, connection
 from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_GET
 from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.views import APIView
@@ -16,6 +17,7 @@ from poolpolicy.core.web.health import is_disk_full, report
 from poolpolicy.core.web.limits import Handler
 from poolpolicy.core.web.models import Heartbeat
 from poolpolicy.core.web.outages import outage_behind
+from poolpolicy.core.web.steps import step_of
 
 # Anyone may ask, so one write answers for this long.
 _HEALTHY_SECONDS = 1
@@ -44,6 +46,12 @@ def health_middleware(get_response: Handler) -> Handler:
         return HttpResponse("ok\n", content_type="text/plain")
 
     return middleware
+
+
+@require_GET
+def progress(request: HttpRequest) -> HttpResponse:
+    """The step that the user's own publish has reached, if it is a large one."""
+    return HttpResponse(step_of(f"publish {request.user.pk}", within=5), content_type="text/plain")
 
 
 class NoSuchRoute(APIView):

@@ -5,7 +5,7 @@ from django.db.models import OuterRef, Subquery
 from django.db.models.fields.json import KT, KeyTransform
 
 from poolpolicy.core.condor.ads.pool_tables import PoolAds
-from poolpolicy.core.memo import kept_with_first_argument
+from poolpolicy.core.memo import kept_with_first_argument, remembered
 from poolpolicy.core.pool import snapshots
 from poolpolicy.core.publishing.models import Revision
 from poolpolicy.core.web.paging import LazyRows
@@ -17,6 +17,7 @@ from sites.nodes.pairs import pair_at, select_pairs
 from sites.nodes.slots import Slots
 
 
+@remembered
 def directory() -> Directory:
     newest = Revision.objects.filter(channel=OuterRef("key"))
     of_newest = (
@@ -36,6 +37,7 @@ def directory() -> Directory:
     return Directory(tuple(sites), tuple(settings.SITE_ATTRIBUTES))
 
 
+@remembered
 def current_slots() -> Slots:
     return placed_slots(snapshots.latest(), directory())
 

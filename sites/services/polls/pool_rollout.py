@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from django.db.models.fields.json import KT
 
 from poolpolicy.core.condor.ads.pool_tables import PoolAds
+from poolpolicy.core.memo import remembered
 from poolpolicy.core.pool import snapshots
 from poolpolicy.core.pool.status import vanished_schedds
 from poolpolicy.core.publishing.header import POOL
@@ -55,6 +56,7 @@ def pool_rollout() -> PoolRollout:
     return PoolRollout(number, daemons, not gaps, gaps)
 
 
+@remembered
 def may_reserve() -> bool:
     """Whether the pool shows that every negotiator lets preferred jobs reserve busy slots."""
     readings = all_readings()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from django.core.exceptions import ValidationError
 
+from poolpolicy.core.memo import while_unchanged
 from sites.models import Pool, Site
 from sites.models.shared import Shared
 from sites.services.previews.proposals import Proposal, of_drafts, of_rollback, proposal_of
@@ -25,6 +26,7 @@ class Review:
     advice: Advice
 
 
+@while_unchanged()
 def review_of(draft: Site | Pool | Shared) -> Review:
     """The draft may be unsaved."""
     if isinstance(draft, Pool):
@@ -33,6 +35,7 @@ def review_of(draft: Site | Pool | Shared) -> Review:
     return Review(proposal, _pending(draft, proposal), advice_on(draft, proposal))
 
 
+@while_unchanged()
 def review_of_drafts(sites: Sequence[Site], pool: bool = False) -> Review:
     if not sites and not pool:
         raise ValidationError({"sites": "Choose at least one site."})
@@ -40,6 +43,7 @@ def review_of_drafts(sites: Sequence[Site], pool: bool = False) -> Review:
     return Review(proposal, pending_together(proposal), advice_on_drafts(proposal))
 
 
+@while_unchanged()
 def review_of_rollback(draft: Site | Pool | Shared, number: int) -> Review:
     proposal = of_rollback(draft, number)
     return Review(proposal, replace(_pending(draft, proposal), digest=proposal.digest), advice_on_rollback(proposal))

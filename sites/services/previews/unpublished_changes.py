@@ -9,7 +9,7 @@ from poolpolicy.core.publishing.models import Revision
 from sites.layouts.changes import needs_restart
 from sites.models import Pool, Site
 from sites.models.group import all_groups
-from sites.models.published_policies import published_pool_policy
+from sites.models.published_policies import published_pool_policy, read_ahead
 from sites.models.shared import Shared, Sharing
 from sites.policy.codec import from_data
 from sites.policy.pool import PoolPolicy
@@ -41,7 +41,10 @@ class Pending:
 
 
 def pending_site(policy: SitePolicy) -> Pending:
-    published = revisions.latest(policy.key)
+    return _pending_site(policy, revisions.latest(policy.key))
+
+
+def _pending_site(policy: SitePolicy, published: Revision | None) -> Pending:
     old = without_ended(from_data(published.policy, SitePolicy)) if published else None
     former, outdated = former_sites(policy, current_slots()), why_outdated(published)
     # Under the published number, so that the diff shows policy and not stamps.
@@ -57,7 +60,9 @@ def pending_site(policy: SitePolicy) -> Pending:
 
 
 def pending_together(proposal: Proposal) -> Pending:
-    each = [(str(site), pending_site(policy)) for site, policy in proposal.sites]
+    read_ahead(keys := [policy.key for _, policy in proposal.sites])
+    published = revisions.with_files(keys)
+    each = [(str(site), _pending_site(policy, published.get(policy.key))) for site, policy in proposal.sites]
     each += [("The pool", pending_pool(proposal.pool))] if proposal.pool else []
     return Pending(
         digest=proposal.digest,

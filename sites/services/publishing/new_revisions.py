@@ -16,6 +16,7 @@ from poolpolicy.core.publishing.header import PILOTS, POOL
 from poolpolicy.core.publishing.models import Channel, HeldEdit, Revision
 from poolpolicy.core.web.errors import ConflictError
 from sites.models import Block, Pool, Window
+from sites.models.published_policies import read_ahead
 from sites.models.shared import CARRIED, RESTORED
 from sites.nodes.hardware import gpu_facts
 from sites.policy.classes import layout_choices
@@ -76,6 +77,7 @@ def plan_sites(plan: Plan, policies: Affected, action: str, reason: str, *, acce
     reason, slots, made, planned = revisions.clean_reason(reason), current_slots(), [], dict[str, list[SitePolicy]]()
     if lost := [sentence for _, policy in policies for sentence in lost_classes(policy)]:
         raise ValidationError({"classes": lost})
+    read_ahead([site.key for site, _ in policies])
     preflights = preflight_of_sites([policy for _, policy in policies])
     refuse_unless_accepted([o for each in preflights.values() for o in each.new], accept_obstacles=accept_obstacles)
     pauses = {
@@ -99,6 +101,8 @@ def plan_sites(plan: Plan, policies: Affected, action: str, reason: str, *, acce
         if planned.keys() & facts["former_sites"]:
             plan.then(_note_rendered_after_plan, made[-1])
         planned[site.key] = [policy]
+        if len(made) % 20 == 0:
+            plan.note(f"Rendered {len(made):,} of {len(policies):,} sites")
     if made:
         _plan_pilots(plan, [policy for _, policy in policies], reason)
     # The negotiator knows a paused site by its published name and host patterns.

@@ -10,17 +10,21 @@ from django.core.exceptions import ValidationError
 from poolpolicy.core.accounts.models import User
 from poolpolicy.core.audit.models import Entry
 from poolpolicy.core.condor.config.check import ConfigError, ConfigFile, check_configs
+from poolpolicy.core.memo import while_unchanged
 from poolpolicy.core.publishing import holds, revisions
 from poolpolicy.core.publishing.lock import policy_lock
 from poolpolicy.core.publishing.models import Channel, ReadOnlyServer, Revision
 from poolpolicy.core.publishing.numbers import next_number
+from poolpolicy.core.units import count
 from poolpolicy.core.web.errors import ConflictError
+from poolpolicy.core.web.steps import note_step
 from sites.policy.codec import content_digest, to_data
 from sites.services.publishing.announcements import announce_revisions
 from sites.services.publishing.basis import Basis
 
 # After this many plans have been overtaken by other changes, the next is made under the lock, so that it ends.
 ATTEMPTS_WITHOUT_LOCK = 5
+_LARGE_CHANGE = 20
 _NOT_POLICY = ("user", "token", "database", "finding", "webhook")
 
 T = TypeVar("T")
@@ -63,6 +67,11 @@ class Plan:
             each.add(revision)
         return revision
 
+    def note(self, step: str) -> None:
+        """Tells the page of someone who waits for a large change how far it has got."""
+        if len(self.revisions) >= _LARGE_CHANGE:
+            note_step(f"publish {self.actor.pk}", step)
+
     def then(self, write: Callable[..., object], *arguments: Any, **options: Any) -> None:
         self.writes.append(partial(write, *arguments, **options))
 
@@ -74,7 +83,8 @@ def carry_out(actor: User, build: Callable[[Plan], T]) -> T:
         with policy_lock() if attempt == ATTEMPTS_WITHOUT_LOCK else nullcontext():
             plan = Plan(actor)
             try:
-                result = build(plan)
+                with while_unchanged():
+                    result = build(plan)
             except Exception:
                 # It may have read some things from before another change, and some from after it.
                 if _state() == plan.state:
@@ -88,12 +98,14 @@ def carry_out(actor: User, build: Callable[[Plan], T]) -> T:
 def _check_and_store(plan: Plan, passed: set[ConfigFile]) -> bool:
     """Returns false, and stores nothing, if what the plan was made from has changed."""
     try:
+        plan.note(f"Checking {count(len(plan.checks), 'file')}")
         check_configs([file for file in plan.checks if file not in passed])
     except ConfigError as error:
         raise ValidationError(f"Nothing was published: {error}") from error
     passed.update(plan.checks)
     if not plan.revisions and not plan.writes:
         return True
+    plan.note(f"Storing {count(len(plan.revisions), 'revision')}")
     with policy_lock():
         if _state() != plan.state:
             return False

@@ -1,17 +1,21 @@
 """Checks an HTCondor config file before any daemon reads it."""
 
 import json
+import math
+import os
 import re
 import signal
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from poolpolicy.core.condor.isolation import run_module
 
 MAX_CHARACTERS = 2_000_000
 _STARTUP_SECONDS = 30
-_FILES_IN_A_PROCESS = 200
+# The files that one process checks.
+_LEAST_FILES, _MOST_FILES = 20, 300
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 _REACHES_OUT = re.compile(r"^@?(?:include|use)\b(?!\s*=)|^[\w.]*LOCAL_(?:ROOT_)?CONFIG|\$ENV\b", re.IGNORECASE)
 _STATEMENT = re.compile(r"[\w.]+\s*(?:=.*|@=\s*(?P<tag>\w+))|(?i:(?:if|elif)\s.*|else|endif)", re.ASCII)
@@ -32,16 +36,19 @@ class ConfigFile:
 
 def check_configs(files: Sequence[ConfigFile]) -> None:
     """Each must load, alone and after a node's own START and RANK, without reading or running anything else."""
-    for start in range(0, len(files), _FILES_IN_A_PROCESS):
-        batch = files[start : start + _FILES_IN_A_PROCESS]
-        for file in batch:
-            try:
-                _check_lines(file.text)
-            except ConfigError as error:
-                raise ConfigError(f"{file.title} failed its check. {error}") from None
-        for file, problem in zip(batch, _load(batch), strict=False):
-            if problem:
-                raise ConfigError(f"{file.title} failed its check. {problem}")
+    for file in files:
+        try:
+            _check_lines(file.text)
+        except ConfigError as error:
+            raise ConfigError(f"{file.title} failed its check. {error}") from None
+    cores = os.cpu_count() or 1
+    size = min(max(math.ceil(len(files) / cores), _LEAST_FILES), _MOST_FILES)
+    batches = [files[start : start + size] for start in range(0, len(files), size)]
+    with ThreadPoolExecutor(cores) as threads:
+        for batch, problems in zip(batches, threads.map(_load, batches), strict=True):
+            for file, problem in zip(batch, problems, strict=False):
+                if problem:
+                    raise ConfigError(f"{file.title} failed its check. {problem}")
 
 
 def _load(files: Sequence[ConfigFile]) -> list[str]:

@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import resource
 import signal
 import sys
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import classad2
@@ -16,6 +18,7 @@ from poolpolicy.core.condor.classads.syntax import ExpressionError, parse, to_ne
 # Macros that refer to each other expand for ever.
 _CPU_SECONDS = 3
 _MEMORY_BYTES = 2**30
+_SET = re.compile(r"^\s*([\w.]+)\s*@?=", re.MULTILINE)
 _TYPICAL_NODE = 'START = TARGET.Owner == "a" || TARGET.Owner == "b"\nRANK = RequestMemory\n'
 
 
@@ -27,7 +30,9 @@ def first_problem(text: str, expressions: Sequence[str]) -> str:
         path.write_text(own_config + text, encoding="utf-8")
         htcondor2.reload_config()
         # Daemons expand macros that nobody asked us to check, and would hang on those too.
-        dict(htcondor2.param)
+        # Any cycle passes through a macro that this file sets.
+        for name in set(_SET.findall(text.replace("\\\n", ""))):
+            _expand(name)
         advertised = _expand("STARTD_ATTRS").replace(",", " ").split()
         for name in dict.fromkeys([*expressions, *advertised]):
             if problem := _problem(_expand(name)):
@@ -39,6 +44,7 @@ def _expand(name: str) -> str:
     return str(htcondor2.param.get(name, "")).strip()
 
 
+@lru_cache(maxsize=1024)
 def _problem(text: str) -> str:
     if not text:
         return "is empty or not set. Give it an expression."

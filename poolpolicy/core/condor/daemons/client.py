@@ -32,6 +32,8 @@ T = TypeVar("T")
 Role = Literal["schedd", "negotiator", "master"]
 # The name of a function in daemon_calls, then its arguments.
 _Call = tuple[str, ...]
+# Starts the reading of these schedds, and returns a function that waits for what `read_queues` would give, by name.
+Sharing = Callable[[AdTable], Callable[[], list[AdTable | str]]]
 
 
 @dataclass(frozen=True)
@@ -68,12 +70,21 @@ class Startd:
     threat: str
 
 
-def read_pool(collectors: Sequence[str], *, timeout: float) -> PoolReading:
-    """Reads from the first collector that answers. No collectors means those of this machine's HTCondor config."""
-    reading, failures = _from_first(collectors, timeout, partial(_read_from, timeout=timeout))
+def read_pool(collectors: Sequence[str], *, timeout: float, share: Sharing | None = None) -> PoolReading:
+    """Reads from the first collector that answers. No collectors means those of this machine's HTCondor config.
+
+    With `share`, the queues are left to that function.
+    """
+    reading, failures = _from_first(collectors, timeout, partial(_read_from, timeout=timeout, share=share))
     return (
         replace(reading, failures=(*failures, *reading.failures)) if reading else PoolReading(failures=tuple(failures))
     )
+
+
+def read_queues(schedds: Sequence[tuple[str, str]], *, timeout: float) -> list[AdTable | str]:
+    """Takes each schedd's address and version. Returns its jobs, or the end of a sentence on why it gave none."""
+    answers = _ask([("jobs", *schedd) for schedd in schedds], timeout, PARALLEL_READS)
+    return [answer if isinstance(answer, AdTable) else str(answer) for answer in answers]
 
 
 def read_slots(
@@ -229,14 +240,21 @@ def _from_first(collectors: Sequence[str], timeout: float, read: Callable[[str],
     return None, failures
 
 
-def _read_from(collector: str, timeout: float) -> PoolReading:
+def _read_from(collector: str, timeout: float, share: Sharing | None) -> PoolReading:
     directory: list[_Call] = [("ads", collector, kind) for kind in ("schedd", "negotiator", "accounting")]
     calls = [*directory, ("own_ad", collector), ("clock", collector), ("slots", collector)]
-    answers = _ask(calls, timeout, PARALLEL_READS, queues=True)
-    schedds, negotiators, accounting, itself, clock, slots = _tables(answers[: len(calls)])
+    if share:
+        schedds, negotiators, accounting, itself, clock = _ask_all(calls[:-1], timeout)
+        finish = share(schedds)
+        [slots] = _ask_all(calls[-1:], timeout)
+        queues: Sequence[AdTable | _Unanswered | str] = finish()
+    else:
+        answers = _ask(calls, timeout, PARALLEL_READS, queues=True)
+        schedds, negotiators, accounting, itself, clock, slots = _tables(answers[: len(calls)])
+        queues = answers[len(calls) :]
     failures, jobs = [], []
-    for name, queue in zip(schedd_addresses(schedds), answers[len(calls) :], strict=True):
-        if isinstance(queue, _Unanswered):
+    for name, queue in zip(schedd_addresses(schedds), queues, strict=True):
+        if not isinstance(queue, AdTable):
             failures.append(Failure("schedd", name, f"Schedd {name} {queue}"))
         else:
             origin = Column(SCHEDD_COLUMN, [ABSENT, quote(name)], np.ones(len(queue), np.int32))
