@@ -18,7 +18,7 @@ REPEATS = 8
 MAX_POLL_SECONDS = 20
 MAX_SHARES = {"record_usage": 0.05, "run_checks": 0.1}
 MAX_PAGE_MILLISECONDS = 300
-MAX_PREVIEW_MILLISECONDS = 2000
+MAX_PREVIEW_MILLISECONDS = 250
 
 
 def write_queue(path: Path, jobs: Iterable[Ad]) -> None:
@@ -39,13 +39,16 @@ def write_queue(path: Path, jobs: Iterable[Ad]) -> None:
                 add(f"{cluster}.{job['ProcId']}", {name: value for name, value in job.items() if name not in shared})
 
 
-def fill(pool: Pool, slots: list[Ad], jobs: Iterable[Ad]) -> None:
-    folder = pool.folder / "load"
+def fill(pool: Pool, slots: list[Ad], jobs: Iterable[Ad], schedds: int = 1) -> None:
+    folder, queued = pool.folder / "load", list(jobs)
     folder.mkdir()
-    write_queue(folder / "job_queue.log", jobs)
     folder.chmod(0o777)
-    (folder / "job_queue.log").chmod(0o666)
-    pool.add_schedd("submit", f"JOB_QUEUE_LOG = {folder}/job_queue.log")
+    for number in range(schedds):
+        write_queue(
+            log := folder / f"{number}.log", (job for job in queued if hash(job["ClusterId"]) % schedds == number)
+        )
+        log.chmod(0o666)
+        pool.add_schedd(f"submit{number or ''}", f"JOB_QUEUE_LOG = {log}")
     write_ads(folder / "slots.ads", slots)
     pool.run("condor_advertise", "-tcp", "-multiple", "UPDATE_STARTD_AD", str(folder / "slots.ads"))
     wait_for(lambda: len(pool.run("condor_status", "-af", "Cpus").stdout.split()) == len(slots), "every slot")
@@ -66,13 +69,13 @@ def milliseconds(client: Api, url: str, cookie: str) -> float:
 
 
 def time_previews(api: Api, name: str) -> float:
-    """Of the largest site. Returns the slowest."""
+    """Of the largest site. Returns the median."""
     [site] = (site["id"] for site in api.get("sites/")["results"] if site["name"] == name)
     api.post("tiers/", name="dune", mode="restricted", job_attribute="ProjectName", job_values=["dune"])
     api.patch(f"sites/{site}/", tier="dune")
     times = [milliseconds(api, f"/api/v1/sites/{site}/preview/", "") for _ in range(1 + REPEATS)]
     print(f"\nPreview: slowest {max(times):.0f} ms, median {statistics.median(times):.0f} ms")
-    return max(times)
+    return statistics.median(times)
 
 
 def main() -> None:

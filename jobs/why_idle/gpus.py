@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache, partial
+
+import numpy as np
 
 from jobs.matching.shapes import Shapes
 from jobs.why_idle.figures import amount_of, quoted, safe_request, shortened
@@ -15,7 +17,7 @@ from poolpolicy.core.condor.classads import syntax
 from poolpolicy.core.condor.classads.literals import quote
 from poolpolicy.core.condor.matching import bindings, bitsets
 from poolpolicy.core.condor.matching.bindings import Truth
-from poolpolicy.core.condor.matching.reads import reads_of
+from poolpolicy.core.condor.matching.reads import reads_of, reads_of_value
 from poolpolicy.core.units import count, listed
 
 # By the job's attribute: its submit command, and the device's property that is given as a value for it.
@@ -27,6 +29,8 @@ _COMMANDS = {
 }
 # A device's properties, as far as a job's `require_gpus` reads them.
 Device = tuple[tuple[str, str], ...]
+# How many of each device one slot has.
+_Outfit = tuple[tuple[Device, int], ...]
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class _Devices:
 class GpuKinds:
     def __init__(self, shapes: Shapes) -> None:
         self._shapes, self._supply = shapes, shapes.supply
-        self._devices: dict[tuple[tuple[str, ...], int], _Devices] = {}
+        self._outfits: dict[tuple[str, ...], dict[_Outfit, int]] = {}
 
     def words(self, shape: int, slots: int) -> Words | None:
         """Returns None unless the kind of GPU is what stands in the way."""
@@ -70,19 +74,30 @@ class GpuKinds:
         return Words(Reason.GPUS, "Asks for a kind of GPU that no slot has", cause, listed(remedies, most=8))
 
     def _on(self, properties: tuple[str, ...], slots: int) -> _Devices:
-        if (properties, slots) not in self._devices:
-            found, supply = _Devices(Counter(), {}), self._supply
-            for position in bitsets.positions(slots & bitsets.of(supply.amount("gpus") > 0)).tolist():
-                ads = (supply.ads.text(item, position) or item for item in supply.gpus_at(position))
-                for device, times in Counter(_device(ad, properties) for ad in ads).items():
-                    found.totals[device] += times
-                    found.most_on_a_slot[device] = max(times, found.most_on_a_slot.get(device, 0))
-            self._devices[properties, slots] = found
-        return self._devices[properties, slots]
+        if properties not in self._outfits:
+            self._outfits[properties] = self._outfits_by(properties)
+        found = _Devices(Counter(), {})
+        having = (
+            (outfit, some) for outfit, positions in self._outfits[properties].items() if (some := positions & slots)
+        )
+        for outfit, positions in sorted(having, key=lambda each: bitsets.first(each[1])):
+            for device, times in outfit:
+                found.totals[device] += times * positions.bit_count()
+                found.most_on_a_slot[device] = max(times, found.most_on_a_slot.get(device, 0))
+        return found
+
+    def _outfits_by(self, properties: tuple[str, ...]) -> dict[_Outfit, int]:
+        """Returns the positions that have each set of devices."""
+        supply, positions = self._supply, defaultdict[_Outfit, list[int]](list)
+        device = cache(partial(_device, properties=properties))
+        for position in np.flatnonzero(supply.amount("gpus") > 0).tolist():
+            ads = (supply.ads.text(item, position) or item for item in supply.gpus_at(position))
+            positions[tuple(Counter(map(device, ads)).items())].append(position)
+        return {outfit: bitsets.of(np.bincount(some) > 0) for outfit, some in positions.items()}
 
 
 def _device(text: str, properties: tuple[str, ...]) -> Device:
-    ad = bindings.make_ad(text) if text.startswith("[") and not reads_of(text).uses else None
+    ad = bindings.make_ad(text) if text.startswith("[") and not reads_of_value(text).uses else None
     values = ((name, ad.get(name) if ad else None) for name in properties)
     return tuple(
         (name, quote(v) if type(v) is str else str(v).lower())

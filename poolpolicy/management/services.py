@@ -66,11 +66,15 @@ def services(listener: socket.socket) -> dict[str, Callable[[], None]]:
 def poll_worker() -> None:
     # On a host that it shares with the web server, pages come first.
     os.nice(POLL_NICENESS)
-    # A poll makes millions of objects, and each full collection would walk them all.
-    gc.set_threshold(200_000, 20, 20)
+    collect_less_often()
     # A solo worker takes a message only when it is free, so polls that expired meanwhile are dropped.
     _begin("poll")
     _work(queue="poll", pool="solo", concurrency=1)
+
+
+def collect_less_often() -> None:
+    """A poll makes millions of objects, and each full collection would walk them all."""
+    gc.set_threshold(200_000, 20, 20)
 
 
 def task_worker() -> None:

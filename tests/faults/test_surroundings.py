@@ -107,7 +107,10 @@ def test_the_audit_log_streams_through_pgbouncer(reader):
 def test_a_long_constraint_and_a_load_balancer_get_their_answers(stack, reader):
     constraint = " || ".join(['Name == "(é)"'] * 230)
     headers = {"Authorization": f"Bearer {reader.api.token}"}
-    assert requests.get(f"{stack[2].url}/api/v1/slots/", {"constraint": constraint}, headers=headers).status_code == 200
+    assert (
+        requests.get(f"{stack[2].url}/api/v1/capacity/", {"slot_constraint": constraint}, headers=headers).status_code
+        == 200
+    )
     assert requests.get(f"{stack[2].url}/healthz", headers={"Host": "10.1.2.3:8000"}).status_code == 200
 
 
@@ -131,7 +134,9 @@ def test_nginx_as_the_manual_sets_it_up_takes_a_large_policy_and_a_long_constrai
     policy = "format: 1\n" + f"# {'x' * 97}\n" * 20_000 + "groups:\n  proxied: {members: [alice]}\n"
     with nginx(stack[2].url, directives) as url:
         assert requests.post(f"{url}/api/v1/policy/apply/", policy, headers=headers).status_code == 200
-        assert requests.get(f"{url}/api/v1/slots/", {"constraint": "||".join(['""==""'] * 490)}, headers=headers).ok
+        assert requests.get(
+            f"{url}/api/v1/capacity/", {"slot_constraint": "||".join(['""==""'] * 490)}, headers=headers
+        ).ok
 
 
 @contextlib.contextmanager

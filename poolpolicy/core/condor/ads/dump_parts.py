@@ -65,7 +65,7 @@ class ParsedAds:
     def __init__(self, to_text: Callable[..., str], unchecked: Collection[str]) -> None:
         def split(pair: tuple[str, Hashable] | str | None) -> tuple[str, str] | Line:
             if isinstance(pair, str):
-                return checked(*self.decoded[pair], unchecked)
+                return self.decoded[pair]
             return checked(pair[0], to_text(pair[1]), unchecked) if pair else Line.END_OF_AD
 
         # A pair may be given as its source, if that is a key of this.

@@ -7,14 +7,15 @@ from functools import partial
 from itertools import filterfalse
 from typing import Any
 
-from poolpolicy.core.condor.ads.dump_parts import MAX_AD_CHARACTERS, MAX_NESTING, Dump, ParsedAds, record
+from poolpolicy.core.condor.ads.dump_parts import MAX_AD_CHARACTERS, MAX_NESTING, Dump, ParsedAds, checked, record
 from poolpolicy.core.condor.ads.line_table import AdsError
 from poolpolicy.core.condor.classads.literals import quote
 
 _SPACE = re.compile(r"\s*")
 _REST_OF_LINE = re.compile(r".{0,1000}")
 _OPENING, _BETWEEN = '{\n  "', ',\n  "'
-_PLAIN_MEMBER = re.compile(r'(\w+)": ([1-9][0-9]*|"[\w@.#:-][\w @.#:,/<>=?&-]*")', re.ASCII)
+_PLAIN_MEMBER = re.compile(r'(\w+)": ([1-9][0-9]*(?:\.[0-9]+)?|"[\w@.#:-][\w @.#:,/<>=?&-]*")', re.ASCII)
+_LIST_OF_NUMBERS = re.compile(r'(\w+)": \[\s*([1-9][0-9]*(?:,\s*[1-9][0-9]*)*+)\s*\]', re.ASCII)
 _LOOK_AHEAD = 1000
 _KEYWORDS = {True: "true", False: "false", None: "undefined"}
 # Numbers stay as their source, in bytes, so that 1, 1.0, "1" and true all differ. Objects become tuples of pairs.
@@ -34,7 +35,7 @@ def read_json(blocks: Iterable[str], unchecked: Collection[str] = ()) -> Dump:
     inside_array = False
     while character := source.peek():
         line = source.line
-        if character == "{" and (members := source.members(ads.decoded)):
+        if character == "{" and (members := source.members(ads.decoded, unchecked)):
             ads.add(members, line, partial(_line_of_member, members, line))
         elif character == "{":
             ad, text = source.decode()
@@ -53,12 +54,14 @@ def read_json(blocks: Iterable[str], unchecked: Collection[str] = ()) -> Dump:
     return ads.dump()
 
 
-def _member(source: str) -> tuple[str, str]:
+def _member(source: str, unchecked: Collection[str]) -> tuple[str, str]:
     """Returns the name and expression of an object's member, given from after its first quote."""
     if match := _PLAIN_MEMBER.fullmatch(source):
         return match[1], match[2]
+    if match := _LIST_OF_NUMBERS.fullmatch(source):
+        return match[1], f"{{ {''.join(match[2].split())} }}"
     [(name, value)] = _DECODER.decode(f'{{"{source}}}')
-    return name, _text(value)
+    return checked(name, _text(value), unchecked)
 
 
 def _line_of_member(members: list[str], first_line: int, place: int) -> int:
@@ -114,7 +117,7 @@ class _Source:
         self.advance(len(text))
         return text.strip()
 
-    def members(self, known: dict[str, tuple[str, str]]) -> list[str]:
+    def members(self, known: dict[str, tuple[str, str]], unchecked: Collection[str]) -> list[str]:
         """Takes the next ad if it is laid out as the tools print it, and returns the source of each member.
 
         Only a member that is not in `known` is decoded, and it is added there.
@@ -124,7 +127,7 @@ class _Source:
         members = self._text[self._at + len(_OPENING) : end].split(_BETWEEN)
         try:
             for source in filterfalse(known.__contains__, members):
-                known[source] = _member(source)
+                known[source] = _member(source, unchecked)
         except (ValueError, RecursionError):
             return []
         self.advance(end + 2 - self._at)

@@ -97,14 +97,18 @@ class _Matcher:
 
     def _add(self, clause: Clause, of_job: bool, relation: Relation, job_rows: Rows, slot_rows: Rows) -> None:
         distinct: dict[bytes, Refusal | None] = {}
-        line = np.full(len(self.slots.rows), Truth.TRUE, np.uint8)
+        # The slots that lack the clause are a class of their own, after the others.
+        classes = np.full(len(self.slots.rows), relation.truths.shape[1])
+        classes[slot_rows] = relation.other
+
+        def slots_where(holds: np.ndarray) -> int:
+            return bitsets.of(np.append(holds, False).take(classes)) if holds.any() else 0
 
         def refusal_of(truths: np.ndarray) -> Refusal | None:
             key = truths.tobytes()
             if key not in distinct:
-                line[slot_rows] = truths[relation.other]
-                refused = bitsets.of(line != Truth.TRUE)
-                unknown = bitsets.of(line == Truth.UNKNOWN) if Truth.UNKNOWN in key else 0
+                refused = slots_where(truths != Truth.TRUE.value)
+                unknown = slots_where(truths == Truth.UNKNOWN.value) if Truth.UNKNOWN in key else 0
                 distinct[key] = Refusal(clause, of_job, refused, unknown) if refused else None
             return distinct[key]
 

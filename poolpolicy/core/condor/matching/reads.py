@@ -7,9 +7,17 @@ from functools import cached_property, lru_cache
 
 from poolpolicy.core.condor.ads.withholding import WITHHELD
 from poolpolicy.core.condor.classads import syntax
-from poolpolicy.core.condor.classads.literals import string_of
+from poolpolicy.core.condor.classads.literals import STRING, string_of
 from poolpolicy.core.condor.classads.syntax import Kind, Node
 
+_SCALAR = rf"(?:{STRING}|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+(?:[eE][-+]?[0-9]+)?)?|true|false|undefined|error)"
+_NAME = r"(?!(?i:true|false|undefined|error|is|isnt|my|target|other|self|parent|root|toplevel)\b)[A-Za-z_][A-Za-z0-9_]*"
+_LITERAL = re.compile(
+    rf"{_SCALAR}|\{{ *(?:{_SCALAR}(?:, *{_SCALAR})*+ *)?\}}|\[ *{_NAME} = {_SCALAR}(?:; *{_NAME} = {_SCALAR})*+ *\]"
+)
+_NAMES = re.compile(rf"\{{ *({_NAME}(?:, *{_NAME})*+) *\}}")
+_WHOLE_NUMBER = re.compile(r"(?<![\w.'\\])[1-9][0-9]*(?![\w.'])")
+_SHORT_LITERAL = 1000
 _SCOPES = frozenset(["my", "target", "other", "self", "parent", "root", "toplevel"])
 _CONTEXT_CALLS = frozenset(["countmatches", "evalineachcontext"])
 
@@ -75,6 +83,21 @@ class Reads:
             self.error or other.error,
             self.calls_time or other.calls_time,
         )
+
+
+PLAIN = Reads()
+
+
+def reads_of_value(text: str) -> Reads:
+    """As `reads_of`, but without parsing the kinds of value of which a pool has one for each slot."""
+    if _LITERAL.fullmatch(text):
+        return PLAIN if len(text) < _SHORT_LITERAL else Reads(size=1 << (len(text) // 8).bit_length())
+    if len(text) < _SHORT_LITERAL and (listed := _NAMES.fullmatch(text)):
+        uses = Counter(("", name.strip().lower()) for name in listed[1].split(","))
+        return Reads(tuple(sorted(uses.items())), 1 << len(text).bit_length())
+    # Values that differ only in their numbers are parsed once.
+    reads = reads_of(_WHOLE_NUMBER.sub(lambda number: "1" * len(number[0]), text))
+    return reads_of(text) if reads.error or reads.evals or "[" in text or "'" in text else reads
 
 
 @lru_cache(maxsize=65536)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,16 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from poolpolicy.core.condor.ads.table import AdTable, Column, Rows
-from poolpolicy.core.condor.classads.literals import STRING
 from poolpolicy.core.condor.matching import bindings
 from poolpolicy.core.condor.matching.closure import ROOT, Closure
-from poolpolicy.core.condor.matching.reads import Reads, reads_of
+from poolpolicy.core.condor.matching.reads import PLAIN, Reads, reads_of, reads_of_value
 
-_SCALAR = rf"(?:{STRING}|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+(?:[eE][-+]?[0-9]+)?)?|true|false|undefined|error)"
-_LITERAL = re.compile(rf"{_SCALAR}|\{{ *(?:{_SCALAR}(?:, *{_SCALAR})*+ *)?\}}")
-_WHOLE_NUMBER = re.compile(r"(?<![\w.'\\])[1-9][0-9]*(?![\w.'])")
-_SHORT_LITERAL = 1000
-_PLAIN = Reads()
 _MAX_ATTRIBUTES = 5000
 _MAX_EVALS = 20
 
@@ -148,7 +141,7 @@ class Side:
             if len(graph) + len(wanted) > _MAX_ATTRIBUTES:
                 graph, wanted = {ROOT: Reads(error=f"it refers to more than {_MAX_ATTRIBUTES:,} attributes")}, set()
             if wanted:
-                graph = graph | {name: _PLAIN if name in in_progress else None for name in wanted}
+                graph = graph | {name: PLAIN if name in in_progress else None for name in wanted}
                 names = sorted(name for name in wanted - in_progress if name in self.ads.columns)
                 codes = [self.ads.columns[name].at(rows[places]) for name in names]
                 classes, first = joint(labels[places], *codes)
@@ -186,7 +179,7 @@ class Side:
             if (everywhere or closure.hidden) and not closure.trouble:
                 places = np.flatnonzero(closure_of == index)
                 labels[places] = len(grouping) + places
-                present = {name: _PLAIN for name, column in self.ads.columns.items() if column.at(rows[places]).any()}
+                present = {name: PLAIN for name, column in self.ads.columns.items() if column.at(rows[places]).any()}
                 closures[index] = Closure(present | dict(closure.graph))
         return self._grouping(rows, labels, closure_of, closures, grouping.in_progress)
 
@@ -200,11 +193,11 @@ class Side:
     def _structure(self, name: str) -> tuple[Rows, list[Reads | None]]:
         """For each of a column's texts, an index into the different things that they read."""
         if name not in self._structures:
-            texts, kinds = self.ads.columns[name].texts, dict[Reads | None, int]({None: 0, _PLAIN: 1})
+            texts, kinds = self.ads.columns[name].texts, dict[Reads | None, int]({None: 0, PLAIN: 1})
             kind_of = np.minimum(np.arange(len(texts)), 1)
             for code, text in enumerate(texts):
-                if code and not (len(text) < _SHORT_LITERAL and _LITERAL.fullmatch(text)):
-                    kind_of[code] = kinds.setdefault(_reads_of_value(text), len(kinds))
+                if code and (reads := reads_of_value(text)) is not PLAIN:
+                    kind_of[code] = kinds.setdefault(reads, len(kinds))
             self._structures[name] = kind_of, list(kinds)
         return self._structures[name]
 
@@ -216,7 +209,7 @@ class Side:
                 results = [self._eval_argument(text, graph, row, in_progress, depth) for text in reads.evals]
                 followed[name] = replace(reads, evals=())
                 for result in results:
-                    followed[name] = result.merged(followed[name] or _PLAIN)
+                    followed[name] = result.merged(followed[name] or PLAIN)
         return followed
 
     def _eval_argument(self, text: str, graph: Graph, row: int, in_progress: frozenset[str], depth: int) -> Reads:
@@ -229,17 +222,9 @@ class Side:
         [ad] = self.ad_texts(closure.found, np.array([row]), in_progress)
         value = bindings.evaluate(self.expression(text), bindings.make_ad(ad), self.empty_ad)
         if type(value) is not str:
-            return _PLAIN if value is bindings.UNDEFINED or value is bindings.ERROR else Reads(hidden=True)
+            return PLAIN if value is bindings.UNDEFINED or value is bindings.ERROR else Reads(hidden=True)
         result = reads_of(value)
         return Reads(hidden=True) if result.error or result.evals else result
-
-
-def _reads_of_value(text: str) -> Reads:
-    if not _LITERAL.fullmatch(text):
-        # Values that differ only in their numbers are parsed once.
-        reads = reads_of(_WHOLE_NUMBER.sub(lambda number: "1" * len(number[0]), text))
-        return reads_of(text) if reads.error or reads.evals or "[" in text or "'" in text else reads
-    return Reads(size=1 << (len(text) // 8).bit_length())
 
 
 def _quoted(name: str) -> str:
