@@ -13,8 +13,17 @@ import json
 import os
 import subprocess
 import sys
+import urllib.parse
 import urllib.request
 from datetime import UTC, datetime
+from typing import Any
+
+
+def read(url: str) -> Any:
+    request = urllib.request.Request(url)
+    request.add_unredirected_header("Authorization", f"Bearer {os.environ['POOLPOLICY_TOKEN']}")
+    with urllib.request.urlopen(request, timeout=60) as reply:
+        return json.load(reply)
 
 
 def main() -> None:
@@ -27,10 +36,9 @@ def main() -> None:
     parser.add_argument("command", nargs="+")
     options = parser.parse_args()
 
-    request = urllib.request.Request(options.url)
-    request.add_unredirected_header("Authorization", f"Bearer {os.environ['POOLPOLICY_TOKEN']}")
-    with urllib.request.urlopen(request, timeout=60) as reply:
-        feed = json.load(reply)
+    feed, api = read(options.url), options.url.partition("/api/v1/")[0] + "/api/v1/"
+    if read(f"{api}capacity/?{urllib.parse.urlencode({'site': options.site})}")["unknown_site"]:
+        sys.exit(f"The server knows no site called {options.site}. Nothing was started.")
     if not feed["complete"]:
         sys.exit("Part of the pool did not answer, so the feed is incomplete. Nothing was started.")
     if (age := (datetime.now(UTC) - datetime.fromisoformat(feed["as_of"])).total_seconds()) > options.max_age:

@@ -3,6 +3,7 @@
 from django.urls import path
 from rest_framework.routers import SimpleRouter
 
+from jobs.api import lookups
 from jobs.api import queue as queue_api
 from jobs.api.answers import OneJobView, PersonView, RunningJobView, TrialView
 from jobs.api.preview import OwnStartsView, PoolPreviewView, PreviewManyView, PreviewView
@@ -66,6 +67,9 @@ api_urlpatterns = [
     path("jobs/", queue_api.JobList.as_view()),
     path("jobs/one/", OneJobView.as_view()),
     path("jobs/running/", RunningJobView.as_view()),
+    path("slots/one/", lookups.OneSlotView.as_view()),
+    path("slots/map/", lookups.SlotMapView.as_view()),
+    path("search/", lookups.SearchView.as_view()),
     path("users/", PersonView.as_view()),
     path("jobs/try/", TrialView.as_view()),
     path("samples/", queue_api.SampleView.as_view(), name="api-samples"),

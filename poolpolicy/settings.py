@@ -104,7 +104,7 @@ TEMPLATES = [
         "DIRS": [_assets / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["poolpolicy.core.web.templatetags.display"],
+            "builtins": ["poolpolicy.core.web.templatetags.display", "sites.views.refusal_tags"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
@@ -169,6 +169,7 @@ SPECTACULAR_SETTINGS = {
         "FindingState": "poolpolicy.core.findings.models.Finding.State",
         "WindowState": "sites.models.window.Window.State",
     },
+    "POSTPROCESSING_HOOKS": ["drf_spectacular.hooks.postprocess_schema_enums", "poolpolicy.api_reference.complete"],
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
     "SWAGGER_UI_DIST": "SIDECAR",

@@ -35,6 +35,18 @@
     // A good refresh must not wipe the news that the user's own change failed.
     if (event.detail.successful && (!isRefresh(event) || banner.dataset.fromRefresh === "true")) banner.hidden = true;
   });
+  // Where a swap replaces the element that has the focus, its like in the new content takes it.
+  const identity = (node) => [node.tagName, node.name, node.getAttribute("href"), node.ariaLabel ?? node.textContent.trim()].join();
+  const alike = (key) => [...document.querySelectorAll("a, button, input, select, summary, textarea")].filter((node) => identity(node) === key);
+  let focused;
+  document.addEventListener("htmx:beforeSwap", () => {
+    const node = document.activeElement;
+    focused = node === document.body ? null : { key: identity(node), place: alike(identity(node)).indexOf(node) };
+  });
+  document.addEventListener("htmx:afterSettle", () => {
+    if (focused && document.activeElement === document.body) alike(focused.key)[focused.place]?.focus({ preventScroll: true });
+    focused = null;
+  });
   document.addEventListener("htmx:sendError", (event) =>
     report(event, "The server did not answer. What you see may be out of date."));
   document.addEventListener("htmx:responseError", (event) => {

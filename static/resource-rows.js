@@ -14,3 +14,12 @@ document.addEventListener("click", (event) => {
   next.querySelector("input").focus();
   next.parentElement.dispatchEvent(new Event("input", { bubbles: true }));
 });
+// What has been filled in stays in sight when the layout is set back to Keep.
+function markFilled() {
+  for (const part of document.querySelectorAll(".unless-keep")) {
+    const isFilled = [...part.querySelectorAll("input:not([type=hidden])")].some((field) => !["", "0"].includes(field.value));
+    part.classList.toggle("is-filled", isFilled);
+  }
+}
+document.addEventListener("input", markFilled);
+markFilled();

@@ -31,11 +31,26 @@
     if (sorted.some((row, place) => row !== rows[place])) table.tBodies[0].append(...sorted);
   }
 
+  // A cell's hints and controls are no part of its value.
+  function value(cell) {
+    if (cell.querySelector("time")) return cell.querySelector("time").dateTime;
+    const plain = cell.cloneNode(true);
+    if (cell.tagName === "TD") plain.querySelectorAll(".hint, button, svg").forEach((part) => part.remove());
+    plain.querySelectorAll("div + div, li + li").forEach((part) => part.prepend("; "));
+    const words = text(plain).replaceAll(" ;", ";");
+    return /^[\d,.]+$/.test(words) ? words.replaceAll(",", "") : words;
+  }
+
   function download(table) {
+    if ("csv" in table.dataset) {
+      const url = new URL(location);
+      url.searchParams.set("export", "csv");
+      return Object.assign(document.createElement("a"), { href: url, download: "" }).click();
+    }
     const columns = [...table.tHead.querySelectorAll("th")].map((heading) => heading.cellIndex);
     // A terminal would obey these characters, so they are spelt out.
     const active = /[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
-    const inert = (cell) => text(cell).replace(active, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
+    const inert = (cell) => value(cell).replace(active, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
     // A leading quote keeps a spreadsheet from running the cell as a formula.
     const quoted = (cell) => `"${inert(cell).replace(/^[=+\-@\uff1d\uff0b\uff0d\uff20]/, "'$&").replaceAll('"', '""')}"`;
     const lines = [table.tHead.rows[0], ...table.tBodies[0].rows].map((row) => columns.map((c) => quoted(row.cells[c])));
@@ -71,5 +86,5 @@
 // The box in a table's header ticks every row.
 document.addEventListener("change", ({target}) => {
   if (!target.matches("[data-tick-all]")) return;
-  for (const box of target.closest("table").querySelectorAll("tbody [type=checkbox]")) box.checked = target.checked;
+  for (const box of target.closest("table").querySelectorAll("tbody [type=checkbox]:enabled")) box.checked = target.checked;
 });

@@ -42,6 +42,7 @@ LONG = (
     "no_guard_goes_off[2-8-2]",
     "test_64_hosts_behind_one_jump_host",
     "under_another_collation",
+    "_over_https_",
     "returns_unseen[1]",
     "test_a_job_that_is_past_its_fair_share_runs_once_another_has_ended",
     "test_odd_values_in_any_one_field_cause_no_500",

@@ -16,6 +16,8 @@ from poolpolicy.core.web.fields import MegabytesField, MinutesField, choices_of
 from sites.forms.drafts import offer_classes
 from sites.names import NameCheck
 
+OF_A_FIGURE = ("counted", "job_constraint", "on_site", "node_class", "slot_constraint")
+
 
 class JobFilter(forms.Form):
     verdict = forms.CharField(required=False, widget=forms.Select(choices=choices_of(Verdict)))
@@ -24,9 +26,23 @@ class JobFilter(forms.Form):
     site = forms.CharField(required=False, widget=forms.Select, label="Could run at")
     job_id = forms.CharField(required=False, label="Job id")
     cause = forms.CharField(required=False, widget=forms.HiddenInput, strip=False)
+    # These come with a link from a figure of the Capacity page, and say which placement it is of.
+    counted = forms.ChoiceField(
+        required=False,
+        widget=forms.HiddenInput,
+        choices=choices_of(["unplaced", "limited", "unknown"]),
+        label="Counted as",
+    )
+    job_constraint = forms.CharField(required=False, widget=forms.HiddenInput, label="Jobs where")
+    on_site = forms.CharField(required=False, widget=forms.HiddenInput, label="Placed at")
+    node_class = forms.CharField(required=False, widget=forms.HiddenInput, label="Placed on class")
+    slot_constraint = forms.CharField(required=False, widget=forms.HiddenInput, label="Placed on slots where")
 
     def __init__(self, data: Any, analysis: Analysis) -> None:
         super().__init__(data)
+        # A constraint could test for other people's names.
+        for name in OF_A_FIGURE if analysis.visible is not None else ():
+            del self.fields[name]
         self.fields["schedd"].widget.choices = choices_of(
             sorted(set(analysis.queue.schedd[analysis.select()].tolist()) - {""})
         )

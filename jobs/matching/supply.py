@@ -13,6 +13,7 @@ from poolpolicy.core.condor.classads.literals import string_of
 from poolpolicy.core.condor.matching import bitsets
 from poolpolicy.core.condor.matching.evaluation import numbers_of
 from poolpolicy.core.condor.matching.side import Side
+from sites.nodes.counted import free_slots
 from sites.nodes.pairs import pair_rows
 from sites.nodes.slots import Slots, groups_of
 from sites.policy import stamps
@@ -27,8 +28,7 @@ class Supply:
     def __init__(self, slots: Slots, now: int, *, stored: AdTable | None = None, left_out: str = "") -> None:
         """`left_out` says which slots of a dump could not be judged, and so are not among these."""
         self.slots, self.now, self._stored, self.left_out = slots, now, stored, left_out
-        is_free = (slots.ads.strings("State") == "Unclaimed") & (slots.amount("Cpus") >= 1)
-        is_free &= ~slots.offline & ~slots.backfill
+        is_free = free_slots(slots)
         free = np.flatnonzero(is_free)
         self.free_rows: Rows = free[np.argsort(slots.ads.strings("Name")[free], kind="stable")]
         self.free_count = len(free)

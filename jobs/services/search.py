@@ -1,14 +1,15 @@
-"""Finding a site, machine, user or job id from one search box."""
+"""Finding a site, machine, user, job id or part of the policy from one search box."""
 
 from dataclasses import dataclass
 
 from django.urls import reverse
 
+from jobs.models import View
 from jobs.services.results import Results
 from jobs.services.running import running_jobs
 from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.classads.literals import string_of
-from sites.models import Group, Site
+from sites.models import Group, Qos, Site, Tier
 from sites.policy.names import is_name
 
 MAX_OF_A_KIND = 20
@@ -37,6 +38,9 @@ def search(results: Results, text: str) -> list[Found]:
         ]
 
     found = [Found("site", name, sites[name]) for name in some(set(sites))]
+    for kind, model in (("group", Group), ("tier", Tier), ("QoS class", Qos), ("saved view", View)):
+        pages = {each.name: each.get_absolute_url() for each in model._default_manager.only("name")}
+        found += [Found(kind, name, pages[name]) for name in some(set(pages))]
     found += [Found("machine", name, _url("slots", machine=name)) for name in some(_values(slots, "Machine"))]
     found += [Found("user", name, _url("user", name=name)) for name in some(users)]
     if len(rows := analysis.select(job_id=wanted)) == 1:

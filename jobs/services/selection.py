@@ -16,6 +16,7 @@ from jobs.capacity.placement import Placement
 from jobs.matching.matches import Matches
 from jobs.matching.renewal import DIE, RETIRE, TIME_TO_LIVE
 from jobs.services.results import Results
+from jobs.why_idle.outcome import Verdict
 from poolpolicy.core.condor.ads.table import AdTable, Mask
 from poolpolicy.core.condor.classads.syntax import ExpressionError
 from poolpolicy.core.condor.matching.evaluation import select
@@ -47,6 +48,15 @@ class Selection:
     def capacity(self) -> Capacity:
         figures = self.analysis.capacity_of(self.placement, self.jobs, self.slots, self.factories)
         return replace(figures, unknown_site=self.unknown_site)
+
+    def counted(self, figure: str) -> Mask:
+        """Returns the jobs behind the figure of "unplaced", "limited" or "unknown" jobs."""
+        queue, chosen = self.analysis.queue, True if self.jobs is None else self.jobs
+        if figure == "unknown":
+            return self.analysis.where(lambda found: found.verdict == Verdict.UNKNOWN) & queue.is_own & chosen
+        jobs = np.zeros(len(queue), bool)
+        jobs[queue.is_demand & chosen] = self.placement.limited if figure == "limited" else self.placement.unplaced
+        return jobs
 
     @kept_with_first_argument(1)
     def demand(self, matches: Matches) -> Demand:

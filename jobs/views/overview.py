@@ -8,13 +8,13 @@ from django.shortcuts import redirect, render
 from jobs.capacity.core_states import STATE_TITLES, core_states
 from jobs.services import results
 from jobs.services.attention import concerns
+from jobs.services.first_run import first_steps
 from jobs.services.people import person_called
 from jobs.services.samples import SPANS, figures_of
 from jobs.services.search import could_be_user, search
 from poolpolicy.core.accounts.access import only_of, open_to_users
 from poolpolicy.core.findings.models import Finding
 from sites.forms.drafts import SiteFilter
-from sites.models import Site
 
 
 @open_to_users
@@ -25,7 +25,8 @@ def overview(request: HttpRequest) -> HttpResponse:
     context = {
         "figures": figures_of(analysis),
         "concerns": concerns(analysis),
-        "has_sites": Site.objects.exists(),
+        "steps": (steps := first_steps()),
+        "next_step": next((step for step in steps if not step.is_done), None),
         "spans": SPANS,
         "span": request.GET["span"] if request.GET.get("span") in SPANS else "day",
         # The banner says which daemons are silent.

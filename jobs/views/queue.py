@@ -1,24 +1,28 @@
 """The Jobs pages: the queue by cause, one job, one slot, and a job to try."""
 
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
 from jobs.analysis import Analysis
 from jobs.capacity.slot_answer import slot_answer
-from jobs.forms.pages import JobFilter, TrialForm
+from jobs.forms.pages import OF_A_FIGURE, JobFilter, TrialForm
 from jobs.services import results
 from jobs.services.answers import answer_for, try_job
 from jobs.services.own_view import analysis_for, discreet_answer, discretion_for
 from jobs.services.running import running_jobs
+from jobs.services.selection import selection
 from jobs.why_idle.outcome import Job
 from jobs.why_idle.site_answers import RULE_TITLES
 from poolpolicy.core.accounts.access import only_of, open_to_users
+from poolpolicy.core.condor.ads.table import Mask
 from poolpolicy.core.web.paging import LazyRows, page_of
+from poolpolicy.core.web.refusals import errors_on
 from poolpolicy.core.web.tables import export, sorted_rows, wants_csv
 
 GROUPS_SHOWN = 50
@@ -28,16 +32,21 @@ _SHOWN_OF_SLOT = ("Start", "Rank", "Requirements", "WithinResourceLimits")
 
 @open_to_users
 def job_index(request: HttpRequest) -> HttpResponseBase:
-    analysis = analysis_for(results.latest(), only_of(request))
+    analysis = analysis_for(latest := results.latest(), only_of(request))
     form = JobFilter(request.GET, analysis)
-    rows = analysis.select(**form.cleaned_data)
+    filters = {name: value for name, value in form.cleaned_data.items() if name not in OF_A_FIGURE}
+    if any(of_figure := [form.cleaned_data.get(name, "") for name in OF_A_FIGURE]):
+        analysis = replace(analysis, visible=np.zeros(len(analysis), bool))
+        with errors_on(form):
+            analysis = replace(analysis, visible=_jobs_of_figure(latest, *of_figure))
+    rows = analysis.select(**filters)
     groups = analysis.groups(rows)
     rows = sorted_rows(request, rows, _sort_columns(analysis))
     if wants_csv(request):
         return export("jobs", map(analysis.job, rows), (field.name for field in fields(Job)))
     context = {
         "form": form,
-        "counts": analysis.verdict_counts(analysis.select(**form.cleaned_data | {"verdict": "", "cause": ""})),
+        "counts": analysis.verdict_counts(analysis.select(**filters | {"verdict": "", "cause": ""})),
         "groups": [(group, analysis.job(group.example)) for group in groups[:GROUPS_SHOWN]],
         "more_groups": max(len(groups) - GROUPS_SHOWN, 0),
         "page": page_of(request, LazyRows(rows, lambda row: (analysis.job(row), analysis.outcome(row))), 50),
@@ -89,6 +98,13 @@ def trial_page(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         answer = discreet_answer(try_job(latest, **form.cleaned_data), discretion_for(latest, own))
     return render(request, "jobs/trial.html", {"form": form, "answer": answer, "rules": RULE_TITLES.values()})
+
+
+def _jobs_of_figure(
+    latest: results.Results, figure: str, jobs: str, site: str, node_class: str, slots: str
+) -> Mask | None:
+    chosen = selection(latest, site=site, node_class=node_class, job_constraint=jobs, slot_constraint=slots)
+    return chosen.counted(figure) if figure else chosen.jobs
 
 
 def _sort_columns(analysis: Analysis) -> dict[str, Callable[[], Any]]:

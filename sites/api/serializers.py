@@ -13,6 +13,7 @@ from sites.models.classes import ENTRIES, HOSTS, MAX_GPUS, MAX_MEMORY_MB, whole_
 from sites.models.fields import NamesField
 from sites.models.group import all_groups
 from sites.nodes.cautions import site_cautions, tier_cautions
+from sites.nodes.counted import COUNTED
 from sites.nodes.rollout import Rollout, RolloutNode
 from sites.policy.classes import MAX_CLASSES
 from sites.policy.effects import Fields
@@ -155,6 +156,8 @@ class SiteQuery(ListQuery):
 
 
 class SlotQuery(ListQuery):
+    cores = serializers.ChoiceField(list(COUNTED), required=False, help_text="Slots whose cores count as such.")
+    slot_constraint = serializers.CharField(required=False, allow_blank=True)
     site = serializers.CharField(required=False, allow_blank=True)
     node_class = serializers.CharField(required=False, allow_blank=True)
     state = serializers.CharField(required=False, allow_blank=True, help_text="A state or an activity.")

@@ -9,6 +9,7 @@ from sites.api.serializers import PairQuery, SlotQuery
 from sites.nodes.pairs import Pair
 from sites.nodes.slots import Slot
 from sites.services.polls.current_slots import current_pairs, current_slots
+from sites.services.polls.slot_rows import slot_rows
 
 
 @query_schema(SlotQuery)
@@ -18,7 +19,7 @@ class SlotList(ListAPIView):
 
     def get_queryset(self) -> LazyRows:  # type: ignore[override]
         slots = current_slots()
-        return LazyRows(slots.select(**list_filters(SlotQuery, self.request)), slots.slot)
+        return LazyRows(slot_rows(slots, **list_filters(SlotQuery, self.request)), slots.slot)
 
 
 @query_schema(PairQuery)

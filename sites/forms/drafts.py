@@ -15,6 +15,7 @@ from sites.forms.resource_rows import ResourceRowsField
 from sites.models import Group, Pool, Qos, Site, Tier
 from sites.models.remit import remit_of
 from sites.models.site import DESCRIPTIVE_FIELDS, SIZE_FIELDS
+from sites.nodes.counted import COUNTED
 from sites.nodes.slots import Slots
 from sites.rules.kinds import KINDS
 
@@ -66,6 +67,16 @@ class SiteForm(form_of(Site, **TYPED_WITH_UNITS)):  # type: ignore[misc]
 
     def size_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in ("cpus", "memory_mb", "disk_mb", "reserved_cpus")]
+
+
+class LimitedSiteForm(SiteForm):
+    """For a coordinator who is limited to some sites."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for name in ("name", "hosts"):
+            self.fields[name].widget.attrs["readonly"] = True
+            self.fields[name].help_text = "This decides which machines the site covers. Ask an admin to change it."
 
 
 class TierChoiceForm(forms.Form):
@@ -120,6 +131,8 @@ class SlotFilter(SiteFilter):
     text = forms.CharField(required=False, label="Machine, user or job")
     machine = forms.CharField(required=False, widget=forms.HiddenInput)
     user = forms.CharField(required=False, widget=forms.HiddenInput)
+    cores = forms.ChoiceField(required=False, widget=forms.HiddenInput, choices=choices_of(COUNTED))
+    slot_constraint = forms.CharField(required=False, widget=forms.HiddenInput, label="Slots where")
 
     def __init__(self, data: Any, slots: Slots) -> None:
         super().__init__(data, slots)

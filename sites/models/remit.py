@@ -9,6 +9,7 @@ from django.db import models
 
 from poolpolicy.core.accounts.access import require
 from poolpolicy.core.accounts.models import Role, User
+from poolpolicy.core.memo import remembered
 from poolpolicy.core.publishing.drafts import Draft
 from sites.models.shared import Shared, Sharing
 
@@ -47,9 +48,12 @@ class Remit(Draft):
 
 def remit_of(actor: User) -> frozenset[str] | None:
     """The keys of the actor's sites, or None for all."""
-    if actor.is_admin:
-        return None
-    keys = Remit.objects.filter(user=actor.pk).values_list("site_keys", flat=True).first()
+    return None if actor.is_admin else _site_keys(actor.pk)
+
+
+@remembered
+def _site_keys(user: int | None) -> frozenset[str] | None:
+    keys = Remit.objects.filter(user=user).values_list("site_keys", flat=True).first()
     return None if keys is None else frozenset(keys)
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
@@ -13,7 +13,9 @@ from poolpolicy.core.publishing import drafts
 from poolpolicy.core.publishing.forms import DraftForm
 from poolpolicy.core.publishing.models import Revision
 from poolpolicy.core.publishing.pages import delete_and_leave, edit_page
+from poolpolicy.core.web.csv_export import csv_response
 from poolpolicy.core.web.refusals import errors_as_messages
+from poolpolicy.core.web.tables import wants_csv
 from sites.forms.drafts import PoolForm, TierForm, group_form
 from sites.models import Group, Pool, Tier
 from sites.models.group import all_groups
@@ -30,9 +32,21 @@ from sites.views.editor import editor_page
 from sites.views.obstacles import changed_by
 
 
-def tier_index(request: HttpRequest) -> HttpResponse:
+def tier_index(request: HttpRequest) -> HttpResponseBase:
     groups, reserves = all_groups(), may_reserve()
     tiers = [(tier, tier.policy(groups)) for tier in Tier.objects.all()]
+    if wants_csv(request):
+        rows = [
+            (
+                tier.name,
+                tier.mode,
+                tier.evict,
+                "every job" if tier.mode == Tier.Mode.OPEN else policy.who_qualifies,
+                len(tier.drafted_in()),
+            )
+            for tier, policy in tiers
+        ]
+        return csv_response("tiers.csv", ("tier", "mode", "evict", "who_qualifies", "sites"), rows)
     lines = [(tier, policy, tier_cautions(policy, may_reserve=reserves)) for tier, policy in tiers]
     return render(request, "policy/tiers.html", {"lines": lines})
 

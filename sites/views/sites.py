@@ -4,20 +4,24 @@ import json
 from typing import Any
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from poolpolicy.core.accounts.access import require, signed_in_user
 from poolpolicy.core.accounts.models import Role
+from poolpolicy.core.memo import while_unchanged
 from poolpolicy.core.publishing import drafts
 from poolpolicy.core.publishing.models import Revision
 from poolpolicy.core.publishing.pages import attempt, edit_page
 from poolpolicy.core.units import count, size
+from poolpolicy.core.web.csv_export import csv_response
 from poolpolicy.core.web.refusals import errors_on
-from sites.forms.drafts import NewSiteForm, SiteForm, TierChoiceForm
+from poolpolicy.core.web.tables import wants_csv
+from sites.forms.drafts import LimitedSiteForm, NewSiteForm, SiteForm, TierChoiceForm
 from sites.models import Site, Tier, Window
+from sites.models.remit import remit_of
 from sites.nodes.census import Members, Suggestion, members_of, suggestions
 from sites.nodes.classes import tests_of
 from sites.nodes.membership import NO_SITE
@@ -31,13 +35,16 @@ from sites.services.publishing.publish_drafts import publish_site
 from sites.views.editor import editor_page
 
 
-def site_index(request: HttpRequest) -> HttpResponse:
+@while_unchanged()
+def site_index(request: HttpRequest) -> HttpResponseBase:
     sites, slots = list(Site.objects.select_related("tier")), current_slots()
     shown = [
         site for site in sites if not (tier := request.GET.get("tier")) or tier in [str(each.pk) for each in site.tiers]
     ]
     if label := request.GET.get("label", ""):
         shown = [site for site in shown if site.has_label(label)]
+    if wants_csv(request):
+        return _export(site_list.managed_lines(shown, slots))
     context = {
         "labels": sorted({each.casefold(): each for site in sites for each in site.labels}.values(), key=str.casefold),
         "may_add": drafts.may_edit(signed_in_user(request), Site()),
@@ -47,6 +54,26 @@ def site_index(request: HttpRequest) -> HttpResponse:
         "tiers": list(Tier.objects.all()),
     }
     return render(request, "sites/index.html", context)
+
+
+def _export(lines: list[site_list.SiteLine]) -> HttpResponseBase:
+    header = ("site", "tier", "revision", "pending", "released", "nodes_current", "nodes", "slots", "busy_cores")
+    rows = [
+        (
+            line.name,
+            line.site.tier.name,
+            rollout.revision,
+            line.pending,
+            line.released,
+            rollout.nodes_current,
+            rollout.nodes_total,
+            line.slots,
+            line.busy_cores,
+        )
+        for line in lines
+        if line.site and (rollout := line.rollout)
+    ]
+    return csv_response("sites.csv", header, rows)
 
 
 @require_POST
@@ -119,8 +146,9 @@ def site_policy(request: HttpRequest, pk: int) -> HttpResponse:
         "windows": Window.live().filter(site=site),
         "present": site_list.present_expressions(current_slots(), site.name),
     }
+    form = SiteForm if remit_of(signed_in_user(request)) is None else LimitedSiteForm
     return editor_page(
-        request, SiteForm, site, template="sites/policy.html", preview=_preview, publish=_publish, context=context
+        request, form, site, template="sites/policy.html", preview=_preview, publish=_publish, context=context
     )
 
 

@@ -5,15 +5,18 @@ from dataclasses import fields
 from functools import partial
 from typing import Any
 
+import numpy as np
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 
 from poolpolicy.core.web.paging import LazyRows, page_of
+from poolpolicy.core.web.refusals import errors_on
 from poolpolicy.core.web.tables import export, sorted_rows, wants_csv
 from sites.forms.drafts import SiteFilter, SlotFilter
 from sites.models import Site
 from sites.nodes.slots import Slot, Slots
 from sites.services.polls.current_slots import current_pairs, current_slots
+from sites.services.polls.slot_rows import slot_rows
 
 _FIELDS = [field.name for field in fields(Slot)]
 
@@ -24,11 +27,14 @@ def slot_index(request: HttpRequest, pk: int | None = None) -> HttpResponseBase:
     form = SlotFilter(request.GET, slots)
     if site:
         del form.fields["site"]
-    rows = slots.select(**form.cleaned_data | ({"site": site.name} if site else {}))
+    rows = np.empty(0, np.intp)
+    with errors_on(form):
+        rows = slot_rows(slots, **form.cleaned_data | ({"site": site.name} if site else {}))
     rows = sorted_rows(request, rows, _sort_columns(slots))
     if wants_csv(request):
         return export("slots", map(slots.slot, rows), _FIELDS)
-    context = {"site": site, "form": form, "page": page_of(request, LazyRows(rows, slots.slot))}
+    context: dict[str, Any] = {"site": site, "form": form, "page": page_of(request, LazyRows(rows, slots.slot))}
+    context["cores"] = int(slots.amount("Cpus")[rows].sum())
     return render(
         request, "sites/slots.html", context | {"frame": "sites/frame.html" if site else "sites/slots_frame.html"}
     )

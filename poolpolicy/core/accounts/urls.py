@@ -1,10 +1,11 @@
-"""Where the account pages are served. The API has no route here, so a token can never mint another."""
+"""Where the pages and routes of accounts are served."""
 
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import LogoutView
-from django.urls import URLPattern, path
+from django.urls import path
+from rest_framework.routers import SimpleRouter
 
-from poolpolicy.core.accounts import views
+from poolpolicy.core.accounts import api, views
 
 urlpatterns = [
     path("sign-in/", views.SignIn.as_view(), name="sign-in"),
@@ -17,4 +18,7 @@ urlpatterns = [
     path("accounts/<int:pk>/", views.update_account, name="account-update"),
     path("accounts/<int:pk>/password/", views.reset_password, name="account-reset-password"),
 ]
-api_urlpatterns: list[URLPattern] = []
+router = SimpleRouter()
+router.register("accounts", api.AccountViewSet, basename="api-account")
+router.register("tokens", api.TokenViewSet, basename="api-token")
+api_urlpatterns = router.urls

@@ -7,6 +7,7 @@ from django.db.models import Q, QuerySet, TextField, Value
 from django.db.models.functions import Cast, Concat, Trim
 
 from poolpolicy.core.audit.models import Entry
+from poolpolicy.core.audit.wording import WHEN_NULL
 
 MAX_FILTER_LENGTH = 400
 
@@ -38,8 +39,20 @@ def find_entries(
         # The changes are JSON, in which SQLite keeps letters beyond ASCII escaped and PostgreSQL does not.
         for spelling in {json.dumps(search, ensure_ascii=escaped)[1:-1] for escaped in (True, False)}:
             found |= Q(changes_text__icontains=spelling)
-        entries = entries.filter(found)
+        entries = entries.filter(found | _as_the_page_words_it(search))
     return entries
+
+
+def _as_the_page_words_it(search: str) -> Q:
+    """The page has spaces in the names of fields, no quotes in lists, and words for true, false and null."""
+    found, words = Q(changes_text__icontains=search.replace(" ", "_")), search.strip().casefold()
+    for escaped in (True, False):
+        found |= Q(changes_text__icontains=json.dumps(search.split(", "), ensure_ascii=escaped)[2:-2])
+    if truth := {"yes": "true", "no": "false"}.get(words):
+        found |= Q(changes_text__regex=rf"\[{truth},|, {truth}\]")
+    for field in (field for field, meaning in WHEN_NULL.items() if meaning == words):
+        found |= Q(changes_text__regex=rf'"{field}": \[(null,|\[[^]]*\], null)', action="update")
+    return found
 
 
 def values_seen(field: str) -> list[str]:

@@ -9,6 +9,10 @@ from poolpolicy.core.audit.models import Entry
 
 LONGEST_LIST_SHOWN_WHOLE = 8
 MOST_ITEMS_SHOWN = 100
+# The lists in which null admits all.
+WHEN_NULL = dict.fromkeys(["users", "allowed_users", "high_priority_users"], "everyone") | {
+    "home_domains": "any domain"
+}
 
 
 @dataclass(frozen=True)
@@ -32,12 +36,18 @@ def _changes_of(entry: Entry) -> list[Change]:
     return [
         Change(
             field=field.replace("_", " "),
-            before=None if entry.action == "create" and before is None else _words(before),
-            after=None if entry.action == "delete" and after is None else _words(after),
+            before=None if entry.action == "create" and before is None else _value(field, before),
+            after=None if entry.action == "delete" and after is None else _value(field, after),
             summary=_summary(before, after),
         )
         for field, (before, after) in entry.changes.items()
     ]
+
+
+def _value(field: str, value: Any) -> str:
+    if value is None and field in WHEN_NULL:
+        return WHEN_NULL[field]
+    return _words(value)
 
 
 def _words(value: Any) -> str:

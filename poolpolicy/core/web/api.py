@@ -29,12 +29,21 @@ def refuse_unknown(given: Iterable[str], known: Container[str], offered: list[st
         raise serializers.ValidationError({name: [message] for name in unknown[:20]})
 
 
+def _in_its_own_case(field: serializers.Field, value: Any) -> str:
+    """Returns the choice that the value is but for its letter case, or ""."""
+    if type(field) is not serializers.ChoiceField or not isinstance(value, str) or value in field.choices:
+        return ""
+    return next((choice for choice in map(str, field.choices) if choice.casefold() == value.casefold()), "")
+
+
 class StrictSerializer(serializers.Serializer):
     """Refuses unknown fields, since a misspelt one would silently leave a site open."""
 
     def to_internal_value(self, data: Any) -> Any:
         if isinstance(data, Mapping):
             refuse_unknown(data, self.fields, [name for name, field in self.fields.items() if not field.read_only])
+            if meant := {name: choice for name in data if (choice := _in_its_own_case(self.fields[name], data[name]))}:
+                data = {name: data[name] for name in data} | meant
         return super().to_internal_value(data)
 
 

@@ -11,6 +11,7 @@ from poolpolicy.core.publishing.revisions import latest_of
 from sites.models import Restart, Site
 from sites.models.group import all_groups
 from sites.models.published_policies import all_published, as_published
+from sites.nodes.counted import with_busy_cores
 from sites.nodes.rollout import SILENT_SECONDS, Rollout, rollout
 from sites.nodes.slots import Slots
 from sites.services.polls.readings import all_readings
@@ -78,5 +79,4 @@ def present_expressions(slots: Slots, site: str) -> dict[str, list[tuple[str, in
 
 def _load(slots: Slots, name: str) -> tuple[int, int]:
     rows = slots.of_site(name)
-    busy = slots.claimed[rows] & (slots.ads.strings("Activity")[rows] != "Suspended")
-    return len(rows), int(slots.amount("Cpus")[rows[busy]].sum())
+    return len(rows), int(slots.amount("Cpus")[rows[with_busy_cores(slots)[rows]]].sum())

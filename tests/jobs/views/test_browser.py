@@ -41,6 +41,14 @@ PAGES = [
     "/audit/?action=block",
     "/account/",
     "/accounts/",
+    "/findings/",
+    "/usage/",
+    "/sites/windows/",
+    "/sites/windows/new/",
+    "/sites/import/",
+    "/sites/1/access/",
+    "/capacity/fair-share/",
+    "/policy/webhooks/",
 ]
 
 
@@ -108,10 +116,19 @@ def test_short_and_long_tables_sort_and_export(visit, page):
             page.get_by_role(role, name="CSV").first.click()
         return list(csv.DictReader(download.value.path().read_text().splitlines()))
 
-    visit("/capacity/")
-    page.get_by_role("button", name="Idle").click()
-    idle = [int(row["Idle"]) for row in exported("button")]
-    assert idle == sorted(idle) != sorted(idle, reverse=True)
+    visit("/jobs/")
+    page.get_by_role("button", name="Jobs").click()
+    sizes = [int(row["Jobs"]) for row in exported("button")]
+    assert sizes == sorted(sizes) != sorted(sizes, reverse=True)
+
+    for path, column, place in [
+        ("/capacity/", "usable_cores", 3),
+        ("/sites/", "busy_cores", 6),
+        ("/policy/", "sites", 3),
+    ]:
+        visit(path)
+        shown = page.locator(f"table[data-csv] tbody td:nth-child({place + 1})").all_inner_texts()
+        assert sorted(row[column] for row in exported("button")) == sorted(text.replace(",", "") for text in shown)
 
     visit("/slots/")
     page.get_by_role("link", name="Memory").click()
@@ -163,3 +180,19 @@ def test_a_failed_request_and_an_expired_sign_in_are_shown(demo, page):
     expect(page.get_by_text("sign-in has expired").or_(page.get_by_role("button", name="Sign in"))).to_be_visible()
     assert all("htmx" in error or "Failed to load" in error for error in page.errors)
     page.errors.clear()
+
+
+def test_a_filter_that_came_with_a_link_shows_and_can_be_removed(visit, page):
+    visit("/slots/?machine=wn001.campus.sample.example&site=campus")
+    expect(page.get_by_label("Site")).to_have_value("campus")
+    page.get_by_label("Machine: wn001").uncheck()
+    expect(page.get_by_role("link", name="wn002.campus.sample.example")).to_be_visible()
+
+
+def test_sizes_stay_in_sight_when_the_layout_goes_back_to_keep(visit, page):
+    visit("/sites/4/")
+    page.get_by_label("Layout", exact=True).first.select_option("partitionable")
+    page.locator("#id_cpus").fill("4")
+    page.get_by_label("Layout", exact=True).first.select_option("keep")
+    expect(page.locator("#id_cpus")).to_be_visible()
+    expect(page.get_by_text("Keep lays out no slots")).to_be_visible()

@@ -105,14 +105,15 @@ class _Matcher:
             return bitsets.of(np.append(holds, False).take(classes)) if holds.any() else 0
 
         def refusal_of(truths: np.ndarray) -> Refusal | None:
-            key = truths.tobytes()
+            is_refused, has_unknown = truths != Truth.TRUE.value, truths.max() == Truth.UNKNOWN.value
+            key = truths.tobytes() if has_unknown else np.packbits(is_refused).tobytes() + b"\xff"
             if key not in distinct:
-                refused = slots_where(truths != Truth.TRUE.value)
-                unknown = slots_where(truths == Truth.UNKNOWN.value) if Truth.UNKNOWN in key else 0
+                refused = slots_where(is_refused)
+                unknown = slots_where(truths == Truth.UNKNOWN.value) if has_unknown else 0
                 distinct[key] = Refusal(clause, of_job, refused, unknown) if refused else None
             return distinct[key]
 
-        refusals = list(map(refusal_of, relation.truths))
+        refusals = list(map(refusal_of, relation.by_rows().truths))
         if len(distinct) == 1 and not of_job:
             self.matching.for_all.extend(filter(None, distinct.values()))
             return

@@ -34,6 +34,8 @@ def compare(node: Node, scope: Scope, strings: Strings) -> Relation:
         ok &= plain[operand.classes]
         if operand.holds is not None:
             own_ok &= operand.holds
+    if 2 * own_ok.sum() < height:
+        own_ok[:] = False
     quick = _relate(node.value, left, right, scope)
     return with_exceptions(quick, own_ok, other_ok, lambda *part: compare_sums(node, scope.part(*part), strings))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +17,7 @@ Truths = NDArray[np.uint8]
 _F, _T, _U, _E, _X = Truth
 MAX_CELLS = 1_000_000_000
 _CELLS_AT_ONCE = 1_000_000
+_STRIP = 128
 
 # Indexed by the operands' truths, in order. These are the tables of HTCondor's evaluator, left operand first.
 NOT = np.array([_T, _F, _U, _E, _X], np.uint8)
@@ -43,6 +44,21 @@ class Relation:
     def transposed(self) -> Relation:
         return Relation(self.other, self.own, self.truths.T)
 
+    def by_rows(self) -> Relation:
+        """Returns the same with each row in one piece of memory. Copying in strips keeps within the CPU's cache."""
+        if self.truths.flags.c_contiguous:
+            return self
+        truths = np.empty(self.truths.shape, self.truths.dtype)
+        for start in range(0, truths.shape[1], _STRIP):
+            truths[:, start : start + _STRIP] = self.truths[:, start : start + _STRIP]
+        return Relation(self.own, self.other, truths)
+
+    def cells(self, rows: Rows, columns: Rows) -> Truths:
+        """Returns those of these classes, with a single row or column where there is only one."""
+        height, width = self.truths.shape
+        some = self.truths if height == 1 else self.truths.take(rows, axis=0)
+        return some if width == 1 else some.take(columns, axis=1)
+
 
 # A relation on some own positions and some other positions.
 Block = tuple[Rows, Rows, Relation]
@@ -51,13 +67,20 @@ Block = tuple[Rows, Rows, Relation]
 def combine(table: Truths, *operands: Relation) -> Relation:
     own, own_first = joint(*(operand.own for operand in operands))
     other, other_first = joint(*(operand.other for operand in operands))
-    truths = np.empty((len(own_first), len(other_first)), np.uint8)
-    step = max(1, _CELLS_AT_ONCE // len(other_first))
-    for start in range(0, len(own_first), step):
-        rows = own_first[start : start + step]
-        parts = (operand.truths[operand.own[rows]][:, operand.other[other_first]] for operand in operands)
-        truths[start : start + step] = table[tuple(parts)]
+    truths, flat = np.empty((len(own_first), len(other_first)), np.uint8), table.ravel()
+    operands = tuple(operand.by_rows() for operand in operands)
+    for rows in _slices(*truths.shape):
+        index = np.zeros(truths[rows].shape, np.uint16)
+        for operand in operands:
+            index *= len(Truth)
+            index += operand.cells(operand.own[own_first[rows]], operand.other[other_first])
+        truths[rows] = flat.take(index)
     return Relation(own, other, truths)
+
+
+def _slices(height: int, width: int) -> Iterator[slice]:
+    step = max(1, _CELLS_AT_ONCE // width)
+    return (slice(start, start + step) for start in range(0, height, step))
 
 
 def with_exceptions(quick: Relation, own_ok: Mask, other_ok: Mask, exact: Callable[[Rows, Rows], Relation]) -> Relation:
@@ -90,6 +113,8 @@ def stitch(height: int, width: int, blocks: Sequence[Block]) -> Relation:
     (own, own_first), (other, other_first) = joint(*owns), joint(*others)
     truths = np.empty((len(own_first), len(other_first)), np.result_type(*{block[2].truths.dtype for block in blocks}))
     for own_labels, other_labels, (_, _, relation) in zip(owns, others, blocks, strict=True):
-        rows, columns = own_labels[own_first], other_labels[other_first]
-        truths[np.ix_(rows > 0, columns > 0)] = relation.truths[np.ix_(rows[rows > 0] - 1, columns[columns > 0] - 1)]
+        rows, columns, block = np.flatnonzero(own_labels[own_first]), other_labels[other_first], relation.by_rows()
+        for some in map(rows.__getitem__, _slices(len(rows), len(columns))):
+            cells = block.cells(own_labels[own_first[some]] - 1, np.maximum(columns - 1, 0))
+            truths[some] = cells if columns.all() else np.where(columns > 0, cells, truths[some])
     return Relation(own, other, truths)

@@ -110,6 +110,11 @@ def control(field: forms.BoundField) -> str:
     style = {"checkbox": "form-check-input", "select": "form-select"}.get(field.widget_type, "form-control")
     if field.use_fieldset:
         style = ""
+    if field.widget_type == "select" and isinstance(field.field, forms.CharField) and field.value():
+        # A filter that came with a link must show, even if it is none of the usual choices.
+        widget: Any = field.field.widget
+        if all(field.value() != value for value, _ in widget.choices):
+            widget.choices = [*widget.choices, (field.value(), field.value())]
     classes = [style, field.field.widget.attrs.get("class", ""), "is-invalid" if field.errors else ""]
     return field.as_widget(attrs={"class": " ".join(filter(None, classes))})
 

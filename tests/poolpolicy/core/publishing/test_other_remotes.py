@@ -1,11 +1,16 @@
 """Remotes that differ from the usual: SHA-256, a jump host, and busybox."""
 
 import os
+import subprocess
+
+import pytest
 
 from poolpolicy.core.publishing import delivery
 from tests.bench.pool import POLICY_FILE
 from tests.bench.programs import require_program
+from tests.bench.proxies import git_over_https, nginx
 from tests.poolpolicy.core.publishing.remotes import Sshd, git
+from tests.poolpolicy.core.publishing.test_pulling import SCRIPT
 from tests.stored import add, change, publish, read
 
 
@@ -53,3 +58,56 @@ def test_a_host_with_only_busybox_gets_the_file(api, site, sshd, tmp_path, monke
     finally:
         small.stop()
     assert "Titan" in (tmp_path / POLICY_FILE).read_text()
+
+
+def test_a_host_whose_key_has_changed_gets_nothing(api, site, sshd, tmp_path):
+    (sshd.folder / "known_hosts").write_text(f"[127.0.0.1]:{sshd.port} {(sshd.folder / 'client.pub').read_text()}")
+    try:
+        with pytest.raises(AssertionError, match="Its host key has changed"):
+            deliver(api, add(api, "targets", site=site["id"], kind="ssh", hosts=[sshd.host], path=str(tmp_path)))
+    finally:
+        sshd.trust(sshd.port)
+    assert not (tmp_path / POLICY_FILE).exists()
+
+
+@pytest.fixture
+def certificate(tmp_path):
+    """For 127.0.0.1, and signed by itself."""
+    files = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    options = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-out", files[0], "-keyout", files[1]]
+    subprocess.run(
+        ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", *options], check=True, capture_output=True
+    )
+    return files
+
+
+def test_git_over_https_needs_a_certificate_that_it_trusts(api, site, repository, certificate, monkeypatch):
+    git(repository, "config", "http.receivepack", "true")
+    with git_over_https(repository.parent, *certificate) as url:
+        fields = {"site": site["id"], "kind": "git", "url": f"{url}/{repository.name}"}
+        with pytest.raises(AssertionError, match="certificate"):
+            deliver(api, add(api, "targets", **fields, branch="untrusted"))
+        monkeypatch.setenv("GIT_SSL_CAINFO", str(certificate[0]))
+        deliver(api, add(api, "targets", **fields, branch="main"))
+    assert git(repository, "branch", "--format=%(refname:short)").split() == ["main"]
+
+
+def test_a_node_pulls_over_https_only_from_a_server_that_it_trusts(make_server, certificate, tmp_path):
+    server = make_server(env={"POOLPOLICY_COLLECTOR": "127.0.0.1:1"})
+    site = server.api().post("sites/", name="Titan")["id"]
+    server.api().post(f"sites/{site}/publish/", reason="First")
+    token = server.api().post("pull-tokens/", site=site, name="rack")
+    (tmp_path / "token").write_text(token["token"])
+    (tmp_path / "token").chmod(0o600)
+    with nginx(server.url, "ssl_certificate {}; ssl_certificate_key {};".format(*certificate), tls=True) as url:
+        command = ["sh", SCRIPT, "-t", tmp_path / "token", "-d"]
+        untrusted, trusted = (
+            subprocess.run(
+                [*command, tmp_path / f"copies{len(trust)}", url + token["path"]],
+                env={"PATH": os.defpath} | trust,
+                capture_output=True,
+                text=True,
+            )
+            for trust in ({}, {"CURL_CA_BUNDLE": str(certificate[0])})
+        )
+    assert "Titan" not in untrusted.stdout and "Titan" in trusted.stdout

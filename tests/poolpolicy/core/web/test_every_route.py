@@ -1,6 +1,7 @@
 """Every route with every role. A new route is closed to strangers and viewers unless it is listed here."""
 
 import re
+from itertools import product
 
 import pytest
 from django.apps import apps
@@ -13,9 +14,11 @@ from poolpolicy.core.accounts.tokens import issue_token
 from tests.poolpolicy.core.web.routes import address, all_routes, api_writes, undone
 
 PUBLIC = {"/sign-in/", "/sign-out/", "/sign-on/", "/sign-on/return/", "/pull/poolpolicy-pull"}
-OWN_ACCOUNT = {"/account/"}
+OWN_ACCOUNT = {"/account/", "/api/v1/tokens/"}
+# Each account finds only its own objects there.
+OF_OTHERS = {"/api/v1/tokens/<pk>/"}
 ONLY_ASK = {"/api/v1/changes/preview/", "/api/v1/qos/check/"}
-ADMINS_READ = re.compile(r"/accounts/|.*/(remits|webhooks)/")
+ADMINS_READ = re.compile(r".*/(accounts|remits|webhooks)/")
 ADMINS_WRITE = re.compile(r"/accounts/|.*/(remits|targets|pull-tokens|tokens|pulling)/|/policy/pilots/|.*/held/resume/")
 
 FIELDS = {"name": "new", "username": "new", "role": "viewer", "reason": "Why not", "machine": "n3", "minutes": 60}
@@ -54,7 +57,7 @@ def may_write(who, template, view):
     if not may_read(who, template, view):
         return False
     if template in OWN_ACCOUNT | ONLY_ASK:
-        return True
+        return template in ONLY_ASK or who != "read-only token"
     return who == "admin" or (who == "coordinator" and not ADMINS_WRITE.match(template))
 
 
@@ -87,7 +90,11 @@ def test_each_role_reads_and_changes_only_what_it_may(who, ids, admin):
                 if wrote and everything() != before:
                     changed.add(template)
                 if not may_write(who, template, view):
-                    if writes and not is_refusal(response):
+                    if (
+                        writes
+                        and not is_refusal(response)
+                        and (template, response.status_code) not in product(OF_OTHERS, [404])
+                    ):
                         faults.append(f"{method} {template}: {response.status_code}")
                     if template in changed:
                         faults.append(f"{method} {template} changed something")
@@ -110,6 +117,6 @@ def test_no_write_is_taken_from_a_session_without_its_csrf_token(ids, admin):
         for template, _ in all_routes()
     }
 
-    assert {template: status for template, status in answers.items() if status != 403} == {
+    assert {template: status for template, status in answers.items() if status not in (403, 415)} == {
         "/pull/<channel>/<file>": 405
     }

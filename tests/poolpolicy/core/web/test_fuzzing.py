@@ -1,10 +1,12 @@
 """No input makes a page or a REST route fail with a 500."""
 
 import json
+import os
 import re
 from collections import Counter
 from urllib.parse import urlencode
 
+import jsonschema
 import pytest
 import requests
 import schemathesis
@@ -17,7 +19,7 @@ from tests.poolpolicy.core.web.routes import address, all_routes, undone
 
 pytestmark = pytest.mark.slow
 
-EXAMPLES = 5
+EXAMPLES = int(os.environ.get("POOLPOLICY_TEST_EXAMPLES", 5))
 ODD_VALUES = [None, "", "\x00", "\ud800", -1, 2**63 - 1, 1e18, True, [[]], {"a": {}}, "0001-01-01T00:00+14:00", "²"]
 
 
@@ -27,6 +29,28 @@ def schema(tmp_path_factory, django_db_setup, django_db_blocker):
     with django_db_blocker.unblock():
         call_command("spectacular", "--validate", "--fail-on-warn", "--format=openapi-json", f"--file={file}")
     return json.loads(file.read_text())
+
+
+def with_nulls(part):
+    """OpenAPI 3.0 has a word of its own for what JSON Schema says with a type."""
+    if isinstance(part, list):
+        return list(map(with_nulls, part))
+    if not isinstance(part, dict):
+        return part
+    plain = {name: with_nulls(value) for name, value in part.items()}
+    return {"anyOf": [plain, {"type": "null"}]} if part.get("nullable") is True else plain
+
+
+def assert_as_documented(response, operation, components):
+    if response.status_code not in (405, 406, 415):
+        content = operation["responses"][str(response.status_code)].get("content", {})
+        if (
+            "application/json" in content
+            and response.get("Content-Type") == "application/json"
+            and not response.streaming
+        ):
+            shape = with_nulls(content["application/json"]["schema"]) | {"components": components}
+            jsonschema.Draft4Validator(shape).validate(response.json())
 
 
 @pytest.fixture
@@ -40,7 +64,9 @@ def statuses():
 
 
 @pytest.fixture
-def send(api, ids, faults, statuses):
+def send(api, ids, faults, statuses, schema):
+    components = with_nulls(schema["components"])
+
     def send(method, template, query="", body=b"", content_type="application/json"):
         with undone():
             try:
@@ -48,12 +74,27 @@ def send(api, ids, faults, statuses):
                 response.getvalue()
                 statuses[response.status_code] += 1
                 assert response.status_code != 500
+                if operation := schema["paths"].get(template, {}).get(method.lower()):
+                    assert_as_documented(response, operation, components)
             except Exception as error:
-                faults[f"{method} {template} {error!r:.150}"] = f"{query} {body!r:.300}"
+                faults[f"{method} {template} {getattr(error, 'json_path', '')} {error!r:.150}"] = (
+                    f"{query} {body!r:.300}"
+                )
 
     return send
 
 
+def test_every_operation_has_a_description_and_each_body_an_example_that_fits(schema):
+    for path, operations in schema["paths"].items():
+        for operation in operations.values():
+            assert operation["description"] and "403" in operation["responses"], path
+            for content in operation.get("requestBody", {}).get("content", {}).values():
+                jsonschema.Draft4Validator(content["schema"] | {"components": schema["components"]}).validate(
+                    content["example"]
+                )
+
+
+@pytest.mark.timeout(60 * EXAMPLES)
 def test_schemathesis_finds_no_500(schema, send, faults, statuses):
     sent = set()
     operations = [result.ok() for result in schemathesis.openapi.from_dict(schema).get_all_operations()]

@@ -1,0 +1,115 @@
+"""Each linked figure equals the rows behind it, and the pages find and say what they show."""
+
+import html
+import re
+
+import pytest
+from django.utils import timezone
+
+from jobs.services.results import analyse_snapshot
+from poolpolicy.core.accounts.models import User
+from poolpolicy.core.pool import polling
+from poolpolicy.demo.pool import read_sample_pool
+from tests.jobs.ads import slot
+from tests.sites.services.everyday.people import person, published_site
+from tests.stored import add, change, read, store_poll
+
+LINKED = re.compile(r'<a [^>]*?href="([^"]+)"[^>]*>\s*(?:<strong>)?([0-9,]+)(?:</strong>[^<]*)?</a>')
+
+
+@pytest.fixture
+def browser(client, admin):
+    client.force_login(admin)
+    return client
+
+
+def rows_behind(browser, url):
+    context = browser.get(url).context
+    return context["cores"] if "cores=" in url else context["page"].paginator.count
+
+
+def test_every_figure_that_links_to_slots_or_jobs_is_the_sum_of_those_rows(api, browser):
+    analyse_snapshot(polling.store(read_sample_pool(now := timezone.now()), now).token)
+    add(api, "sites", name="Campus")
+    view = add(api, "views", name="Small", job_constraint="RequestCpus == 1", slot_constraint="Memory < 20000")
+    checked = 0
+    for page in ("/", "/sites/", "/capacity/", "/capacity/?site=campus", f"/capacity/views/{view['id']}/", "/jobs/"):
+        for link, figure in LINKED.findall(browser.get(page).text):
+            url = html.unescape(page.partition("?")[0] + link if link.startswith("?") else link)
+            if url.startswith(("/slots/?", "/jobs/?", "/sites/")):
+                assert rows_behind(browser, url) == int(figure.replace(",", "")), (page, url)
+                checked += 1
+    assert checked > 40
+
+
+def test_search_finds_the_parts_of_the_policy(api):
+    add(api, "groups", name="xyz-g"), add(api, "tiers", name="xyz-t", mode="open"), add(api, "views", name="xyz-v")
+    add(api, "qos", name="xyzq", kind="cpu", max_minutes=60)
+    assert {each["kind"] for each in read(api, "search", q="XYZ")["results"]} == {
+        "group",
+        "tier",
+        "QoS class",
+        "saved view",
+    }
+
+
+@pytest.mark.parametrize("words", ["allowed users", "alice, bob", "yes", "everyone"])
+def test_the_audit_log_is_searched_by_the_words_that_it_shows(api, browser, words):
+    site = add(api, "sites", name="A", allowed_users=["alice", "bob"])
+    change(api, f"sites/{site['id']}", allowed_users=None, gpu_jobs_only=True)
+    assert read(api, "audit", search=words, action="update")["count"] == 1
+    assert "(not set)" not in browser.get("/audit/", {"action": "update"}).text
+
+
+def test_a_choice_is_taken_in_any_letter_case(api):
+    api.post("/api/v1/policy/apply/", "format: 1\npool: {qos_mode: ENFORCE}\n", content_type="application/yaml")
+    assert read(api, "pool")["qos_mode"] == "enforce"
+
+
+def test_a_coordinator_of_one_site_finds_the_controls_of_another_disabled_with_a_reason(api, client):
+    mine, other = (published_site(api, name) for name in ("Mine", "Other"))
+    person("limited")
+    add(api, "remits", user="limited", sites=["Mine"])
+    add(api, "blocks", site=other["id"], minutes=5, reason="x")
+    change(api, f"sites/{other['id']}", denied_users=["eve"])
+    client.force_login(User.objects.get(username="limited"))
+    for page in ("/sites/", "/sites/pending/", "/sites/blocks/", f"/sites/{other['id']}/"):
+        text = client.get(page).text
+        assert " disabled" in text and "limited is limited to other sites" in text, page
+    assert re.search(r'name="name"[^>]* readonly', client.get(f"/sites/{mine['id']}/").text)
+
+
+def test_the_overview_leads_through_the_first_steps(api, browser, tmp_path):
+    def next_step():
+        return getattr(browser.get("/").context["next_step"], "title", "").partition(" ")[0]
+
+    seen = [next_step()]
+    for step in (
+        lambda: store_poll([slot("n")]),
+        lambda: add(api, "sites", name="A"),
+        lambda: add(api, "targets", site=read(api, "sites")["results"][0]["id"], path=str(tmp_path)),
+        lambda: add(api, f"sites/{read(api, 'sites')['results'][0]['id']}/publish", reason="First"),
+        lambda: store_poll([slot("n", PoolPolicySiteKey='"s1"')]),
+    ):
+        step()
+        seen.append(next_step())
+    assert seen == ["Connect", "Check", "Add", "Publish", "See", ""]
+
+
+def test_a_slots_answer_and_the_map_have_routes(api):
+    store_poll([slot("n", 8)])
+    assert "no other job waits" in read(api, "slots/one", name="slot1@n")["summary"]
+    assert read(api, "slots/map")["machines"] == [{"site": "A", "machine": "n", "cores": {"no_demand": 8}}]
+
+
+def test_accounts_and_tokens_have_routes_and_a_token_makes_no_secret(api, browser):
+    account = add(api, "accounts", username="new", role="viewer")
+    assert change(api, f"accounts/{account['id']}", active=False)["active"] is False
+    secret = browser.post("/api/v1/tokens/", {"name": "t"}, "application/json").json()["secret"]
+    browser.logout()
+    bearer = {"Authorization": f"Bearer {secret}"}
+    for route in ("tokens/", f"accounts/{account['id']}/password/"):
+        assert browser.post(f"/api/v1/{route}", {"name": "u"}, "application/json", headers=bearer).status_code == 403
+    [token] = (each for each in read(api, "tokens")["results"] if each["name"] == "t")
+    assert api.delete(f"/api/v1/tokens/{token['id']}/").status_code == 204
+    assert browser.get("/api/v1/tokens/", headers=bearer).status_code == 401
