@@ -7,6 +7,7 @@ from functools import cache, reduce
 
 import numpy as np
 
+from jobs.matching.shapes import near_miss
 from jobs.matching.supply import Supply
 from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.classads import syntax
@@ -80,6 +81,9 @@ def waived(matching: Matching, jobs: Side, supply: Supply) -> Matching:
 
     @cache
     def lacking(name: str) -> int:
+        # No real pilot would have a name that is misspelt.
+        if name not in supply.ads and near_miss(name, frozenset(supply.ads.columns)):
+            return 0
         return supply.stand_ins & ~bitsets.of(supply.ads.has(name))
 
     @cache

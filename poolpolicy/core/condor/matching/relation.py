@@ -49,7 +49,7 @@ class Relation:
         if self.truths.flags.c_contiguous:
             return self
         truths = np.empty(self.truths.shape, self.truths.dtype)
-        for start in range(0, truths.shape[1], _STRIP):
+        for start in range(0, self.truths.shape[1], _STRIP):
             truths[:, start : start + _STRIP] = self.truths[:, start : start + _STRIP]
         return Relation(self.own, self.other, truths)
 
