@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from jobs.matching.renewal import DIE, HEALTH_CHECKS, RETIRE, TIME_TO_LIVE, renewed
-from poolpolicy.core.condor.ads.table import AdTable, Numbers, Rows
+from poolpolicy.core.condor.ads.table import AdTable, Numbers, Rows, Strings
 from poolpolicy.core.condor.classads import syntax
 from poolpolicy.core.condor.classads.literals import string_of
 from poolpolicy.core.condor.matching import bitsets
@@ -164,7 +164,18 @@ class Supply:
         return self.ads.column(resource).name
 
     def sites_in(self, positions: int) -> list[str]:
-        return [name for name, members in self.sites.items() if members & positions]
+        if positions.bit_count() > 20 * len(self.sites):
+            return [name for name, members in self.sites.items() if members & positions]
+        # With few slots among many sites, looking each slot up is quicker than testing each site.
+        names, places = self._site_places
+        return names[np.flatnonzero(np.bincount(places[bitsets.positions(positions)]))].tolist()
+
+    @cached_property
+    def _site_places(self) -> tuple[Strings, Rows]:
+        places = np.zeros(len(self.rows), np.intp)
+        for place, members in enumerate(self.sites.values()):
+            places[bitsets.positions(members)] = place
+        return np.array(list(self.sites), object), places
 
     def reads_of_jobs(self, names: frozenset[str]) -> tuple[frozenset[str], bool]:
         """The job attributes that these slot attributes read, and whether they may read any other."""

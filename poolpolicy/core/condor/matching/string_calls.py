@@ -128,8 +128,8 @@ def _searched(patterns: Sequence[re.Pattern[str]], subjects: Sequence[str], trut
         is_folded = bool(pattern.flags & re.IGNORECASE)
         needed = _needed_text(pattern.pattern.lower() if is_folded else pattern.pattern)
         if len(needed) > 1:
-            found = [each.start() for each in re.finditer(re.escape(needed), texts[is_folded])]
-            columns = np.unique(starts.searchsorted(found, "right") - 1)
+            ends = np.cumsum([len(piece) + len(needed) for piece in texts[is_folded].split(needed)[:-1]], dtype=np.intp)
+            columns = np.unique(starts.searchsorted(ends - 1, "right") - 1)
             truths[row, columns] = [bool(pattern.search(subjects[column])) for column in columns.tolist()]
         else:
             truths[row] = np.fromiter(map(bool, map(pattern.search, subjects)), bool, len(subjects))
