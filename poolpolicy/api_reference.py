@@ -92,13 +92,14 @@ _FILES = {
 
 def complete(result: dict[str, Any], **_: Any) -> dict[str, Any]:
     """For drf-spectacular's POSTPROCESSING_HOOKS."""
+    result["components"]["schemas"] |= {"BadInput": {"anyOf": [_BY_FIELD, _DETAIL]}, "Refusal": _DETAIL}
     for path, operations in result["paths"].items():
         parts = path.strip("/").split("/")[2:]
         for method, operation in operations.items():
             operation["description"] = _description(method, parts, operation.get("description", ""))
             for status, meaning in _ERRORS.items():
                 if method != "get" or status not in _ONLY_OF_WRITES:
-                    schema = {"anyOf": [_BY_FIELD, _DETAIL]} if status == "400" else _DETAIL
+                    schema = {"$ref": f"#/components/schemas/{'BadInput' if status == '400' else 'Refusal'}"}
                     reply = {"description": meaning, "content": {"application/json": {"schema": schema}}}
                     operation["responses"].setdefault(status, reply)
             for content in operation.get("requestBody", {}).get("content", {}).values():

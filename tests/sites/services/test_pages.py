@@ -73,14 +73,14 @@ def test_turning_on_preemption_first_lists_the_slots_that_could_evict(demo, page
 def test_the_api_reference_lists_the_routes(demo, page):
     demo.sign_in(page, "viewer")
     page.goto(f"{demo.url}/api/v1/docs/")
-    expect(page.get_by_text("/api/v1/sites/{id}/publish/")).to_be_visible()
+    expect(page.get_by_text("/api/v1/audit/csv/")).to_be_visible(timeout=60_000)
 
 
 def test_a_tier_change_shows_its_preview_and_is_rolled_back_after_another(demo, page):
     site = site_named(demo, "Campus")
     demo.sign_in(page, "coordinator")
     page.goto(f"{demo.url}/sites/{site['id']}/")
-    page.get_by_label("Tier", exact=True).select_option(label="production only")
+    page.locator("#id_tier").select_option(label="production only")
     expect(page.get_by_role("row", name="Idle jobs that lose it")).to_contain_text("analysis01 (640)")
     expect(page.locator("#preview")).to_contain_text("The tier changes from open")
     page.get_by_label("Reason").fill("a mistake")

@@ -22,7 +22,10 @@ def test_metrics_need_a_token_or_a_sign_in(db):
 
 
 def test_before_the_first_poll_the_pool_is_not_reported_as_empty(api):
-    assert scrape(api) == {("poll_complete",): 0, ("poll_problems",): 0, ("deliveries_failing",): 0}
+    figures = {key: value for key, value in scrape(api).items() if key[0] != "service_up"}
+    assert figures == {
+        (name,): 0 for name in ("poll_complete", "poll_problems", "deliveries_failing", "webhook_messages_failing")
+    }
 
 
 def test_metrics_count_cores_jobs_and_nodes(api):

@@ -141,7 +141,7 @@ class World:
                 self.rolled_back[name] |= effects_between(after[name], before[name])
 
     def words(self, old, new):
-        return pool_changes(old, new) if hasattr(old, "classes") else site_changes(old, new)
+        return pool_changes(old, new) if hasattr(old, "qos_mode") else site_changes(old, new)
 
     def publish_unseen(self, who):
         self.without_a_preview(lambda: post(who, f"{self.any_route()}/publish", reason="x"))

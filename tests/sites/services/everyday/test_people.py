@@ -34,7 +34,7 @@ def test_a_vo_and_a_subject_are_admitted_and_pages_tell_them_apart(api, client, 
 
     client.force_login(admin)
     answers = {
-        name: client.get("/users/", {"name": name}).context["sites"][0][1].answer for name in ("ana", "ben", "grid")
+        name: client.get("/users/", {"name": name}).context["person"].sites[0].answer for name in ("ana", "ben", "grid")
     }
     assert answers == {"ana": "yes", "ben": "no", "grid": "some jobs"}
     change(api, site["route"], allowed_users=["vo:cms"])

@@ -10,7 +10,7 @@ from poolpolicy import tasks
 from sites.sources import reading
 from sites.sources.parsing import SourceError, names_in
 from tests.sites.services.everyday.people import allowed, new, post, previewed_and_published, published_site
-from tests.stored import add, change, read
+from tests.stored import add, change, check_poll, read
 
 TEN = [f"u{n}" for n in range(10)]
 
@@ -93,6 +93,7 @@ def test_a_doubtful_read_changes_nothing_and_waits_on_the_overview(api, sourced,
         TEN,
     )
     client.force_login(admin)
+    check_poll([])
     assert "Group g was not updated" in client.get("/").text
     assert read(api, "audit", action="hold-back")["count"] == 1
 

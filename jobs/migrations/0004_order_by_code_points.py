@@ -7,7 +7,7 @@ import poolpolicy.core.web.database
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("jobs", "0004_sealed_blobs"),
+        ("jobs", "0003_dates_and_usage"),
     ]
 
     operations = [
