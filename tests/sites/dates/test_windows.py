@@ -166,7 +166,7 @@ def requested(api, site, queue):
 
 def test_provisioners_follow_a_window(api):
     site, queue = published_site(api, "A"), [{}, {"IsProduction": True}]
-    window(api, site)
+    window(api, site, 2, 3)
     assert requested(api, site, queue) == [[True, True]] * 2
     window(api, site, -1, 1)
     assert requested(api, site, queue) == [[False, True]] * 2
