@@ -33,7 +33,8 @@ def open_page():
         page.errors = []
 
         def note_console_error(message):
-            if message.type == "error":
+            # htmx logs these when newer typing replaces a request. A request that fails logs another error too.
+            if message.type == "error" and not message.text.startswith(("htmx:sendAbort", "htmx:afterRequest")):
                 page.errors.append(f"{message.text} ({message.location['url']})")
 
         page.on("console", note_console_error)
