@@ -51,7 +51,7 @@ def services_down() -> dict[str, str]:
 
 
 def is_disk_full() -> bool:
-    """Whether this process can write neither to the home nor to a temporary file. It is asked once in two seconds."""
+    """Whether the home or the folder for temporary files is full. It is asked once in two seconds."""
     return _is_disk_full(int(time.monotonic()) // 2)
 
 
