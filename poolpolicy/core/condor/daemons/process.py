@@ -14,6 +14,8 @@ from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.daemons.calls import CALLS, DaemonError
 from poolpolicy.core.condor.daemons.client import schedd_addresses
 
+_BUSY_SECONDS = 0.5
+
 
 def run_calls(*, calls: Sequence[Sequence[str]], folder: str, timeout: float, parallel: int, queues: bool) -> None:
     """Call number N leaves N.table or N.failure in the folder.
@@ -59,9 +61,14 @@ def _answer(call: Sequence[str], stem: Path, timeout: float) -> NoReturn:
 
 
 def _reap_one(running: dict[int, Path], timeout: float) -> None:
-    pid, status = os.wait()
+    pid, status, usage = os.wait3(0)
     stem = running.pop(pid)
-    if os.waitstatus_to_exitcode(status) == -signal.SIGALRM:
+    if os.waitstatus_to_exitcode(status) != -signal.SIGALRM:
+        return
+    # Waiting for a silent daemon takes no CPU time, and taking in a large answer does.
+    if usage.ru_utime > max(_BUSY_SECONDS, timeout / 10):
+        _fail(stem, f"had more to send than could be read in {timeout:g} s. Raise POOLPOLICY_DAEMON_TIMEOUT_SECONDS.")
+    else:
         _fail(stem, f"did not answer within {timeout:g} s. Check that it is not hung or overloaded.")
 
 

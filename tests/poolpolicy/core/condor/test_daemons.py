@@ -1,6 +1,8 @@
 """Reading and reconfiguring a pool of real daemons, some of them dead, hung or unwilling."""
 
 import socket
+import subprocess
+import sys
 
 import pytest
 
@@ -75,6 +77,19 @@ def test_a_hung_schedd_is_named_and_the_rest_still_returns(pool):
     assert "did not answer within 4 s" in failure.message
     assert queue(reading) == [(pool.machine("ap2"), "bob")]
     assert len(reading.slots) == 3
+
+
+def test_an_answer_that_is_too_large_for_the_time_is_not_blamed_on_a_hung_daemon(tmp_path):
+    script = f"""
+import time
+from poolpolicy.core.condor.daemons import process
+process.CALLS.update(endless=lambda: all(iter(lambda: True, False)), silent=lambda: time.sleep(60))
+process.run_calls(calls=[["endless"], ["silent"]], folder={str(tmp_path)!r}, timeout={BRIEF}, parallel=2, queues=False)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+    assert "Raise POOLPOLICY_DAEMON_TIMEOUT_SECONDS" in (tmp_path / "0.failure").read_text()
+    assert "not hung or overloaded" in (tmp_path / "1.failure").read_text()
 
 
 def test_dead_and_hung_collectors_are_named_and_the_next_one_is_read(pool, dead_address):
