@@ -15,6 +15,7 @@ from tests.bench.server import Api, Server
 from tests.bench.waiting import wait_for
 
 REPEATS = 8
+ADS_AT_ONCE = 20_000
 MAX_POLL_SECONDS = 20
 MAX_SHARES = {"record_usage": 0.05, "run_checks": 0.1}
 MAX_PAGE_MILLISECONDS = 300
@@ -49,8 +50,9 @@ def fill(pool: Pool, slots: list[Ad], jobs: Iterable[Ad], schedds: int = 1) -> N
         )
         log.chmod(0o666)
         pool.add_schedd(f"submit{number or ''}", f"JOB_QUEUE_LOG = {log}")
-    write_ads(folder / "slots.ads", slots)
-    pool.run("condor_advertise", "-tcp", "-multiple", "UPDATE_STARTD_AD", str(folder / "slots.ads"))
+    for first in range(0, len(slots), ADS_AT_ONCE):
+        write_ads(folder / "slots.ads", slots[first : first + ADS_AT_ONCE])
+        pool.run("condor_advertise", "-tcp", "-multiple", "UPDATE_STARTD_AD", str(folder / "slots.ads"))
     wait_for(lambda: len(pool.run("condor_status", "-af", "Cpus").stdout.split()) == len(slots), "every slot")
 
 

@@ -23,6 +23,8 @@ from tests.faults.watched import Reader
 
 REFRESH_SECONDS = 5
 MAX_MILLISECONDS = 500
+JOBS_ON_A_SCHEDD = 80_000
+PATIENCE_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -91,8 +93,10 @@ def main() -> None:
 
     with contextlib.ExitStack() as started:
         pool = started.enter_context(Pool("CLASSAD_LIFETIME = 3600", daemons=["COLLECTOR"]))
-        fill(pool, slots, jobs)
+        fill(pool, slots, jobs, schedds=math.ceil(options.jobs / JOBS_ON_A_SCHEDD))
+        del slots, jobs
         env = {"POOLPOLICY_POLL_SECONDS": str(options.poll_seconds), "POOLPOLICY_COLLECTOR": pool.address}
+        env["POOLPOLICY_DAEMON_TIMEOUT_SECONDS"] = str(PATIENCE_SECONDS)
         if options.postgresql:
             env["DATABASE_URL"] = started.enter_context(Postgres()).url
             env["REDIS_URL"] = started.enter_context(Redis()).url
@@ -100,7 +104,7 @@ def main() -> None:
         for name in sorted(sites):
             site = reader.api.post("sites/", name=name)
             reader.api.post(f"sites/{site['id']}/publish/", reason="benchmark")
-        reader.wait_for_whole_poll()
+        reader.wait_for_whole_poll(PATIENCE_SECONDS)
         pages = pages_to_read(reader.api, sites.most_common(1)[0][0])
 
         end, polls = time.monotonic() + options.seconds, {}

@@ -40,11 +40,11 @@ class Reader:
     def capacity(self):
         return self.api.get("capacity/")
 
-    def wait_for_whole_poll(self):
+    def wait_for_whole_poll(self, seconds=60):
         """One that is newer than what shows now."""
         earlier = self.capacity()["as_of"]
         try:
-            wait_for(lambda: (now := self.capacity())["complete"] and now["as_of"] != earlier, "a whole poll")
+            wait_for(lambda: (now := self.capacity())["complete"] and now["as_of"] != earlier, "a whole poll", seconds)
         except AssertionError as error:
             error.add_note(self.text("/jobs/"))
             raise

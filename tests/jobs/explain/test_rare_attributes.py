@@ -48,6 +48,19 @@ def test_every_operation_keeps_each_ads_values(build, seed):
     assert_holds(table.with_values(np.array([0]), {"Rare": "7"}), [ads[0] | {"Rare": "7"}, *ads[1:]])
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_changed_parts_of_one_table_join_like_any_others(seed):
+    ads, rng = generated(seed), random.Random(seed)
+    table = AdTable.from_ads(ads)
+    first, second = (rng.choices(range(len(ads)), k=30) for _ in range(2))
+    changed = table.take(np.array(first)).with_values(np.array([2]), {"Rare": "7", "Never": "8"})
+    parts = [changed.take(np.array([2, 1])), table.take(np.empty(0, np.intp)), table.take(np.array(second))]
+
+    expected = [ads[first[2]] | {"Rare": "7", "Never": "8"}, ads[first[1]], *(ads[row] for row in second)]
+    assert_holds(joined := AdTable.concatenate(parts), expected)
+    assert_holds(AdTable.concatenate([joined, table.take(np.array([5]))]), [*expected, ads[5]])
+
+
 def test_an_attribute_for_each_gpu_does_not_cost_a_cell_on_every_slot():
     count = 4000
     tracemalloc.start()

@@ -90,8 +90,8 @@ class LineReader:
         self._last_row_with = dict.fromkeys((name.lower() for name in once), -1)
         self._values = 0
         self._first_lines: list[NDArray[np.intp]] = [np.empty(0, np.intp)]
-        # For each chunk: the column, row and code of every value.
-        self._chunks: list[tuple[Codes, Codes, Codes]] = []
+        # For each chunk: every value's column, the first row, and every value's distance from that row and its code.
+        self._chunks: list[tuple[NDArray[Any], int, NDArray[Any], NDArray[Any]]] = []
 
     def feed(self, lines: Sequence[Hashable]) -> None:
         cells = self._encode(lines)
@@ -113,7 +113,7 @@ class LineReader:
         numbers = (cells >> _CODE_BITS).astype(np.int32)
         self._check_repeats(numbers, rows, line_numbers[filled])
         self._first_lines.append(line_numbers[opens_ad])
-        self._chunks.append((numbers, rows, cells.astype(np.int32)))
+        self._chunks.append((_narrow(numbers), int(rows[0]), _narrow(rows - rows[0]), _narrow(cells.astype(np.int32))))
 
     def first_lines(self) -> NDArray[np.intp]:
         """The line on which each ad starts."""
@@ -150,7 +150,8 @@ class LineReader:
     def _drain(self) -> Iterator[tuple[Codes, Codes, Codes]]:
         self._chunks.reverse()
         while self._chunks:
-            yield self._chunks.pop()
+            numbers, first, distances, codes = self._chunks.pop()
+            yield numbers.astype(np.int32), first + distances.astype(np.int32), codes.astype(np.int32)
 
     def _encode(self, lines: Sequence[Hashable]) -> NDArray[np.int64]:
         if len(self._cells) > _MAX_REMEMBERED_LINES:
@@ -187,3 +188,8 @@ class LineReader:
             raise AdsError(
                 f"A second {name} in one ad: two ads have run together. Put a blank line between them.", line
             )
+
+
+def _narrow(values: Codes) -> NDArray[Any]:
+    """Returns them in as few bytes as will do, since a large dump has tens of millions."""
+    return values.astype(np.min_scalar_type(values.max()))

@@ -8,7 +8,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -125,6 +125,8 @@ class SparseColumn(Column):
         return self._rows
 
     def select(self, selection: _Selection) -> Column:
+        if not selection.has_any(self._rows, self.size):
+            return SparseColumn(self.name, [ABSENT], len(selection.rows), _NO_ROWS, _NO_CODES)
         rows, sources = selection.find(self._rows)
         distinct = {0: 0}
         codes = [distinct.setdefault(code, len(distinct)) for code in self._codes[sources].tolist()]
@@ -137,6 +139,15 @@ class _Selection:
 
     def __init__(self, rows: Rows) -> None:
         self.rows = rows
+        self._chosen: Mask | None = None
+
+    def has_any(self, wanted: Rows, size: int) -> bool:
+        """`size` is that of the table from which the rows are taken."""
+        if self._chosen is None:
+            chosen = np.zeros(size, bool)
+            chosen[self.rows] = True
+            self._chosen = chosen
+        return bool(self._chosen[wanted].any())
 
     @cached_property
     def _sorted(self) -> tuple[Rows, Rows]:
@@ -177,12 +188,21 @@ class _LazyColumns(Mapping[str, Column]):
         return len(self._loaded)
 
 
+class _Origin(NamedTuple):
+    """The rows of another table that a table holds, and the columns in which it differs from them."""
+
+    table: AdTable
+    rows: Rows
+    changed: frozenset[str] = frozenset()
+
+
 class AdTable:
     """An immutable list of ads. Attribute names ignore letter case; `columns` is keyed by the lower-case name."""
 
-    def __init__(self, size: int, columns: Mapping[str, Column]) -> None:
+    def __init__(self, size: int, columns: Mapping[str, Column], origin: _Origin | None = None) -> None:
         self.size = size
         self.columns = columns
+        self._origin = origin
         self._converted: dict[tuple[str, type], NDArray[Any]] = {}
 
     @classmethod
@@ -219,7 +239,14 @@ class AdTable:
                 codes.append(recoded[part.at(present)])
             return Column.in_rows(parts[0][1].name, list(distinct), size, np.concatenate(rows), np.concatenate(codes))
 
-        return cls(size, _LazyColumns((key for table in tables for key in table.columns), join))
+        origins = [table._origin for table in tables if table._origin]
+        if len(origins) < len(tables) or len({id(origin.table) for origin in origins}) != 1:
+            return cls(size, _LazyColumns((key for table in tables for key in table.columns), join))
+        # Parts of one table are taken from it at once, since each of its thousands of GPUs has a column.
+        whole = origins[0].table.take(np.concatenate([origin.rows for origin in origins]))
+        changed = frozenset[str]().union(*(origin.changed for origin in origins))
+        keys = [*whole.columns, *sorted(changed)]
+        return cls(size, _LazyColumns(keys, lambda key: join(key) if key in changed else whole.columns[key]))
 
     @classmethod
     def from_bytes(cls, data: bytes | memoryview) -> AdTable:
@@ -291,14 +318,19 @@ class AdTable:
 
     def take(self, rows: Rows) -> AdTable:
         selection = _Selection(np.asarray(rows, np.intp))
-        return AdTable(len(rows), _LazyColumns(self.columns, lambda key: self.columns[key].select(selection)))
+        columns = _LazyColumns(self.columns, lambda key: self.columns[key].select(selection))
+        known = self._origin
+        origin = known._replace(rows=known.rows[selection.rows]) if known else _Origin(self, selection.rows)
+        return AdTable(len(rows), columns, origin)
 
     def where(self, mask: Mask) -> AdTable:
         return self if mask.all() else self.take(np.flatnonzero(mask))
 
     def with_columns(self, columns: Iterable[Column]) -> AdTable:
         added = {column.name.lower(): column for column in columns}
-        return AdTable(self.size, _LazyColumns([*self.columns, *added], lambda k: added.get(k) or self.columns[k]))
+        merged = _LazyColumns([*self.columns, *added], lambda key: added.get(key) or self.columns[key])
+        known = self._origin
+        return AdTable(self.size, merged, known and known._replace(changed=known.changed.union(added)))
 
     def with_values(self, rows: Rows, values: Mapping[str, str]) -> AdTable:
         """A copy in which those rows hold these expression texts."""
