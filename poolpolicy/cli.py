@@ -1,18 +1,17 @@
-"""The command line. Each command imports what it needs, so that one which needs no Django pays for none."""
+"""The command line: its commands and their options."""
 
 import argparse
-import gc
-import os
 import re
 import sys
 from pathlib import Path
-from typing import Any
 
 from poolpolicy.core.environment import SettingError, is_collector, read_environment
 from poolpolicy.core.web.inert_text import inert
+from poolpolicy.management import dispatch
 from poolpolicy.management.errors import CommandFailed
 
 ROLES = ["admin", "coordinator", "viewer", "user"]
+PASSED_THROUGH = {"test": dispatch.run_tests, "django": dispatch.run_django}
 
 
 def main() -> None:
@@ -37,7 +36,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     doctor = commands.add_parser("doctor", help="check a pool's answers, permissions and config; needs no server")
     doctor.add_argument("--json", action="store_true", help="print the report as JSON")
-    doctor.set_defaults(run=run_doctor)
+    doctor.set_defaults(run=dispatch.run_doctor)
 
     up = commands.add_parser("up", help="run the server on 127.0.0.1 until interrupted")
     up.add_argument("--port", type=port_number, default=8000, help="default: 8000; 0 takes any free port")
@@ -52,30 +51,30 @@ def build_parser() -> argparse.ArgumentParser:
         )
     pool.add_argument("--demo", action="store_true", help="serve a sample pool, kept apart from real state")
     up.add_argument("--read-only", action="store_true", help="deliver nothing, and send the pool no command")
-    up.set_defaults(run=run_up)
+    up.set_defaults(run=dispatch.run_up)
 
     for name, secret in [("token", "API token"), ("password", "random password")]:
         command = commands.add_parser(name, help=f"print a new {secret}, creating the user if need be")
         command.add_argument("user", metavar="USER")
         command.add_argument("--role", choices=ROLES, help="needed for a new account; it never changes a role")
         command.add_argument("--demo", action="store_true", help="for the demo's server")
-        command.set_defaults(run=run_credentials, secret=name)
+        command.set_defaults(run=dispatch.run_credentials, secret=name)
 
     backup = commands.add_parser("backup", help="copy the database to a new file; the server may be running")
-    backup.set_defaults(run=run_backup)
+    backup.set_defaults(run=dispatch.run_backup)
     restore = commands.add_parser("restore", help="replace the database with a backup; the server must be stopped")
-    restore.set_defaults(run=run_restore)
+    restore.set_defaults(run=dispatch.run_restore)
     for command in (backup, restore):
         command.add_argument("file", type=Path, metavar="FILE")
     confirm = commands.add_parser("confirm", help="list or unlock the accounts and tokens that a restore locked")
     chosen = confirm.add_mutually_exclusive_group()
     chosen.add_argument("names", nargs="*", default=[], metavar="NAME", help="an account, or how a token starts")
     chosen.add_argument("--all", action="store_true", help="unlock every one")
-    confirm.set_defaults(run=run_confirm)
+    confirm.set_defaults(run=dispatch.run_confirm)
 
     export = commands.add_parser("export", help="print every draft as one YAML file")
     export.add_argument("--published", action="store_true", help="print what is in force, in place of the drafts")
-    export.set_defaults(run=run_export)
+    export.set_defaults(run=dispatch.run_export)
     apply = commands.add_parser("apply", help="bring the drafts to what a YAML file says; publishes nothing")
     apply.add_argument("file", metavar="FILE", help="- is standard input")
     apply.add_argument("--dry-run", action="store_true", help="print the difference, and save nothing")
@@ -83,21 +82,21 @@ def build_parser() -> argparse.ArgumentParser:
     apply.add_argument("--prune", action="store_true", help="delete what a section of the file leaves out")
     apply.add_argument("--force", action="store_true", help="go ahead even if that sets back someone's change")
     apply.add_argument("--reason", default="", help="for the audit log")
-    apply.set_defaults(run=run_apply)
+    apply.set_defaults(run=dispatch.run_apply)
     publish = commands.add_parser("publish", help="publish every draft that differs from what is published, or none")
     publish.add_argument("--all-pending", action="store_true", required=True, help="every such site, and the pool")
     publish.add_argument("--reason", default="", help="for the history and the audit log")
     publish.add_argument("--dry-run", action="store_true", help="print the preview and its digest, and publish nothing")
     publish.add_argument("--digest", help="from a preview; publish only if that is still what would go out")
     publish.add_argument("--accept-obstacles", action="store_true", help="go ahead even if that brings an obstacle")
-    publish.set_defaults(run=run_publish)
+    publish.set_defaults(run=dispatch.run_publish)
     factory = commands.add_parser(
         "import-factory", help="add drafts of a GlideinWMS factory's sites; publishes nothing"
     )
     factory.add_argument("files", nargs="+", metavar="FILE", help="factory XML; - is standard input")
     factory.add_argument("--vo", default="", metavar="NAME", help="only entries that support it; several with commas")
     factory.add_argument("--dry-run", action="store_true", help="say what it would do, and store nothing")
-    factory.set_defaults(run=run_import)
+    factory.set_defaults(run=dispatch.run_import)
     for command in (apply, publish, factory):
         command.add_argument(
             "--as",
@@ -113,8 +112,10 @@ def build_parser() -> argparse.ArgumentParser:
     serve.add_argument("--host", default="127.0.0.1", help="for web; default: 127.0.0.1")
     serve.add_argument("--port", type=port_number, default=8000, help="for web; default: 8000")
     serve.add_argument("--processes", type=process_count, default=2, help="for web, 8 threads each; default: 2")
-    serve.set_defaults(run=run_serve)
-    commands.add_parser("migrate", help="create or upgrade the database's tables").set_defaults(run=run_migrate)
+    serve.set_defaults(run=dispatch.run_serve)
+    commands.add_parser("migrate", help="create or upgrade the database's tables").set_defaults(
+        run=dispatch.run_migrate
+    )
 
     explain = commands.add_parser("explain", help="say why each job in a dump is idle; needs no server")
     formats = "-long, -json or -xml; may be gzipped"
@@ -126,12 +127,15 @@ def build_parser() -> argparse.ArgumentParser:
     )
     explain.add_argument("--now", type=epoch_seconds, metavar="EPOCH", help="default: the time of the dump")
     explain.add_argument("--json", action="store_true", help="print every job and the capacity as JSON")
-    explain.set_defaults(run=run_explain)
+    explain.set_defaults(run=dispatch.run_explain)
 
     why = commands.add_parser("why", help="ask the server at POOLPOLICY_SERVER, with POOLPOLICY_TOKEN, about one job")
     why.add_argument("job_id", metavar="JOB_ID", help="such as 12.0")
     why.add_argument("--schedd", default="", metavar="NAME", help="needed only where several schedds have that id")
-    why.set_defaults(run=run_why)
+    why.set_defaults(run=dispatch.run_why)
+
+    reference = commands.add_parser("reference", help="print every setting, command, metric and reason, as Markdown")
+    reference.set_defaults(run=dispatch.run_reference, commands=commands)
 
     commands.add_parser("test", help="run the tests; --fast needs no daemon, and other arguments go to pytest")
     commands.add_parser("django", help="run one of Django's own commands, such as check")
@@ -162,176 +166,3 @@ def collector_addresses(text: str) -> list[str]:
         if not is_collector(address):
             raise argparse.ArgumentTypeError(f"{address!r} is not HOST or HOST:PORT, such as cm.example.org:9618.")
     return addresses
-
-
-def run_doctor(options: argparse.Namespace) -> None:
-    from poolpolicy.management.doctor import examine
-
-    settings = read_environment()
-    report = examine(options.collector or settings.collector, settings.site_attributes, settings.daemon_timeout_seconds)
-    print(report.as_json() if options.json else report.as_text())
-    if not report.collector:
-        raise CommandFailed("No collector answered.")
-
-
-def run_up(options: argparse.Namespace) -> None:
-    from poolpolicy.management.up import up
-
-    if options.collector:
-        os.environ["POOLPOLICY_COLLECTOR"] = ",".join(options.collector)
-    if options.read_only:
-        os.environ["POOLPOLICY_READ_ONLY"] = "true"
-    up(port=options.port, demo=options.demo)
-
-
-def run_credentials(options: argparse.Namespace) -> None:
-    from poolpolicy.management.startup import prepare
-
-    # Only the first account may start a new database, and a real one starts with an admin.
-    is_first = options.role == "admin" or options.demo if options.role else options.user == "admin"
-    prepare(demo=options.demo, create=is_first)
-    from poolpolicy.management.credentials import new_password, new_token
-
-    print((new_token if options.secret == "token" else new_password)(username=options.user, role=options.role))
-
-
-def run_backup(options: argparse.Namespace) -> None:
-    from poolpolicy.management.startup import check_home, set_up_django
-
-    check_home(demo=options.demo, create=False)
-    set_up_django(demo=options.demo)
-    from poolpolicy.management.backups.commands import backup
-
-    print(backup(options.file))
-
-
-def run_restore(options: argparse.Namespace) -> None:
-    from poolpolicy.management.backups.formats import engine_of
-    from poolpolicy.management.startup import set_up_django
-
-    engine = engine_of(options.file)
-    set_up_django(demo=options.demo)
-    from poolpolicy.management.backups.commands import restore
-
-    print(inert(restore(options.file, engine=engine)))
-
-
-def run_confirm(options: argparse.Namespace) -> None:
-    from poolpolicy.management.startup import prepare
-
-    prepare(demo=options.demo)
-    from poolpolicy.management.credentials import confirm_named
-
-    print(confirm_named(names=options.names, everything=options.all))
-
-
-def run_export(options: argparse.Namespace) -> None:
-    from poolpolicy.management.startup import prepare
-
-    prepare(demo=options.demo)
-    from poolpolicy.management.policy import export
-
-    export(published=options.published)
-
-
-def run_apply(options: argparse.Namespace) -> None:
-    from poolpolicy.management.startup import prepare
-
-    prepare(demo=options.demo)
-    from poolpolicy.management.policy import apply
-
-    apply(**_chosen(options, "file", "dry_run", "preview", "prune", "force", "reason", "account"))
-
-
-def run_publish(options: argparse.Namespace) -> None:
-    from poolpolicy.management.startup import prepare
-
-    prepare(demo=options.demo)
-    from poolpolicy.management.policy import publish
-
-    publish(**_chosen(options, "reason", "dry_run", "digest", "accept_obstacles", "account"))
-
-
-def run_import(options: argparse.Namespace) -> None:
-    from poolpolicy.management.startup import prepare
-
-    prepare(demo=options.demo)
-    from poolpolicy.management.policy import import_files
-
-    import_files(**_chosen(options, "files", "vo", "dry_run", "account"))
-
-
-def _chosen(options: argparse.Namespace, *names: str) -> dict[str, Any]:
-    return {name: getattr(options, name) for name in names}
-
-
-def run_serve(options: argparse.Namespace) -> None:
-    from poolpolicy.management.serve import serve
-
-    serve(service=options.service, host=options.host, port=options.port, processes=options.processes)
-
-
-def run_migrate(options: argparse.Namespace) -> None:
-    from poolpolicy.management.startup import check_home, migrate, set_up_django
-
-    check_home(demo=False, create=True)
-    set_up_django(demo=False)
-    migrate(create=True)
-    print("The database is up to date.")
-
-
-def run_explain(options: argparse.Namespace) -> None:
-    # Starting numpy's thread pool costs time, and nothing here uses it.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # The tables hold millions of objects and no cycles, and each full collection would walk them all.
-    gc.set_threshold(200_000, 50, 100)
-    from jobs.explain import explain
-    from poolpolicy.core.condor.ads.dumps import DumpError
-
-    try:
-        explain(
-            slots_file=options.slots,
-            jobs_file=options.jobs,
-            accounting_file=options.accounting,
-            schedds_file=options.schedds,
-            now=options.now,
-            as_json=options.json,
-        )
-        sys.stdout.flush()
-    except DumpError as error:
-        raise CommandFailed(str(error)) from None
-    except BrokenPipeError:
-        # The reader, such as head, has seen enough. A normal exit would try to flush again.
-        os._exit(0)
-
-
-def run_why(options: argparse.Namespace) -> None:
-    from poolpolicy.management.why import why
-
-    print(why(options.job_id, options.schedd))
-
-
-def run_tests(arguments: list[str]) -> None:
-    checkout = Path(__file__).resolve().parent.parent
-    if not (checkout / "tests" / "settings.py").is_file():
-        raise CommandFailed("The tests are not installed with the package. In a checkout, run: python3 manage.py test")
-    # Tests of daemons mostly wait, so more of them run at once than a small machine has cores.
-    if arguments in ([], ["--fast"], ["--long"]):
-        arguments = [*arguments, "-n", "auto" if "--fast" in arguments else "4", "--dist", "loadfile"]
-    # Outside the checkout, pytest would look for tests in the working directory.
-    if Path.cwd() != checkout and not any(os.path.lexists(argument.partition("::")[0]) for argument in arguments):
-        arguments = [*arguments, str(checkout / "tests")]
-    os.environ.pop("DJANGO_SETTINGS_MODULE", None)
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "pytest", "-c", str(checkout / "pyproject.toml"), *arguments])
-
-
-def run_django(arguments: list[str]) -> None:
-    from django.core.management import execute_from_command_line
-
-    from poolpolicy.management.startup import set_up_django
-
-    set_up_django(demo=False)
-    execute_from_command_line(["poolpolicy django", *arguments])
-
-
-PASSED_THROUGH = {"test": run_tests, "django": run_django}

@@ -1,9 +1,9 @@
 """Prometheus metrics. They are read from the database at each scrape, so every web process gives the same ones."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.http import HttpResponse
 from django.utils import timezone
@@ -29,6 +29,38 @@ from sites.services.polls.site_list import managed_lines
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
+class Declared(NamedTuple):
+    meaning: str
+    labels: tuple[str, ...] = ()
+
+
+# Counters end in _total, and the others are gauges.
+METRICS = {
+    "service_up": Declared("1 if queue, tasks, poll, beat or disk is at work.", ("service",)),
+    "poll_complete": Declared("1 if polls run and every daemon answers."),
+    "poll_problems": Declared("Problems in the pages' banner."),
+    "deliveries_failing": Declared("Targets whose last delivery failed."),
+    "findings": Declared("Findings that have not resolved.", ("kind", "severity", "state")),
+    "webhook_messages_failing": Declared("Messages that have failed, and wait for another try."),
+    "poll_age_seconds": Declared("Age of the poll behind the figures of cores, jobs and nodes."),
+    "cores": Declared("Cores that are busy, usable, stranded or unavailable. A pair's counts once.", ("site", "state")),
+    "idle_cores": Declared("Cores of free slots.", ("site",)),
+    "fitting_cores": Declared("Idle cores on slots that some idle job matches, and has time to finish on.", ("site",)),
+    "stranded_cores": Declared("Idle cores that the queue would not fill.", ("site", "cause")),
+    "jobs": Declared("Idle and held jobs.", ("verdict",)),
+    "unplaced_jobs": Declared("Idle jobs that the free slots have no room for."),
+    "limited_jobs": Declared("Idle jobs that a quota or limit holds back."),
+    "rollout_nodes": Declared("Nodes that are current, needs_restart, behind, drifted or gone.", ("site", "state")),
+    "site_revision": Declared("The published revision.", ("site",)),
+    "site_draft_pending": Declared("1 if the draft differs from what is published.", ("site",)),
+    "core_hours_total": Declared("Core-hours that jobs have used, as the polls have sampled them.", ("site",)),
+    "gpu_hours_total": Declared("GPU-hours that jobs have used.", ("site",)),
+    "provisioned_core_hours_total": Declared("Core-hours that the slots have offered, used or not.", ("site",)),
+    "window_hours_used": Declared("Hours of a window's budget that jobs have used.", ("window", "site", "unit")),
+    "window_hours_promised": Declared("A window's budget.", ("window", "site", "unit")),
+}
+
+
 class MetricsView(APIView):
     schema = None
 
@@ -45,23 +77,21 @@ class PoolCollector(Collector):
         latest, status = results.latest(), current_status()
         down = services_down()
         up = {(name,): name not in down for name in SERVICES}
-        yield _gauge("service_up", "1 if this part of the server is at work.", ("service",), up)
-        yield _gauge("poll_complete", "1 if polls run and every daemon answers.", (), {(): latest.is_complete()})
-        yield _gauge("poll_problems", "Problems in the pages' banner.", (), {(): len(status.problems + status.notices)})
+        yield _metric("service_up", up)
+        yield _metric("poll_complete", {(): latest.is_complete()})
+        yield _metric("poll_problems", {(): len(status.problems + status.notices)})
         failing = sum(progress_of(target).state == "failing" for target in all_targets())
-        yield _gauge("deliveries_failing", "Targets whose last delivery failed.", (), {(): failing})
+        yield _metric("deliveries_failing", {(): failing})
         unresolved = Finding.objects.filter(state__in=["open", "acknowledged"])
         findings = Counter(unresolved.values_list("kind", "severity", "state"))
-        yield _gauge("findings", "Findings that have not resolved.", ("kind", "severity", "state"), findings)
+        yield _metric("findings", findings)
         waiting = Message.objects.exclude(due=None).exclude(error="").count()
-        yield _gauge(
-            "webhook_messages_failing", "Messages that have failed, and wait for another try.", (), {(): waiting}
-        )
+        yield _metric("webhook_messages_failing", {(): waiting})
         # Before the first poll, a zero would claim that the pool is empty.
         if taken_at := latest.pool.taken_at:
             # After the clock has stepped back, an old poll must not look fresh.
             age = abs((timezone.now() - taken_at).total_seconds())
-            yield _gauge("poll_age_seconds", "Age of the poll behind these figures.", (), {(): age})
+            yield _metric("poll_age_seconds", {(): age})
             yield _cores_by_state(latest)
             yield from _analysis(latest)
             yield from _rollout(current_slots())
@@ -75,22 +105,19 @@ def _cores_by_state(latest: results.Results) -> Metric:
         totals = states.totals(rows)
         named = {state: totals.pop(state) for state in ("busy", "usable", "unavailable")}
         cores |= {(site, state): count for state, count in (named | {"stranded": sum(totals.values())}).items()}
-    return _gauge("cores", "Every core, in one state.", ("site", "state"), cores)
+    return _metric("cores", cores)
 
 
 def _analysis(latest: results.Results) -> Iterator[Metric]:
     capacity = latest.analysis.capacity()
-    for name, meaning in [
-        ("idle_cores", "Cores of free slots."),
-        ("fitting_cores", "Idle cores on slots that some idle job matches, and has time to finish on."),
-    ]:
-        yield _gauge(name, meaning, ("site",), {(site.name,): getattr(site, name) for site in capacity.sites})
+    for name in ("idle_cores", "fitting_cores"):
+        yield _metric(name, {(site.name,): getattr(site, name) for site in capacity.sites})
     stranded = {(site.name, cause): cores for site in capacity.sites for cause, cores in site.stranded.items()}
-    yield _gauge("stranded_cores", "Idle cores that the queue would not fill.", ("site", "cause"), stranded)
+    yield _metric("stranded_cores", stranded)
     verdicts = {(verdict,): jobs for verdict, jobs in latest.analysis.verdict_counts().items()}
-    yield _gauge("jobs", "Idle and held jobs.", ("verdict",), verdicts)
-    yield _gauge("unplaced_jobs", "Idle jobs that the free slots have no room for.", (), {(): capacity.unplaced_jobs})
-    yield _gauge("limited_jobs", "Idle jobs that a quota or limit holds back.", (), {(): capacity.limited_jobs})
+    yield _metric("jobs", verdicts)
+    yield _metric("unplaced_jobs", {(): capacity.unplaced_jobs})
+    yield _metric("limited_jobs", {(): capacity.limited_jobs})
 
 
 def _rollout(slots: Slots) -> Iterator[Metric]:
@@ -101,33 +128,26 @@ def _rollout(slots: Slots) -> Iterator[Metric]:
         for site, rollout in published.items()
         for state, count in rollout.counts.items()
     }
-    yield _gauge("rollout_nodes", "Nodes, against their site's published revision.", ("site", "state"), nodes)
+    yield _metric("rollout_nodes", nodes)
     revisions = {(site,): rollout.revision for site, rollout in published.items()}
-    yield _gauge("site_revision", "The published revision.", ("site",), revisions)
+    yield _metric("site_revision", revisions)
     pending = {(line.name,): line.pending for line in lines}
-    yield _gauge("site_draft_pending", "1 if the draft differs from what is published.", ("site",), pending)
+    yield _metric("site_draft_pending", pending)
 
 
 def _usage() -> Iterator[Metric]:
     rows = list(usage_report(["site"], date(2000, 1, 1)).rows)
     for amount in AMOUNTS:
-        counter = CounterMetricFamily(f"poolpolicy_{amount}", "As the polls have sampled them.", labels=["site"])
-        for row in rows:
-            counter.add_metric([row["site"]], row[amount])
-        yield counter
+        yield _metric(f"{amount}_total", {(row["site"],): row[amount] for row in rows})
     windows = Window.objects.filter(ends__gt=timezone.now()).select_related("site")
     budgets = {(str(each.pk), each.site.name, unit): hours for each in windows for unit, *hours in each.budgets}
-    labels = ("window", "site", "unit")
-    yield _gauge(
-        "window_hours_used", "By the jobs that qualify.", labels, {key: used for key, (used, _) in budgets.items()}
-    )
-    yield _gauge(
-        "window_hours_promised", "The budget.", labels, {key: most for key, (_, most) in budgets.items() if most}
-    )
+    yield _metric("window_hours_used", {key: used for key, (used, _) in budgets.items()})
+    yield _metric("window_hours_promised", {key: most for key, (_, most) in budgets.items() if most})
 
 
-def _gauge(name: str, meaning: str, labels: Sequence[str], samples: Mapping[Any, Any]) -> Metric:
-    gauge = GaugeMetricFamily(f"poolpolicy_{name}", meaning, labels=labels)
+def _metric(name: str, samples: Mapping[Any, Any]) -> Metric:
+    family = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    metric = family(f"poolpolicy_{name}", METRICS[name].meaning, labels=METRICS[name].labels)
     for values, number in samples.items():
-        gauge.add_metric(values, float(number))
-    return gauge
+        metric.add_metric(values, float(number))
+    return metric

@@ -6,9 +6,26 @@ from dataclasses import dataclass, field
 
 from django.core.exceptions import ImproperlyConfigured
 
+from poolpolicy.core.environment import Setting
+
 _PREFIX = "POOLPOLICY_OIDC_"
 _ISSUER = re.compile(r"(https://([\w.-]+|\[[0-9a-f:]+\])|http://127\.0\.0\.1)(:[0-9]{1,5})?(/\S*)?", re.IGNORECASE)
 _ROLES_HIGHEST_FIRST = ("admin", "coordinator", "viewer", "user")
+_DEFAULTS = {"SCOPES": "profile email", "NAME_CLAIM": "preferred_username", "GROUPS_CLAIM": "groups"}
+_MEANINGS = {
+    "ISSUER": "The provider's `https://` address. With the next two, it turns on [single sign-on](access.md)",
+    "CLIENT_ID": "The name under which the provider knows this server",
+    "CLIENT_SECRET": "The secret that goes with it",
+    **{f"{role.upper()}_GROUPS": f"The provider's groups that give the role {role}" for role in _ROLES_HIGHEST_FIRST},
+    "SCOPES": "Asked for beside `openid`",
+    "NAME_CLAIM": "The claim that names a new account",
+    "GROUPS_CLAIM": "The claim that lists a person's groups",
+    "POOL_USER_CLAIM": "The claim that gives a person's HTCondor user",
+}
+SIGN_ON_SETTINGS = {
+    _PREFIX + name: Setting(f"`{_DEFAULTS[name]}`" if name in _DEFAULTS else "None", meaning)
+    for name, meaning in _MEANINGS.items()
+}
 
 
 @dataclass(frozen=True)
@@ -41,19 +58,19 @@ def provider_from(environment: Mapping[str, str]) -> Provider | None:
         raise ImproperlyConfigured(
             f"{_PREFIX}ISSUER must start with https:// and a host name, since the client secret is sent there."
         )
-    scopes = values.pop("SCOPES", "profile email").replace(",", " ").split()
+    if unknown := values.keys() - _MEANINGS.keys():
+        raise ImproperlyConfigured(f"{_PREFIX}{min(unknown)} is not a setting. `poolpolicy reference` lists them.")
+    values = _DEFAULTS | values
     provider = Provider(
-        issuer=values.pop("ISSUER").removesuffix("/.well-known/openid-configuration"),
-        client_id=values.pop("CLIENT_ID"),
-        client_secret=values.pop("CLIENT_SECRET"),
-        scopes=" ".join(dict.fromkeys(["openid", *scopes])),
-        name_claim=values.pop("NAME_CLAIM", "preferred_username"),
-        groups_claim=values.pop("GROUPS_CLAIM", "groups"),
-        pool_user_claim=values.pop("POOL_USER_CLAIM", ""),
-        groups_of_role={role: _names(values.pop(f"{role.upper()}_GROUPS", "")) for role in _ROLES_HIGHEST_FIRST},
+        issuer=values["ISSUER"].removesuffix("/.well-known/openid-configuration"),
+        client_id=values["CLIENT_ID"],
+        client_secret=values["CLIENT_SECRET"],
+        scopes=" ".join(dict.fromkeys(["openid", *values["SCOPES"].replace(",", " ").split()])),
+        name_claim=values["NAME_CLAIM"],
+        groups_claim=values["GROUPS_CLAIM"],
+        pool_user_claim=values.get("POOL_USER_CLAIM", ""),
+        groups_of_role={role: _names(values.get(f"{role.upper()}_GROUPS", "")) for role in _ROLES_HIGHEST_FIRST},
     )
-    if values:
-        raise ImproperlyConfigured(f"{_PREFIX}{min(values)} is not a setting. docs/access.md lists them.")
     if not any(provider.groups_of_role.values()):
         raise ImproperlyConfigured(
             f"No group has a role, so single sign-on would admit nobody. Set {_PREFIX}ADMIN_GROUPS, "
