@@ -70,6 +70,7 @@ LONG = (
         "preflight/test_rules_on_own_config.py",
         "rules/test_republishing.py",
         "accounts/test_in_browser.py",
+        "accounts/test_real_provider.py",
         "pilots/test_forms_agree.py",
         "faults/test_storage_on_postgresql.py",
         "dates/test_on_real_daemons.py",
