@@ -31,14 +31,16 @@
     if (sorted.some((row, place) => row !== rows[place])) table.tBodies[0].append(...sorted);
   }
 
-  // A cell's hints and controls are no part of its value.
-  function value(cell) {
-    if (cell.querySelector("time")) return cell.querySelector("time").dateTime;
-    const plain = cell.cloneNode(true);
-    if (cell.tagName === "TD") plain.querySelectorAll(".hint, button, svg").forEach((part) => part.remove());
-    plain.querySelectorAll("div + div, li + li").forEach((part) => part.prepend("; "));
-    const words = text(plain).replaceAll(" ;", ";");
-    return /^[\d,.]+$/.test(words) ? words.replaceAll(",", "") : words;
+  // A cell that shows more than one thing, or rounds it, has its own value in data-value, and any others in data-also-NAME.
+  function values(row, headings) {
+    return new Map(headings.flatMap((heading) => {
+      const cell = row.cells[heading.cellIndex];
+      const shown = cell.querySelector("time")?.dateTime ?? text(cell);
+      const own = cell.dataset.value ?? (cell.matches(".num") ? shown.replaceAll(",", "") : shown);
+      const others = [...cell.attributes].filter(({ name }) => name.startsWith("data-also-"));
+      const titled = ({ name, value }) => [name[10].toUpperCase() + name.slice(11).replaceAll("-", " "), value];
+      return [[text(heading), own.replace(/\s+/g, " ").trim()], ...others.map(titled)];
+    }));
   }
 
   function download(table) {
@@ -47,13 +49,15 @@
       url.searchParams.set("export", "csv");
       return Object.assign(document.createElement("a"), { href: url, download: "" }).click();
     }
-    const columns = [...table.tHead.querySelectorAll("th")].map((heading) => heading.cellIndex);
+    const headings = [...table.tHead.querySelectorAll("th:not([data-not-exported])")];
+    const rows = [...table.tBodies[0].rows].map((row) => values(row, headings));
+    const columns = [...new Set([...headings.map(text), ...rows.flatMap((row) => [...row.keys()])])];
     // A terminal would obey these characters, so they are spelt out.
     const active = /[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
-    const inert = (cell) => value(cell).replace(active, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
+    const inert = (value) => value.replace(active, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
     // A leading quote keeps a spreadsheet from running the cell as a formula.
-    const quoted = (cell) => `"${inert(cell).replace(/^[=+\-@\uff1d\uff0b\uff0d\uff20]/, "'$&").replaceAll('"', '""')}"`;
-    const lines = [table.tHead.rows[0], ...table.tBodies[0].rows].map((row) => columns.map((c) => quoted(row.cells[c])));
+    const quoted = (value) => `"${inert(value).replace(/^[=+\-@\uff1d\uff0b\uff0d\uff20]/, "'$&").replaceAll('"', '""')}"`;
+    const lines = [columns, ...rows.map((row) => columns.map((column) => row.get(column) ?? ""))].map((line) => line.map(quoted));
     const file = new Blob([lines.join("\r\n"), "\r\n"], { type: "text/csv" });
     Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: `${table.dataset.table}.csv` }).click();
   }

@@ -10,6 +10,7 @@ from jobs.analysis import Analysis
 from jobs.matching.causes import CAUSE_TITLES
 from poolpolicy.core.condor.ads.table import Rows
 from poolpolicy.core.memo import kept_with_first_argument
+from sites.nodes.counted import with_busy_cores
 from sites.nodes.pairs import pair_rows
 from sites.nodes.slots import Slots, groups_of
 
@@ -44,7 +45,7 @@ def core_states(analysis: Analysis) -> CoreStates:
     low, high = pair_rows(slots).T
     cpus[np.where(slots.claimed[high], low, high)] = 0
     cores = np.zeros((len(slots), len(STATE_TITLES)), np.intp)
-    cores[:, _BUSY], cores[:, _UNAVAILABLE] = cpus * slots.claimed, cpus * ~slots.claimed
+    cores[:, _BUSY], cores[:, _UNAVAILABLE] = cpus * with_busy_cores(slots), cpus * ~slots.claimed
     cores[supply.free_rows, _UNAVAILABLE] = 0
     cores[supply.free_rows, _USABLE] = placement.usable
     cores[supply.free_rows, _FIRST_CAUSE + placement.cause] = placement.idle - placement.usable

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,8 +49,8 @@ class Demand:
     jobs_without_site: int
 
 
-def demand_of(analysis: Analysis, matches: Matches, shapes: Rows, placement: Placement, slots: Mask | None) -> Demand:
-    """Returns what the unplaced jobs call for. `shapes` has each job's shape, and `slots` says which slots count."""
+def pilots_taking(analysis: Analysis, matches: Matches, shapes: Rows, slots: Mask | None) -> dict[int, int]:
+    """Returns, for each of the shapes, the positions of the new pilots that would run it. `slots` says which count."""
     supply = analysis.supply
     chosen = like_next_pilots(supply.slots) & (True if slots is None else slots)
     next_pilots = bitsets.of(chosen[supply.rows]) & supply.potential
@@ -61,6 +61,13 @@ def demand_of(analysis: Analysis, matches: Matches, shapes: Rows, placement: Pla
         seconds: bitsets.of((supply.time_left >= seconds) & (until_down > (seconds or UNSTATED_SECONDS)))
         for seconds in set(analysis.fit.runtimes.tolist())
     }
+    runtimes = analysis.fit.runtimes
+    return {shape: matches.of(shape) & next_pilots & lasts[runtimes[shape]] for shape in np.unique(shapes).tolist()}
+
+
+def demand_of(analysis: Analysis, taking: Mapping[int, int], shapes: Rows, placement: Placement) -> Demand:
+    """Returns what the unplaced jobs call for. `shapes` has each job's shape, and `taking` is `pilots_taking`."""
+    supply = analysis.supply
     sizes = np.array([supply.amount(name) for name in STANDARD_RESOURCES])
     # Where an entry does not state its memory or disk, its cores alone say how many jobs a pilot holds.
     sizes[:2][(sizes[:2] == 0) & supply.ads.has(stamps.STAND_IN)] = 2**53
@@ -70,7 +77,7 @@ def demand_of(analysis: Analysis, matches: Matches, shapes: Rows, placement: Pla
     unplaced = np.bincount(shapes, placement.unplaced + placement.unplaced_behind).astype(np.intp)
     for shape, jobs in zip(np.flatnonzero(unplaced).tolist(), unplaced[unplaced > 0].tolist(), strict=True):
         seconds, asked = analysis.fit.runtimes[shape], analysis.fit.requests[shape, : len(STANDARD_RESOURCES)]
-        alike[matches.of(shape) & next_pilots & lasts[seconds], seconds, tuple(asked.tolist())] += jobs
+        alike[taking[shape], seconds, tuple(asked.tolist())] += jobs
 
     requests: Counter[tuple[float, tuple[float, ...], tuple[str, ...]]] = Counter()
     names, site_of = list(supply.sites), np.zeros(len(supply.rows), np.intp)

@@ -16,7 +16,7 @@ from poolpolicy.core.web.fields import MegabytesField, MinutesField, choices_of
 from sites.forms.drafts import offer_classes
 from sites.names import NameCheck
 
-OF_A_FIGURE = ("counted", "job_constraint", "on_site", "node_class", "slot_constraint")
+OF_A_FIGURE = ("counted", "pilots_of", "job_constraint", "on_site", "node_class", "slot_constraint")
 
 
 class JobFilter(forms.Form):
@@ -33,6 +33,7 @@ class JobFilter(forms.Form):
         choices=choices_of(["unplaced", "limited", "unknown"]),
         label="Counted as",
     )
+    pilots_of = forms.CharField(required=False, widget=forms.HiddenInput, label="Would take a new pilot of")
     job_constraint = forms.CharField(required=False, widget=forms.HiddenInput, label="Jobs where")
     on_site = forms.CharField(required=False, widget=forms.HiddenInput, label="Placed at")
     node_class = forms.CharField(required=False, widget=forms.HiddenInput, label="Placed on class")

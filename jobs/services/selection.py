@@ -9,7 +9,7 @@ import numpy as np
 from django.core.exceptions import ValidationError
 
 from jobs.analysis import Analysis
-from jobs.capacity.demand import Demand, demand_of
+from jobs.capacity.demand import Demand, demand_of, pilots_taking
 from jobs.capacity.factories import Factories
 from jobs.capacity.figures import Capacity
 from jobs.capacity.placement import Placement
@@ -60,7 +60,18 @@ class Selection:
 
     @kept_with_first_argument(1)
     def demand(self, matches: Matches) -> Demand:
-        return demand_of(self.analysis, matches, self.shapes, self.placement, self.slots)
+        return demand_of(self.analysis, self._pilots_taking(matches), self.shapes, self.placement)
+
+    def calling_for(self, site: str, matches: Matches) -> Mask:
+        """Returns the unplaced jobs that a new pilot of that site would take."""
+        positions = self.analysis.supply.sites.get(self.analysis.supply.slots.site_called(site), 0)
+        shapes = [shape for shape, pilots in self._pilots_taking(matches).items() if pilots & positions]
+        return self.counted("unplaced") & np.isin(self.analysis.outcome_of, shapes)
+
+    @kept_with_first_argument(1)
+    def _pilots_taking(self, matches: Matches) -> dict[int, int]:
+        waiting = self.placement.unplaced | (self.placement.unplaced_behind > 0)
+        return pilots_taking(self.analysis, matches, self.shapes[waiting], self.slots)
 
     @cached_property
     def usable_constraint(self) -> str:

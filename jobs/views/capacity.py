@@ -3,13 +3,12 @@
 from typing import Any
 from urllib.parse import urlencode
 
-from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 
 from jobs.capacity.bars import segments
-from jobs.capacity.figures import Capacity
+from jobs.capacity.figures import Capacity, SiteCapacity
 from jobs.forms.pages import CapacityFilter, ViewForm
 from jobs.models import View
 from jobs.services import results
@@ -37,11 +36,15 @@ def capacity_page(request: HttpRequest, pk: int | None = None) -> HttpResponseBa
 def demand_fragment(request: HttpRequest) -> HttpResponse:
     latest = results.latest()
     form = CapacityFilter(request.GET, latest.analysis)
-    try:
-        demand = selection(latest, **form.cleaned_data).demand(latest.matches) if form.is_valid() else None
-    except ValidationError:
-        demand = None
-    return render(request, "jobs/demand.html", {"demand": demand})
+    context: dict[str, Any] = {}
+    if form.is_valid():
+        with errors_on(form):
+            chosen = selection(latest, **form.cleaned_data)
+            demand = chosen.demand(latest.matches)
+            queued = [int(chosen.calling_for(each.site, latest.matches).sum()) for each in demand.sites]
+            sites = [(each, jobs, each.jobs - jobs) for each, jobs in zip(demand.sites, queued, strict=True)]
+            context = {"demand": demand, "sites": sites} | _links(form.cleaned_data)
+    return render(request, "jobs/demand.html", context)
 
 
 def edit_view(request: HttpRequest, pk: int | None = None) -> HttpResponse:
@@ -53,13 +56,17 @@ def edit_view(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 
 def _figures(chosen: Selection) -> dict[str, Any]:
     capacity = chosen.capacity
-    sites = sorted(capacity.sites, key=lambda site: -site.idle_cores)
+    sites = _most_idle_first(capacity)
     return {
         "selection": chosen,
         "capacity": capacity,
         "total": segments(capacity, capacity.idle_cores),
         "sites": [(site, segments(site, sites[0].idle_cores)) for site in sites],
     }
+
+
+def _most_idle_first(capacity: Capacity) -> list[SiteCapacity]:
+    return sorted(capacity.sites, key=lambda site: -site.idle_cores)
 
 
 def _links(filters: dict[str, str]) -> dict[str, Any]:
@@ -79,5 +86,6 @@ def _export(capacity: Capacity) -> HttpResponseBase:
         "usable_cores",
         *(f"stranded_{cause}" for cause in capacity.stranded),
     ]
-    rows = [(s.name, s.idle_cores, s.fitting_cores, s.usable_cores, *s.stranded.values()) for s in capacity.sites]
+    sites = _most_idle_first(capacity)
+    rows = [(s.name, s.idle_cores, s.fitting_cores, s.usable_cores, *s.stranded.values()) for s in sites]
     return csv_response("capacity.csv", header, rows)

@@ -101,9 +101,11 @@ def trial_page(request: HttpRequest) -> HttpResponse:
 
 
 def _jobs_of_figure(
-    latest: results.Results, figure: str, jobs: str, site: str, node_class: str, slots: str
+    latest: results.Results, figure: str, pilots_of: str, jobs: str, site: str, node_class: str, slots: str
 ) -> Mask | None:
     chosen = selection(latest, site=site, node_class=node_class, job_constraint=jobs, slot_constraint=slots)
+    if pilots_of:
+        return chosen.calling_for(pilots_of, latest.matches)
     return chosen.counted(figure) if figure else chosen.jobs
 
 

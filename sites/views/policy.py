@@ -70,8 +70,12 @@ def tier_page(request: HttpRequest, pk: int) -> HttpResponse:
     return _shared_page(request, TierForm, get_object_or_404(Tier, pk=pk), reverse("tiers"), context)
 
 
-def group_index(request: HttpRequest) -> HttpResponse:
-    return render(request, "policy/groups.html", {"groups": Group.objects.all(), "pending": dict(pending_shared())})
+def group_index(request: HttpRequest) -> HttpResponseBase:
+    groups, pending = Group.objects.all(), dict(pending_shared())
+    if wants_csv(request):
+        rows = [(each.name, len(each.members), " ".join(each.members), each in pending) for each in groups]
+        return csv_response("groups.csv", ("group", "members", "names", "pending"), rows)
+    return render(request, "policy/groups.html", {"groups": groups, "pending": pending})
 
 
 def new_group(request: HttpRequest) -> HttpResponse:

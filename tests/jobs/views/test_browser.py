@@ -1,55 +1,16 @@
 """The whole dashboard in a real browser, on the demo."""
 
 import csv
+import re
 from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.jobs.views.pages import PAGES
+
 AXE = (Path(__file__).parents[2] / "vendor/axe-core/axe.min.js").read_text()
-PAGES = [
-    "/",
-    "/sites/",
-    "/sites/pending/",
-    "/sites/blocks/",
-    "/sites/new/?adopt=Riverbend",
-    "/sites/4/",
-    "/sites/1/slots/?text=wn001",
-    "/sites/4/rollout/",
-    "/sites/1/history/",
-    "/sites/1/pulling/",
-    "/slots/map/",
-    "/slots/pairs/",
-    "/jobs/?job_id=5007",
-    "/slots/one/?name=slot1@wn001.harbour-gpu.sample.example",
-    "/jobs/one/?job_id=5005.0",
-    "/jobs/qos/?qos=gpu48",
-    "/jobs/try/?user=a&cpus=1&memory_mb=1TB&disk_mb=1",
-    "/capacity/",
-    "/policy/",
-    "/policy/tiers/2/",
-    "/policy/groups/",
-    "/policy/qos/",
-    "/policy/qos/1/",
-    "/policy/pool/",
-    "/policy/pilots/",
-    "/policy/targets/",
-    "/policy/targets/new/",
-    "/policy/remits/new/",
-    "/users/?name=analysis04",
-    "/search/?q=wn00",
-    "/audit/?action=block",
-    "/account/",
-    "/accounts/",
-    "/findings/",
-    "/usage/",
-    "/sites/windows/",
-    "/sites/windows/new/",
-    "/sites/import/",
-    "/sites/1/access/",
-    "/capacity/fair-share/",
-    "/policy/webhooks/",
-]
 
 
 @pytest.fixture(scope="module")
@@ -121,15 +82,6 @@ def test_short_and_long_tables_sort_and_export(visit, page):
     sizes = [int(row["Jobs"]) for row in exported("button")]
     assert sizes == sorted(sizes) != sorted(sizes, reverse=True)
 
-    for path, column, place in [
-        ("/capacity/", "usable_cores", 3),
-        ("/sites/", "busy_cores", 6),
-        ("/policy/", "sites", 3),
-    ]:
-        visit(path)
-        shown = page.locator(f"table[data-csv] tbody td:nth-child({place + 1})").all_inner_texts()
-        assert sorted(row[column] for row in exported("button")) == sorted(text.replace(",", "") for text in shown)
-
     visit("/slots/")
     page.get_by_role("link", name="Memory").click()
     page.get_by_role("link", name="Memory").click()
@@ -196,3 +148,97 @@ def test_sizes_stay_in_sight_when_the_layout_goes_back_to_keep(visit, page):
     page.get_by_label("Layout", exact=True).first.select_option("keep")
     expect(page.locator("#id_cpus")).to_be_visible()
     expect(page.get_by_text("Keep lays out no slots")).to_be_visible()
+
+
+def linked_figures(page):
+    """Each link to slots or jobs that reads as a number, or starts with one in bold."""
+    links = page.eval_on_selector_all(
+        "main a[href]", "all => all.map(a => [a.href, (a.querySelector('strong') ?? a).textContent.trim()])"
+    )
+    lists = re.compile(r"/(slots|jobs)/(\?|$)")
+    return {
+        (url, int(text.replace(",", ""))) for url, text in links if re.fullmatch(r"[0-9,]+", text) and lists.search(url)
+    }
+
+
+def test_every_linked_figure_is_what_the_rows_behind_it_add_up_to(demo, visit, page):
+    view = demo.api().post("views/", name="Few", job_constraint="RequestCpus == 1", slot_constraint="Memory < 20000")
+    page.set_default_timeout(10_000)
+    figures = set()
+    for path in [*PAGES, "/capacity/?site=campus", f"/capacity/views/{view['id']}/"]:
+        visit(path)
+        page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+        expect(page.locator(".htmx-request")).to_have_count(0)
+        figures |= {(path, *each) for each in linked_figures(page)}
+
+    def behind(url):
+        rows = list(csv.DictReader(page.request.get(url, params=asked(url)).text().splitlines()))
+        return sum(int(float(row["cpus"])) for row in rows) if "cores=" in url else len(rows)
+
+    def asked(url):
+        return dict(parse_qsl(urlsplit(url).query)) | {"export": "csv"}
+
+    totals = {url: behind(url) for url in {url for _, url, _ in figures}}
+    wrong = [f"{path}: {figure}, {url}: {totals[url]}" for path, url, figure in figures if totals[url] != figure]
+    assert not wrong, "\n".join(wrong)
+    assert len(totals) > 60
+
+
+# Each row's cells, as the pieces of text that a reader sees apart, with the exact time of each date.
+CELLS = """table => [...table.querySelectorAll("tbody tr:not(.group)")].map(row => [...row.cells].map(cell => {
+    const chosen = cell.querySelector("select")?.selectedOptions[0].textContent ?? "";
+    return [cell.textContent, chosen, ...[...cell.querySelectorAll("a")].map(link => decodeURIComponent(link.search)),
+        ...[...cell.querySelectorAll("time")].map(time => time.dateTime)].join(" ");
+}))"""
+# Cells that hold several things, and do not say which is their value.
+MIXED = """table => !table.matches("[data-table]:not([data-csv])") ? []
+    : [...table.tHead.querySelectorAll("th:not([data-not-exported])")]
+    .flatMap(heading => [...table.tBodies[0].rows].map(row => row.cells[heading.cellIndex]))
+    .filter(cell => !cell.matches("[data-value]"))
+    .filter(cell => cell.querySelector("div, .hint, button") || [...cell.querySelectorAll(".pill, time")].some(
+        part => part.textContent.trim() != cell.textContent.trim()))
+    .map(cell => cell.outerHTML)"""
+
+
+def test_each_csv_has_the_rows_and_figures_of_its_table_and_one_value_in_each_cell(visit, page):
+    def plain(text):
+        return " ".join(re.sub(r"(?<=\d),(?=\d{3})", "", text).replace("_", " ").replace("`", "").lower().split())
+
+    compared, faults = set(), []
+    for path in PAGES:
+        visit(path)
+        for table in page.locator("main table").all():
+            card = table.locator("xpath=ancestor::*[contains(concat(' ', @class, ' '), ' card ')][1]")
+            controls = table.get_by_role("button", name="CSV").or_(card.get_by_role("link", name="CSV", exact=True))
+            if not controls.count():
+                continue
+            with page.expect_download() as download:
+                controls.first.click()
+            header, *lines = csv.reader(download.value.path().read_text().splitlines())
+            rows = table.evaluate(CELLS)
+            pager = card.locator(".pager > span").first
+            is_paged = pager.count() and not table.get_attribute("data-table")
+            total = int(plain(pager.inner_text()).split()[-1]) if is_paged else len(rows)
+            faults += [f"{path}: {len(lines)} lines for {total} rows"] * (len(lines) != total)
+            for line, cells in zip(lines, rows, strict=False):
+                shown = plain(" ".join(cells))
+                names = [value for value in line if value and not re.fullmatch(r"[0-9.]+", value)]
+                figures = [plain(cell) for cell in cells if re.fullmatch(r"\s*[0-9,]+\s*", cell)]
+                numbers = {f"{float(value):.0f}" for value in line if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value)}
+                is_named = any(plain(name) in shown for name in names)
+                if len(line) != len(header) or not is_named or not set(figures) <= numbers:
+                    faults.append(f"{path}: {line} for {shown}")
+                    break
+            faults += [f"{path}: {cell}" for cell in table.evaluate(MIXED)[:1]]
+            compared.add(download.value.suggested_filename)
+    assert not faults, "\n".join(faults)
+    assert len(compared) >= 18, compared
+
+
+def test_focus_stays_on_a_control_that_its_own_change_redraws(visit, page):
+    visit("/sites/")
+    (tier := page.get_by_label("Tier of Summit Ridge")).focus()
+    with page.expect_response(lambda response: response.request.method == "POST"):
+        tier.select_option(label="restricted")
+    expect(page.get_by_role("row", name="Summit Ridge")).to_contain_text("draft differs")
+    expect(tier).to_be_focused()

@@ -1,45 +1,19 @@
-"""Each linked figure equals the rows behind it, and the pages find and say what they show."""
+"""The pages find and say what they show, and what they do has a route."""
 
-import html
 import re
 
 import pytest
-from django.utils import timezone
 
-from jobs.services.results import analyse_snapshot
 from poolpolicy.core.accounts.models import User
-from poolpolicy.core.pool import polling
-from poolpolicy.demo.pool import read_sample_pool
 from tests.jobs.ads import slot
 from tests.sites.services.everyday.people import person, published_site
 from tests.stored import add, change, read, store_poll
-
-LINKED = re.compile(r'<a [^>]*?href="([^"]+)"[^>]*>\s*(?:<strong>)?([0-9,]+)(?:</strong>[^<]*)?</a>')
 
 
 @pytest.fixture
 def browser(client, admin):
     client.force_login(admin)
     return client
-
-
-def rows_behind(browser, url):
-    context = browser.get(url).context
-    return context["cores"] if "cores=" in url else context["page"].paginator.count
-
-
-def test_every_figure_that_links_to_slots_or_jobs_is_the_sum_of_those_rows(api, browser):
-    analyse_snapshot(polling.store(read_sample_pool(now := timezone.now()), now).token)
-    add(api, "sites", name="Campus")
-    view = add(api, "views", name="Small", job_constraint="RequestCpus == 1", slot_constraint="Memory < 20000")
-    checked = 0
-    for page in ("/", "/sites/", "/capacity/", "/capacity/?site=campus", f"/capacity/views/{view['id']}/", "/jobs/"):
-        for link, figure in LINKED.findall(browser.get(page).text):
-            url = html.unescape(page.partition("?")[0] + link if link.startswith("?") else link)
-            if url.startswith(("/slots/?", "/jobs/?", "/sites/")):
-                assert rows_behind(browser, url) == int(figure.replace(",", "")), (page, url)
-                checked += 1
-    assert checked > 40
 
 
 def test_search_finds_the_parts_of_the_policy(api):
