@@ -86,8 +86,7 @@ def _supply(slots: AdTable, now: int) -> Supply:
     is_partial = np.logical_or.reduce(list(lacking.values()))
     left_out = (
         f"The dump lacks {listed(list(lacking))} for {is_partial.sum():,} of {count(len(slots), 'slot')}, so nothing "
-        "can "
-        "be said of those. Dump whole ads, with `condor_status -long`."
+        "can be said of those. Dump whole ads, with `condor_status -long`."
     )
     return Supply(Slots(slots.where(~is_partial)), now, left_out=left_out)
 

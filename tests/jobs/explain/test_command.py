@@ -1,6 +1,8 @@
 """`explain`, run as a user runs it, on dumps of a real four-node pool."""
 
 import json
+import os
+import pty
 import subprocess
 import sys
 
@@ -40,6 +42,18 @@ def test_each_idle_or_held_job_gets_the_same_verdict_from_either_format():
     }
     assert {job["job_id"]: job["verdict"] for job in from_json["jobs"]} == verdicts
     assert found["capacity"]["complete"] is True
+
+
+def test_a_terminal_shows_each_step_and_is_left_clean():
+    screen, terminal = pty.openpty()
+    command = [sys.executable, "-m", "poolpolicy", "explain", "--json", "--slots", SLOTS, "--jobs", JOBS]
+    output = subprocess.check_output(command, stderr=terminal)
+    steps = os.read(screen, 4096).decode().split("\r\033[K")
+    os.close(screen), os.close(terminal)
+
+    assert [step.split()[0] for step in steps if step] == ["Reading", "Matching", "Explaining"]
+    assert steps[-1] == ""
+    assert json.loads(output) == answer()
 
 
 def test_the_clock_is_the_dumps_unless_one_is_given(tmp_path):

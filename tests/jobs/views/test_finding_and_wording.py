@@ -5,7 +5,7 @@ import re
 import pytest
 
 from poolpolicy.core.accounts.models import User
-from tests.jobs.ads import slot
+from tests.jobs.ads import jobs, slot
 from tests.sites.services.everyday.people import person, published_site
 from tests.stored import add, change, read, store_poll
 
@@ -38,6 +38,22 @@ def test_the_audit_log_is_searched_by_the_words_that_it_shows(api, browser, word
 def test_a_choice_is_taken_in_any_letter_case(api):
     api.post("/api/v1/policy/apply/", "format: 1\npool: {qos_mode: ENFORCE}\n", content_type="application/yaml")
     assert read(api, "pool")["qos_mode"] == "enforce"
+
+
+def test_the_qos_check_says_when_it_judges_by_the_draft(api, browser):
+    add(api, "qos", name="short", kind="cpu", max_minutes=60)
+    assert "judges by the draft" in browser.get("/policy/qos/").text
+    add(api, "pool/publish", reason="First")
+    assert "judges by the draft" not in browser.get("/policy/qos/").text
+
+
+def test_jobs_that_have_outrun_their_time_are_not_said_to_be_held(api, browser):
+    add(api, "qos", name="short", kind="cpu", max_minutes=60)
+    store_poll([slot("n")], jobs(3, JobStatus=2, JobCurrentStartDate=1, QoS='"short"', MaxRuntime=600))
+    page = browser.get("/jobs/qos/").text
+    assert "<strong>3</strong>have outrun their time" in page
+    assert "queued before Enforce was published are never held" in page
+    assert "would be held" not in page
 
 
 def test_a_coordinator_of_one_site_finds_the_controls_of_another_disabled_with_a_reason(api, client):
