@@ -19,6 +19,8 @@ from poolpolicy.core.accounts.provider import Provider
 logger = logging.getLogger(__name__)
 
 TIMEOUT_SECONDS = 10
+# The standard's code for a wrong secret is the first, but Glewlwyd gives the second.
+CLIENT_REFUSED = ("invalid_client", "unauthorized_client")
 
 
 def redirect_to(provider: Provider, request: HttpRequest) -> HttpResponse:
@@ -71,4 +73,9 @@ def _failures_worded() -> Iterator[None]:
         # Anyone can put a code in a link to us, so it may not be a sentence.
         code = code if (code := str(error.error)).isidentifier() and len(code) < 50 else "refused"
         logger.warning("Single sign-on failed: %s", code)
+        if code in CLIENT_REFUSED:
+            raise ValidationError(
+                f"Single sign-on failed ({code}): the provider does not accept this server. An admin should check "
+                "POOLPOLICY_OIDC_CLIENT_ID and POOLPOLICY_OIDC_CLIENT_SECRET against the client's registration."
+            ) from None
         raise ValidationError(f"Single sign-on failed ({code}). Try again; if it lasts, tell an admin.") from None

@@ -57,8 +57,9 @@ def _groups_in(claims: Mapping[str, Any], name: str) -> list[str]:
     claim = claims.get(name)
     if claim is None:
         raise ValidationError(
-            f"The provider's reply is missing the “{name}” claim, so your role is unknown. An admin should have the "
-            "provider send it, and check POOLPOLICY_OIDC_SCOPES and POOLPOLICY_OIDC_GROUPS_CLAIM."
+            f"The provider's reply is missing the “{name}” claim, so your role is unknown. If you are in no group, "
+            "ask an admin which to join. Otherwise an admin should have the provider send the claim, and check "
+            "POOLPOLICY_OIDC_SCOPES and POOLPOLICY_OIDC_GROUPS_CLAIM."
         )
     # Some providers send a lone group as a string.
     groups = claim if isinstance(claim, list) else [claim]

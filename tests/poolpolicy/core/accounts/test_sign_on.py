@@ -92,7 +92,10 @@ def test_leaving_the_groups_ends_sessions_and_tokens_at_the_next_sign_in(provide
     assert Client().get("/api/v1/audit/", headers={"Authorization": f"Bearer {secret}"}).status_code == 401
 
 
-@pytest.mark.parametrize(("groups", "cause"), [(None, "is missing the “groups” claim"), ({"root": 1}, "not a list")])
+@pytest.mark.parametrize(
+    ("groups", "cause"),
+    [(None, "is missing the “groups” claim"), (None, "If you are in no group"), ({"root": 1}, "not a list")],
+)
 def test_a_reply_without_usable_groups_says_so_and_changes_no_account(provider, client, groups, cause):
     sign_on(provider, client)
     alice = User.objects.get()
@@ -183,6 +186,14 @@ def test_a_wrong_signature_is_refused_and_no_secret_is_logged(provider, client, 
     assert "s3cret" not in caplog.text + str(list(Entry.objects.values())) + repr(
         provider_from(environment("https://a"))
     )
+
+
+def test_a_wrong_client_secret_names_the_setting(provider, client, settings):
+    settings.OIDC_PROVIDER = provider_from(environment(provider.issuer, CLIENT_SECRET="wrong"))
+    sign_on(provider, client)
+
+    assert "POOLPOLICY_OIDC_CLIENT_SECRET" in client.get("/sign-in/").text
+    assert who(client) is None
 
 
 def test_the_way_back_works_only_in_the_browser_that_set_out(provider, client):
