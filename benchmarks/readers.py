@@ -1,4 +1,4 @@
-"""Times what many readers see of the real server while it polls a real collector and schedd."""
+"""Times what many readers see of the real server while it polls real daemons, or stores recorded ads."""
 
 import argparse
 import contextlib
@@ -12,19 +12,22 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import count, takewhile
+from pathlib import Path
 from urllib.parse import urlencode
 
+from benchmarks.explain import POOLS, generated
 from benchmarks.live import fill
 from benchmarks.make_pool import make_pool
+from poolpolicy.core.condor.ads.dumps import read_dump
 from tests.bench.pool import Pool
-from tests.bench.server import Api, Server
+from tests.bench.server import MANAGE, Api, Server
 from tests.bench.stores import Postgres, Redis
+from tests.bench.waiting import wait_for
 from tests.faults.watched import Reader
 
 REFRESH_SECONDS = 5
 MAX_MILLISECONDS = 500
-JOBS_ON_A_SCHEDD = 80_000
-PATIENCE_SECONDS = 600
+FIRST_POLL_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -77,34 +80,41 @@ def print_table(visits: Sequence[Visit], pages: Sequence[str]) -> None:
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--slots", type=int, default=20_000)
-    parser.add_argument("--jobs", type=int, default=32_000)
     parser.add_argument("--readers", type=int, default=50)
     parser.add_argument("--seconds", type=int, default=90, help="how long they read")
     parser.add_argument("--poll-seconds", type=int, default=20, help="short, so that most requests meet a poll")
     parser.add_argument("--postgresql", action="store_true", help="with PostgreSQL and Redis, not embedded")
+    parser.add_argument("--recorded", choices=POOLS, help="poll this pool's recorded ads, in place of daemons")
+    parser.add_argument("--folder", type=Path, default=Path("/tmp/poolpolicy-benchmark"), help="keeps the pools")
     return parser.parse_args()
 
 
 def main() -> None:
     options = parse_options()
-    slots, jobs = make_pool(slots=options.slots, jobs=options.jobs, seed=1, now=int(time.time()))
-    sites = Counter(str(slot["GLIDEIN_Site"]) for slot in slots)
-
     with contextlib.ExitStack() as started:
         pool = started.enter_context(Pool("CLASSAD_LIFETIME = 3600", daemons=["COLLECTOR"]))
-        fill(pool, slots, jobs, schedds=math.ceil(options.jobs / JOBS_ON_A_SCHEDD))
-        del slots, jobs
+        if options.recorded:
+            slots_file, jobs_file = generated(options.recorded, options.folder)
+            sites = Counter(read_dump(slots_file, "slots").strings("GLIDEIN_Site").tolist())
+            program = "-m", "benchmarks.recorded", slots_file.parent
+            whole = sites.total(), len(read_dump(jobs_file, "jobs"))
+        else:
+            program, whole = (MANAGE,), (20_000, 32_000)
+            slots, jobs = make_pool(slots=whole[0], jobs=whole[1], seed=1, now=int(time.time()))
+            sites = Counter(str(slot["GLIDEIN_Site"]) for slot in slots)
+            fill(pool, slots, jobs)
         env = {"POOLPOLICY_POLL_SECONDS": str(options.poll_seconds), "POOLPOLICY_COLLECTOR": pool.address}
-        env["POOLPOLICY_DAEMON_TIMEOUT_SECONDS"] = str(PATIENCE_SECONDS)
         if options.postgresql:
             env["DATABASE_URL"] = started.enter_context(Postgres()).url
             env["REDIS_URL"] = started.enter_context(Redis()).url
-        reader = Reader(started.enter_context(Server("--read-only", env=env)))
+        reader = Reader(started.enter_context(Server("--read-only", env=env, program=program)))
         for name in sorted(sites):
             site = reader.api.post("sites/", name=name)
             reader.api.post(f"sites/{site['id']}/publish/", reason="benchmark")
-        reader.wait_for_whole_poll(PATIENCE_SECONDS)
+        reader.wait_for_whole_poll(FIRST_POLL_SECONDS)
+        wait_for(
+            lambda: all(reader.api.get("jobs/?limit=1")["count"] for _ in range(30)), "each web process to have it"
+        )
         pages = pages_to_read(reader.api, sites.most_common(1)[0][0])
 
         end, polls = time.monotonic() + options.seconds, {}
@@ -122,7 +132,7 @@ def main() -> None:
     print(f"\n95th percentile: {percentile_95(visits):.0f} ms; at most {MAX_MILLISECONDS} ms")
     print(f"Errors: {dict(errors) or 'none'}")
     print(f"Polls that ended meanwhile: {len(polls) - 1}, the last with {stored[0]:,} slots and {stored[1]:,} jobs")
-    if len(polls) < 2 or not all(polls.values()) or stored != (options.slots, options.jobs):
+    if len(polls) < 2 or not all(polls.values()) or stored != whole:
         raise SystemExit("The figures do not count: no poll ended meanwhile, or one missed part of the pool.")
     raise SystemExit(bool(errors) or percentile_95(visits) > MAX_MILLISECONDS)
 

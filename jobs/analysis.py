@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -24,6 +24,7 @@ from jobs.why_idle.whole_queue import judge_queue
 from poolpolicy.core.beside import in_turn
 from poolpolicy.core.condor.ads.table import Mask, Rows
 from poolpolicy.core.condor.matching.side import members
+from poolpolicy.core.condor.matching.stored_sets import NumberOf
 from poolpolicy.core.memo import kept_with_first_argument
 from poolpolicy.core.units import count
 
@@ -67,11 +68,13 @@ class Analysis:
     ) -> Rows:
         """Returns the jobs that fit. `site` keeps those that could run there, and `cause` is a headline."""
         site = site and self.supply.slots.site_called(site)
-        wanted = self.where(
-            lambda found: (
-                verdict in ("", found.verdict) and cause in ("", found.headline) and site in ("", *found.sites)
-            )
-        )
+        wanted = np.ones(len(self), bool)
+        if verdict:
+            wanted &= np.array([verdict == each for each in Verdict])[self._verdict_of]
+        if cause:
+            wanted &= self.where(lambda found: found.headline == cause)
+        if site:
+            wanted &= self.where(lambda found: site in found.sites)
         if self.visible is not None:
             wanted &= self.visible
         if owner:
@@ -99,9 +102,8 @@ class Analysis:
         return sorted(groups, key=lambda group: (list(Verdict).index(group.outcome.verdict), -group.jobs))
 
     def verdict_counts(self, rows: Rows | None = None) -> dict[str, int]:
-        places = np.array([list(Verdict).index(found.verdict) for found in self.outcomes], np.intp)
-        outcomes = self.outcome_of if rows is None else self.outcome_of[rows]
-        return dict(zip(Verdict, np.bincount(places[outcomes], minlength=len(Verdict)).tolist(), strict=True))
+        places = self._verdict_of if rows is None else self._verdict_of[rows]
+        return dict(zip(Verdict, np.bincount(places, minlength=len(Verdict)).tolist(), strict=True))
 
     def placement_of(self, jobs: Mask | None = None, slots: Mask | None = None) -> Placement:
         """As if only these jobs of the queue, and these of the pool's slots, existed."""
@@ -129,16 +131,16 @@ class Analysis:
             unmaterialized_jobs=int(remaining.sum(where=True if factories is None else factories)),
         )
 
-    def as_data(self) -> dict[str, Any]:
+    def as_data(self, number_of: NumberOf) -> dict[str, Any]:
         return {
             "outcomes": [tuple(vars(outcome).values()) for outcome in self.outcomes],
             "outcome_of": self.outcome_of.tolist(),
-            "fit": self.fit.as_data(),
+            "fit": self.fit.as_data(number_of),
             "placement": [array.tolist() for array in astuple(self.placement)],
         }
 
     @classmethod
-    def from_data(cls, data: dict[str, Any], queue: Queue, supply: Supply) -> Analysis:
+    def from_data(cls, data: dict[str, Any], sets: Sequence[int], queue: Queue, supply: Supply) -> Analysis:
         outcomes = [
             Outcome(Verdict(verdict), Reason(reason), headline, message, free_slots, tuple(sites))
             for verdict, reason, headline, message, free_slots, sites in data["outcomes"]
@@ -150,9 +152,15 @@ class Analysis:
             supply,
             outcomes,
             np.array(data["outcome_of"], np.intp),
-            Fit.from_data(data["fit"], queue.ads, supply),
+            Fit.from_data(data["fit"], sets, queue.ads, supply),
             placement,
         )
+
+    @cached_property
+    def _verdict_of(self) -> Rows:
+        """The place in Verdict of each job's verdict."""
+        places = {verdict: place for place, verdict in enumerate(Verdict)}
+        return np.array([places[found.verdict] for found in self.outcomes], np.intp)[self.outcome_of]
 
     @cached_property
     def _group_of(self) -> Rows:

@@ -83,6 +83,7 @@ MIDDLEWARE = [
     "csp.middleware.CSPMiddleware",
     "poolpolicy.core.web.limits.limits_middleware",
     "poolpolicy.core.web.dates.zone_middleware",
+    "poolpolicy.warming.pinning_middleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

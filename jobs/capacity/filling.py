@@ -48,9 +48,9 @@ class Filling:
 
     def _place_one(self, shape: int) -> float:
         is_sized = self.fit.leftover_rules.sized_by_slot[shape]
-        slots = self.open_to[shape] & self._not_full & (~self._worn_out if is_sized else -1)
-        for closed in self.leftovers.closed_to(shape).values():
-            slots &= ~closed
+        slots = self.open_to[shape] & self._not_full
+        for closed in (*self.leftovers.closed_to(shape).values(), *[self._worn_out] * bool(is_sized)):
+            slots = bitsets.without(slots, closed)
         usual, tries, cores = self.fit.requests[shape], 0, 0.0
         while slots and not (cores := self._take(shape, slot := bitsets.first(slots), usual)):
             slots ^= 1 << slot

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, reduce
 from operator import or_
@@ -19,6 +20,7 @@ from jobs.why_idle.charges import Charges
 from poolpolicy.core.condor.ads.table import AdTable, Mask, Numbers
 from poolpolicy.core.condor.matching import bitsets
 from poolpolicy.core.condor.matching.clauses import Refusal
+from poolpolicy.core.condor.matching.stored_sets import NumberOf
 
 _PLACE = {cause: place for place, cause in enumerate(CAUSES)}
 
@@ -44,30 +46,35 @@ class Fit:
         shared: dict[int, int] = {}
 
         @cache
-        def on_free_slots(refusal: Refusal) -> tuple[Cause | None, int]:
-            cause, slots = cause_of(refusal.clause, refusal.of_job), refusal.slots & supply.free
-            return cause, slots & ~supply.retiring if cause == Cause.LIFETIME else slots
+        def cause_behind(refusal: Refusal) -> Cause | None:
+            return cause_of(refusal.clause, refusal.of_job)
 
         @cache
-        def union(*refusals: Refusal) -> int:
-            slots = reduce(or_, (on_free_slots(refusal)[1] for refusal in refusals), 0)
+        def union(cause: Cause | None, *refusals: Refusal) -> int:
+            slots = reduce(or_, (refusal.slots & supply.free for refusal in refusals))
+            slots = bitsets.without(slots, supply.retiring) if cause == Cause.LIFETIME else slots
             return shared.setdefault(slots, slots)
 
-        against, could_run = [], []
-        for shape, seconds in enumerate(shapes.runtime.tolist()):
+        @cache
+        def causes_of(refusals: tuple[Refusal, ...], seconds: float, request: tuple[float, ...]) -> tuple[int, ...]:
             causes, by_cause = [supply.retiring, too_short[seconds], *[0] * (len(CAUSES) - 2)], defaultdict(list)
-            for refusal in matching.refusals(shape):
-                by_cause[on_free_slots(refusal)[0]].append(refusal)
-            for cause, refusals in by_cause.items():
-                slots = union(*refusals)
-                parts = {cause: slots} if cause else _by_resource(slots, supply, requests[shape])
-                for part, some in parts.items():
+            for refusal in refusals:
+                by_cause[cause_behind(refusal)].append(refusal)
+            for cause, alike in by_cause.items():
+                slots = union(cause, *alike)
+                for part, some in ({cause: slots} if cause else _by_resource(slots, supply, request)).items():
                     place = _PLACE[part]
                     if causes[place] or not cause:
                         some |= causes[place]
                         some = shared.setdefault(some, some)
                     causes[place] = some
-            against.append(tuple(causes))
+            return tuple(causes)
+
+        against, could_run = [], []
+        for shape, seconds in enumerate(shapes.runtime.tolist()):
+            refusals = tuple(matching.refusals(shape))
+            is_split = None in map(cause_behind, refusals)
+            against.append(causes_of(refusals, seconds, tuple(requests[shape].tolist()) if is_split else ()))
             could_run.append(matches.of(shape) > supply.free)
         return cls(shapes, against, requests, shapes.runtime, np.array(could_run, bool), charges)
 
@@ -75,20 +82,18 @@ class Fit:
     def leftover_rules(self) -> LeftoverRules:
         return LeftoverRules(self.shapes)
 
-    def as_data(self) -> dict[str, Any]:
-        sets: dict[int, int] = {}
-        against = [[sets.setdefault(slots, len(sets)) for slots in causes] for causes in self.against]
+    def as_data(self, number_of: NumberOf) -> dict[str, Any]:
+        against = [list(map(number_of, causes)) for causes in self.against]
         lists = {"requests": self.requests.tolist(), "runtimes": self.runtimes.tolist()}
         lists |= {
             "could_run": self.could_run.tolist(),
             "shapes": self.shapes.rows.tolist(),
             "charges": self.charges.as_data(),
         }
-        return {"sets": [f"{slots:x}" for slots in sets], "against": against, "width": self.requests.shape[1], **lists}
+        return {"against": against, "width": self.requests.shape[1], **lists}
 
     @classmethod
-    def from_data(cls, data: dict[str, Any], jobs: AdTable, supply: Supply) -> Fit:
-        sets = [int(text, 16) for text in data["sets"]]
+    def from_data(cls, data: dict[str, Any], sets: Sequence[int], jobs: AdTable, supply: Supply) -> Fit:
         against = [tuple(map(sets.__getitem__, causes)) for causes in data["against"]]
         return cls(
             Shapes(jobs, np.array(data["shapes"], np.intp), supply),
@@ -100,7 +105,7 @@ class Fit:
         )
 
 
-def _by_resource(slots: int, supply: Supply, request: Numbers) -> dict[Cause, int]:
+def _by_resource(slots: int, supply: Supply, request: Sequence[float]) -> dict[Cause, int]:
     """Splits the slots of a clause that tests every resource at once by what each lacks."""
     lacking = zip(supply.resources[:4], supply.free_amounts, request, strict=False)
     short = {Cause(resource): bitsets.of(amounts < asked) & slots for resource, amounts, asked in lacking}

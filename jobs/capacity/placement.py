@@ -46,8 +46,7 @@ def place(fit: Fit, supply: Supply, shapes: Rows, behind: Rows, slots: Mask) -> 
 
     `shapes` has each job's shape, oldest first, and `behind` how many more a factory would make of it.
     """
-    taking_part = bitsets.of(slots)
-    open_to = {shape: taking_part & ~reduce(or_, fit.against[shape]) for shape in np.unique(shapes).tolist()}
+    open_to = _open_to(fit, shapes, bitsets.of(slots))
     fits = bitsets.mask(reduce(or_, open_to.values(), 0), supply.free_count)
     filling, allowance = Filling(fit, supply, open_to), Allowance(fit.charges)
 
@@ -72,6 +71,14 @@ def place(fit: Fit, supply: Supply, shapes: Rows, behind: Rows, slots: Mask) -> 
     cause = np.where(ranks == NOBODY, _NO_DEMAND, ranks % 8)
     cause[(ranks == NO_CAUSE) & np.isin(nearest, list(held_back))] = _LIMIT
     return Placement(idle, fitting, usable, cause, nearest, placed, limited, unplaced_behind)
+
+
+def _open_to(fit: Fit, shapes: Rows, taking_part: int) -> dict[int, int]:
+    """Returns the slots that each shape fits. Shapes that fit alike share one tuple of causes, and so one result."""
+    against = {shape: fit.against[shape] for shape in np.unique(shapes).tolist()}
+    distinct = {id(causes): causes for causes in against.values()}
+    left = {key: bitsets.without(taking_part, reduce(or_, causes)) for key, causes in distinct.items()}
+    return {shape: left[id(causes)] for shape, causes in against.items()}
 
 
 def _start(fit: Fit, filling: Filling, allowance: Allowance, shapes: list[int], wanted: list[int]) -> tuple[Rows, Rows]:

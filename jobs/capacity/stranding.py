@@ -1,6 +1,8 @@
 """Judging what is left of each slot against the unplaced job that comes nearest to fitting it."""
 
+from collections import defaultdict, deque
 from functools import lru_cache
+from operator import ge
 
 import numpy as np
 
@@ -15,7 +17,8 @@ NOBODY = 255
 # For each combination of causes: fewer causes first, then the earlier cause. The remainder by 8 is that cause.
 _RANKS = bytes(causes.bit_count() * 8 + bitsets.first(causes or 128) for causes in range(256))
 NO_CAUSE = _RANKS[0]
-_FLAG_BYTES = 50_000_000
+_FLAG_BYTES = 20_000_000
+_COMPARED_WITH = 8
 
 
 def nearest_jobs(fit: Fit, filling: Filling, unplaced: list[int], stranded: Rows) -> tuple[Rows, Rows]:
@@ -40,8 +43,13 @@ def nearest_jobs(fit: Fit, filling: Filling, unplaced: list[int], stranded: Rows
         return against
 
     causes = np.empty(len(stranded), np.uint8)
-    alike = {(against_now(shape), *fit.requests[shape, : len(amounts)].tolist()): shape for shape in reversed(unplaced)}
-    for (against, *requests), shape in reversed(alike.items()) if len(stranded) else []:
+    tried: defaultdict[tuple[int, ...], deque[list[float]]] = defaultdict(lambda: deque(maxlen=_COMPARED_WITH))
+    for shape in unplaced if len(stranded) else []:
+        against, requests = against_now(shape), fit.requests[shape, : len(amounts)].tolist()
+        # One that asks for no less than an earlier one, and is otherwise alike, is nearer to no slot.
+        if any(all(map(ge, requests, earlier)) for earlier in tried[against]):
+            continue
+        tried[against].append(requests)
         causes.fill(0)
         for resource, request in enumerate(requests):
             causes |= short_of(resource, request)

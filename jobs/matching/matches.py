@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from jobs.matching.shapes import Shapes
 from jobs.matching.stand_ins import waived
 from jobs.matching.supply import Supply
 from poolpolicy.core.condor.ads.table import Mask, Rows
+from poolpolicy.core.condor.matching import bitsets
 from poolpolicy.core.condor.matching.clauses import Matching, Refusal, match
+from poolpolicy.core.memo import kept_with_first_argument
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +26,23 @@ class Matches:
 
     def of(self, shape: int) -> int:
         """Returns the set of the supply's positions that the shape matches."""
-        return _without(self._open_to_all, self.matching.by_job[shape])
+        return self._left_by(tuple(self.matching.by_job[shape]))
+
+    @kept_with_first_argument(1024)
+    def _left_by(self, refusals: tuple[Refusal, ...]) -> int:
+        return _without(self._open_to_all, refusals)
+
+    def in_like_order(self) -> list[int]:
+        """Returns the shapes, with those that have the same refusals next to each other."""
+        alike: dict[tuple[Refusal, ...], list[int]] = {}
+        for shape, refusals in enumerate(self.matching.by_job):
+            alike.setdefault(tuple(refusals), []).append(shape)
+        return list(chain.from_iterable(alike.values()))
 
     def ever(self, shape: int) -> int:
         """Returns those, and the positions that it will match as time passes."""
+        if not self.later.opening(shape, self.matching.refusals(shape)):
+            return self.of(shape)
         return _without(self.supply.free | self.supply.potential, self.lasting_refusals(shape))
 
     def lasting_refusals(self, shape: int) -> list[Refusal]:
@@ -45,7 +61,7 @@ def _without(positions: int, refusals: Iterable[Refusal]) -> int:
     refused = 0
     for refusal in refusals:
         refused |= refusal.slots
-    return positions ^ (positions & refused)
+    return bitsets.without(positions, refused)
 
 
 def match_queue(queue: Queue, supply: Supply, jobs: Mask | None = None) -> tuple[Matches, Rows]:

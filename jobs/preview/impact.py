@@ -142,7 +142,8 @@ def _both_ways(changes: Sequence[Change], slots: Slots, now: int, emptied: bool)
             (_AFTER, change.after, own),
         )
         for side, policy, chosen in parts:
-            rows = np.flatnonzero(chosen & ~busy_piece)
+            if not len(rows := np.flatnonzero(chosen & ~busy_piece)):
+                continue
             ads = slots.ads.take(rows)
             if emptied:
                 own_slots = Slots(ads, site=slots.site[rows])

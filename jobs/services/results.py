@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import logging
 import threading
-import zlib
 from collections import defaultdict
+from contextvars import ContextVar
 from dataclasses import astuple
 from functools import cached_property, lru_cache, partial
-from typing import Any
 from uuid import UUID
 
 from django.conf import settings
@@ -29,6 +27,8 @@ from jobs.why_idle.verdicts import Judge
 from poolpolicy.core.blobs import UnreadableError, seal, unseal
 from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.matching.clauses import Matching
+from poolpolicy.core.condor.matching.stored_sets import pack, unpack
+from poolpolicy.core.memo import kept_with_first_argument
 from poolpolicy.core.pool import polling, snapshots
 from poolpolicy.core.pool.models import Snapshot
 from poolpolicy.core.pool.status import current_status, vanished_schedds
@@ -47,6 +47,8 @@ from sites.services.polls.shown_blocks import negotiated_bans, with_blocks
 logger = logging.getLogger(__name__)
 # So that readers who arrive together open a new result once.
 _opening = threading.Lock()
+# The ones that this request is answered from, while its process prepares newer ones.
+pinned: ContextVar[Results | None] = ContextVar("pinned results", default=None)
 
 
 def analyse_snapshot(token: UUID) -> Analysis:
@@ -61,18 +63,18 @@ def analyse_snapshot(token: UUID) -> Analysis:
     analysis, matches = analyse(
         Queue(pool.jobs, own_schedds=settings.OWN_SCHEDDS), supply, negotiation, partial(note_step, "poll")
     )
+    circumstances = {"directory": astuple(known), "own_schedds": settings.OWN_SCHEDDS}
     result = Result(
         snapshot_id=Snapshot.objects.values_list("id", flat=True).get(token=token),
-        summary=_packed(
-            {"analysis": analysis.as_data(), "directory": astuple(known), "own_schedds": settings.OWN_SCHEDDS}
-        ),
+        format=FORMAT,
+        summary=seal(pack(lambda number_of: circumstances | {"analysis": analysis.as_data(number_of)})),
         away=absent.to_bytes(),
-        detail=_packed(matches.matching.as_data()),
+        detail=seal(pack(matches.matching.as_data)),
         supply=supply.ads.to_bytes(),
     )
     result.save()
     polling.note_analysed(pool.taken_at)
-    is_whole = not Snapshot.objects.values_list("problems", flat=True).get(token=token) and not vanished_schedds()
+    is_whole = not pool.problems and not vanished_schedds()
     if is_whole and pool.taken_at:
         record_sample(figures_of(analysis), pool.taken_at)
     return analysis
@@ -114,15 +116,15 @@ class Results:
             self.analysis, self.matches = analyse(Queue(self.pool.jobs), supply, Negotiation())
             return
         self.pool = snapshots.open_snapshot(token)
-        fields = ("summary", "detail", "supply", "away", "snapshot__problems")
-        summary, detail, ads, absent, problems = Result.objects.values_list(*fields).get(snapshot__token=token)
-        self.whole, self._detail, data = not problems, unseal(detail), _unpacked(unseal(summary))
+        fields = ("summary", "detail", "supply", "away")
+        summary, detail, ads, absent = Result.objects.values_list(*fields).get(snapshot__token=token)
+        self.whole, self._detail, (data, sets) = not self.pool.problems, unseal(detail), unpack(unseal(summary))
         self.away = AdTable.from_bytes(bytes(absent))
         sites, attributes = data["directory"]
         known = Directory(tuple(map(KnownSite.from_data, sites)), tuple(attributes))
         supply = Supply(self.slots(known), self.pool.now, stored=AdTable.from_bytes(bytes(ads)))
         self.analysis = Analysis.from_data(
-            data["analysis"], Queue(self.pool.jobs, own_schedds=data["own_schedds"]), supply
+            data["analysis"], sets, Queue(self.pool.jobs, own_schedds=data["own_schedds"]), supply
         )
 
     @cached_property
@@ -131,13 +133,14 @@ class Results:
 
     @cached_property
     def matches(self) -> Matches:
-        return Matches(self.analysis.fit.shapes, self.analysis.supply, Matching.from_data(_unpacked(self._detail)))
+        return Matches(self.analysis.fit.shapes, self.analysis.supply, Matching.from_data(*unpack(self._detail)))
 
     @cached_property
     def negotiation(self) -> Negotiation:
         negotiators = self.pool.negotiators
         return Negotiation(self.pool, negotiator_configs(negotiators), bans=negotiated_bans(negotiators))
 
+    @kept_with_first_argument(2)
     def slots(self, known: Directory) -> Slots:
         """Returns the slots of the analysis, remembered pilots included, placed in these sites."""
         return placed_slots(self.pool, known).with_more(Slots(self.away, known))
@@ -149,11 +152,12 @@ class Results:
 
 def latest() -> Results:
     """Returns the newest that can be read."""
-    for token, stored_as in Result.objects.values_list("snapshot__token", "format"):
+    if found := pinned.get():
+        return found
+    # This reads no column but the key, since SQLite goes through a row's blobs to reach what lies behind them.
+    for token in Result.objects.values_list("snapshot__token", flat=True):
         try:
             with _opening:
-                if stored_as != FORMAT and not Result.objects.filter(snapshot__token=token, format=FORMAT).exists():
-                    analyse_snapshot(token)
                 return _open(token)
         except (UnreadableError, ObjectDoesNotExist) as error:
             snapshots.set_aside(Result.objects.filter(snapshot__token=token).only("pk"), error)
@@ -162,12 +166,6 @@ def latest() -> Results:
 
 @lru_cache(maxsize=1)
 def _open(token: UUID | None) -> Results:
+    if token and Result.objects.values_list("format", flat=True).get(snapshot__token=token) != FORMAT:
+        analyse_snapshot(token)
     return Results(token)
-
-
-def _packed(data: Any) -> bytes:
-    return seal(zlib.compress(json.dumps(data, separators=(",", ":")).encode(), 1))
-
-
-def _unpacked(data: bytes | memoryview) -> Any:
-    return json.loads(zlib.decompress(data))

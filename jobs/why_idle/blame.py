@@ -101,12 +101,12 @@ def smallest_gaps(blockers: list[Blocker], among: int, limit: int = 3) -> list[G
     gaps: list[Gap] = []
     for blocker in blockers:
         if len(gaps) < limit and (slots := nearest & blocker.slots):
-            example = slots & -slots
+            example = 1 << bitsets.first(slots)
             company = [other for other in blockers if other.slots & example]
             for other in company:
                 slots &= other.slots
             gaps.append(Gap(company, slots))
-            nearest &= ~slots
+            nearest ^= slots
     return gaps
 
 
@@ -120,5 +120,5 @@ def _least_blocked(blockers: list[Blocker], among: int) -> int:
         if carry:
             digits.append(carry)
     for digit in reversed(digits):
-        among = among & ~digit or among
+        among = bitsets.without(among, digit) or among
     return among

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Iterator
 
@@ -11,11 +10,12 @@ import numpy as np
 from jobs.matching.shapes import Shapes, near_miss
 from jobs.why_idle.figures import shortened
 from jobs.why_idle.what_if import references
-from poolpolicy.core.condor.ads.table import AdTable
+from poolpolicy.core.condor.ads.table import AdTable, Numbers
 from poolpolicy.core.condor.ads.withholding import storable
 from poolpolicy.core.condor.classads.literals import number_of
 from poolpolicy.core.condor.matching import bitsets
 from poolpolicy.core.condor.matching.reads import reads_of
+from poolpolicy.core.memo import kept_with_first_argument
 from poolpolicy.core.units import count, listed
 from sites.policy.job_attributes import read_as_written
 
@@ -86,11 +86,12 @@ class Values:
         if (name, slots) not in self._of_slots:
             column = self._slots.columns[name]
             counts = np.bincount(column.at(bitsets.positions(slots)), minlength=1)
-            codes = [code for code in np.argsort(-counts, kind="stable").tolist() if code and counts[code]]
-            texts = [column.texts[code] for code in codes]
+            codes = np.flatnonzero(counts[1:]) + 1
+            codes = codes[np.argsort(-counts[codes], kind="stable")]
+            texts = [column.texts[code] for code in codes[:_MAX_VALUES]]
             parts = [
-                f"{_shown(name, column.texts[code])} on {count(counts[code], self._noun)}"
-                for code in codes[:_MAX_VALUES]
+                f"{_shown(name, text)} on {count(counts[code], self._noun)}"
+                for code, text in zip(codes, texts, strict=False)
             ]
             if len(codes) > _MAX_VALUES:
                 parts.append(
@@ -98,12 +99,17 @@ class Values:
                 )
                 if counts[codes[0]] == 1:
                     parts = [f"different on each of {count(len(codes), self._noun)}, such as {_shown(name, texts[0])}"]
-                if all(math.isfinite(number_of(text)) for text in texts):
-                    low, high = min(texts, key=number_of), max(texts, key=number_of)
+                if np.isfinite(numbers := self._numbers(name)[codes]).all():
+                    low, high = (column.texts[codes[place]] for place in (numbers.argmin(), numbers.argmax()))
                     parts = [f"from {low} to {high} on {count(counts[1:].sum(), self._noun)}"]
             parts += [f"undefined on {counts[0]:,}"] * bool(parts and counts[0])
             self._of_slots[name, slots] = listed(parts, most=_MAX_VALUES + 2), next(iter(texts), "")
         return self._of_slots[name, slots]
+
+    @kept_with_first_argument(64)
+    def _numbers(self, name: str) -> Numbers:
+        """By the code of the attribute's text."""
+        return np.array(list(map(number_of, self._slots.columns[name].texts)), np.float64)
 
 
 def _shown(name: str, text: str) -> str:

@@ -39,7 +39,8 @@ def judge_queue(
     rejections = {
         outcome_of[row]: shortened(reasons[row].strip()) for row in recently_rejected(queue.ads, now).tolist()
     }
-    outcomes += [judge.outcome(shape, holdups, rejections.get(shape, "")) for shape in range(len(matches.shapes))]
+    judged = {shape: judge.outcome(shape, holdups, rejections.get(shape, "")) for shape in matches.in_like_order()}
+    outcomes += map(judged.__getitem__, range(len(judged)))
 
     held = np.flatnonzero(queue.held)
     kinds, first = joint(*(queue.ads.column(name).at(held) for name in holds.READ))

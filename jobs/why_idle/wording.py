@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from jobs.matching.causes import Cause, rule_of
+from jobs.matching.causes import Cause, cause_of, rule_of
 from jobs.matching.matches import Matches
 from jobs.matching.parallel import DEDICATED
 from jobs.why_idle.added_clauses import added_by_submit
@@ -22,8 +22,9 @@ from jobs.why_idle.words import Words
 from poolpolicy.core.condor.ads.table import Numbers
 from poolpolicy.core.condor.classads.literals import STRING
 from poolpolicy.core.condor.matching import bitsets
-from poolpolicy.core.condor.matching.clauses import Clause
+from poolpolicy.core.condor.matching.clauses import Clause, Refusal
 from poolpolicy.core.condor.matching.evaluation import numbers_of
+from poolpolicy.core.memo import kept_with_first_argument
 from poolpolicy.core.units import duration, listed
 from sites.nodes.membership import NO_SITE
 from sites.nodes.preflight.constraints import RULE_PREFIX
@@ -54,7 +55,13 @@ class Wording:
         self._largest: dict[tuple[str, int], int] = {}
 
     def gaps(self, shape: int, among: int, limit: int = 3) -> list[Gap]:
-        refusals = self.matches.lasting_refusals(shape)
+        refusals = tuple(self.matches.lasting_refusals(shape))
+        # A clause that tests every resource at once is split by what the shape requests.
+        is_split = any(cause_of(refusal.clause, refusal.of_job) is None for refusal in refusals)
+        return self._gaps(refusals, shape if is_split else 0, among, limit)
+
+    @kept_with_first_argument(8)
+    def _gaps(self, refusals: tuple[Refusal, ...], shape: int, among: int, limit: int) -> list[Gap]:
         # No remedy is sure for a slot with a clause that could not be evaluated.
         for unknown in filter(None, (refusal.unknown for refusal in refusals)):
             among = among & ~unknown or among

@@ -3,6 +3,7 @@
 import gc
 import os
 import socket
+import sys
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,7 +20,7 @@ from poolpolicy.management.housekeeping import CLEAR_SECONDS, clear_expired
 from poolpolicy.management.supervisor import GRACE_SECONDS
 from poolpolicy.wsgi import application
 
-POLL_NICENESS = 5
+POLL_NICENESS = 10
 # Two constraints of the longest kind fit, with every character escaped.
 MAX_ADDRESS_BYTES = 2**16
 
@@ -50,6 +51,9 @@ class WebServer(BaseApplication):
             self.cfg.set(name, value)
 
     def load(self) -> WSGIHandler:
+        collect_less_often()
+        # A page gives up the interpreter at each query, and would wait 5 ms for it while a new poll is being opened.
+        sys.setswitchinterval(0.0005)
         start_pulse("web", queue_answers)
         return application
 
@@ -64,16 +68,23 @@ def services(listener: socket.socket) -> dict[str, Callable[[], None]]:
 
 
 def poll_worker() -> None:
-    # On a host that it shares with the web server, pages come first.
-    os.nice(POLL_NICENESS)
+    _give_way_to_pages()
     collect_less_often()
     # A solo worker takes a message only when it is free, so polls that expired meanwhile are dropped.
     _begin("poll")
     _work(queue="poll", pool="solo", concurrency=1)
 
 
+def _give_way_to_pages() -> None:
+    os.nice(POLL_NICENESS)
+    # Linux shares the CPU among sessions first, and `up` gives each service a session of its own.
+    if os.getsid(0) == os.getpid():
+        with suppress(OSError):
+            Path("/proc/self/autogroup").write_text(str(POLL_NICENESS))
+
+
 def collect_less_often() -> None:
-    """A poll makes millions of objects, and each full collection would walk them all."""
+    """A large pool takes millions of objects, and each full collection would walk them all."""
     gc.set_threshold(200_000, 20, 20)
 
 

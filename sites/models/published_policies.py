@@ -25,6 +25,11 @@ def published_of(key: str) -> Published | None:
 
 
 def all_published(keys: Iterable[str]) -> dict[str, Published]:
+    return dict(_all_published(frozenset(keys)))
+
+
+@remembered
+def _all_published(keys: frozenset[str]) -> dict[str, Published]:
     return {key: as_published(revision) for key, revision in revisions.latest_of(keys).items()}
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -152,12 +152,11 @@ class Slots:
     @cached_property
     def reading_order(self) -> Rows:
         """Returns the rows sorted by site and machine, with dynamic slots after their parent."""
-        columns = (self.site, self.ads.strings("Machine"), self.node, self.ads.strings("Name"))
-        keys = [
-            (site.casefold(), machine, node, *_slot_numbers(name))
-            for site, machine, node, name in zip(*(column.tolist() for column in columns), strict=True)
-        ]
-        return np.array(sorted(range(len(keys)), key=keys.__getitem__), np.intp)
+        name = self.ads.column("Name")
+        numbers_of_slot = cache(_slot_numbers)
+        numbers = np.array([numbers_of_slot(text[: text.find("@") + 1]) for text in name.texts])[name.codes]
+        labels = (_ranks(self.node), _ranks(self.ads.strings("Machine")), _ranks(self.site, str.casefold))
+        return np.lexsort([numbers[:, 1], numbers[:, 0], *labels])
 
     def with_more(self, more: Slots) -> Slots:
         if not len(more):
@@ -252,6 +251,12 @@ class Slots:
     def _any(self, attributes: Sequence[str], test: Any) -> Mask:
         tests = [self.ads.column(name).map(lambda text: test(string_of(text)), bool) for name in attributes]
         return np.logical_or.reduce(tests)
+
+
+def _ranks(labels: Strings, key: Callable[[str], str] = str) -> Rows:
+    keys = {label: key(label) for label in set(labels.tolist())}
+    places = {text: place for place, text in enumerate(sorted(set(keys.values())))}
+    return np.fromiter(map({label: places[text] for label, text in keys.items()}.get, labels.tolist()), np.intp)
 
 
 def _slot_numbers(name: str) -> tuple[int, int]:

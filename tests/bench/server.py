@@ -63,7 +63,7 @@ class Api:
 class Server:
     """`manage.py up` with these arguments, and a home of its own. Each role has a user of the same name."""
 
-    def __init__(self, *arguments, env=None):
+    def __init__(self, *arguments, env=None, program=(MANAGE,)):
         self.port = reserve_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.folder = Path(tempfile.mkdtemp(prefix="poolpolicy-"))
@@ -78,7 +78,7 @@ class Server:
         }
         self._demo = ["--demo"] if "--demo" in arguments else []
         self._apis = {}
-        up = [sys.executable, MANAGE, "up", "--port", str(self.port), *arguments]
+        up = [sys.executable, *program, "up", "--port", str(self.port), *arguments]
         with (self.folder / "output").open("w") as output:
             self.process = subprocess.Popen(
                 ["setpriv", "--pdeathsig=TERM", *up],

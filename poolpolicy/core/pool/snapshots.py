@@ -3,6 +3,7 @@
 import logging
 import threading
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import fields
 from functools import lru_cache
 from typing import Any
@@ -23,10 +24,14 @@ _SET_ASIDE = "What was stored of the last poll could not be read, so pages show 
 logger = logging.getLogger(__name__)
 # So that readers who arrive together open a new snapshot once.
 _opening = threading.Lock()
+# The one that this request is answered from, while its process prepares a newer one.
+pinned: ContextVar[PoolAds | None] = ContextVar("pinned snapshot", default=None)
 
 
 def latest() -> PoolAds:
     """Returns the newest that can be read. It is empty before the first poll."""
+    if pool := pinned.get():
+        return pool
     for token in Snapshot.objects.values_list("token", flat=True):
         try:
             with _opening:
@@ -53,4 +58,4 @@ def set_aside(stored: QuerySet[Any], error: Exception) -> None:
 def open_snapshot(token: UUID) -> PoolAds:
     stored = Snapshot.objects.get(token=token)
     tables = {name: AdTable.from_bytes(getattr(stored, name)) for name in TABLES}
-    return PoolAds(taken_at=stored.taken_at, clock_gap=stored.clock_gap, **tables)
+    return PoolAds(taken_at=stored.taken_at, clock_gap=stored.clock_gap, problems=tuple(stored.problems), **tables)

@@ -7,6 +7,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from poolpolicy.core.condor.schedds import is_own
+from poolpolicy.core.pool import snapshots
 from poolpolicy.core.pool.models import PollState
 from poolpolicy.core.units import duration, listed
 from poolpolicy.core.web.health import SERVICES, services_down
@@ -39,7 +40,8 @@ def current_status() -> PoolStatus:
     notices = tuple(down.pop(name) for name in ("tasks", "disk") if name in down)
     if state is None:
         return PoolStatus(None, tuple(down.values()), notices, step_of("poll", within=_LONGEST_STEP))
-    problems = [*down.values(), *state.problems]
+    shown = snapshots.pinned.get()
+    problems = list(dict.fromkeys([*down.values(), *state.problems, *(shown.problems if shown else ())]))
     if vanished := _vanished(state):
         problems.append(
             f"The collector no longer lists {'schedds' if vanished[1:] else 'schedd'} {listed(vanished)}, so any jobs "
@@ -52,7 +54,9 @@ def current_status() -> PoolStatus:
         since = f"for {duration(silence)}" if silence > 0 else "since this server's clock stepped back"
         problems.append(f"No poll has ended {since}. Check that beat, a worker and the queue are running.")
     step = "" if state.analysed_as_of or problems else step_of("poll", within=_LONGEST_STEP)
-    return PoolStatus(state.as_of, tuple(problems), notices + _clock_notices(state.clock_gap), step)
+    return PoolStatus(
+        shown.taken_at if shown else state.as_of, tuple(problems), notices + _clock_notices(state.clock_gap), step
+    )
 
 
 def vanished_schedds() -> list[str]:

@@ -47,8 +47,9 @@ def _why_outdated(pk: int, time: datetime) -> tuple[str, ...]:
             return ()
         until = pk if site.rendered_after is None else site.rendered_after
         fresh = site_files(site.policy, site.pilots_since, policies_in_use(site.policy.key, site.former_sites, until))
-    old, new = without_overlay(revision.files, 0), without_overlay(fresh, 0)
-    if not (differing := [name for name in old if old[name] != new.get(name)]):
+    unequal = {name: text for name, text in revision.files.items() if text != fresh.get(name)}
+    old, new = without_overlay(unequal, 0), without_overlay({name: fresh.get(name, "") for name in unequal}, 0)
+    if not (differing := [name for name in old if old[name] != new[name]]):
         return ()
     new_rules = set(_RULE.findall(new.get("condor", ""))) - set(_RULE.findall(old.get("condor", "")))
     rules = ", ".join(sorted(line.partition(" ")[0] for line in new_rules))
@@ -61,4 +62,5 @@ def _why_outdated(pk: int, time: datetime) -> tuple[str, ...]:
 @lru_cache(maxsize=4)
 def _pilots_differ(pk: int, time: datetime) -> bool:
     revision = Revision.objects.get(pk=pk)
-    return without_pilot_blocks(revision.files) != without_pilot_blocks(Basis().pilots_files(revision.number)[1])
+    fresh = Basis().pilots_files(revision.number)[1]
+    return revision.files != fresh and without_pilot_blocks(revision.files) != without_pilot_blocks(fresh)

@@ -122,7 +122,8 @@ def compare(old: Revision | None, new: Revision) -> tuple[list[str], str]:
 
 def _draft_diff(published: Revision | None, rendered: dict[str, str]) -> str:
     """Blocks are left out, since a publish keeps them as they are."""
-    return _diff(published, without_overlay(published.files, published.number) if published else {}, rendered, "draft")
+    files = {name: text for name, text in published.files.items() if name in rendered} if published else {}
+    return _diff(published, without_overlay(files, published.number) if published else {}, rendered, "draft")
 
 
 def _diff(old: Revision | None, before: dict[str, str], after: dict[str, str], title: str) -> str:

@@ -19,7 +19,7 @@ def former_sites(policy: SitePolicy, slots: Slots) -> list[str]:
     keys = slots.ads.strings(stamps.SITE_KEY)
     rows = np.flatnonzero((keys != "") & (keys != policy.key) & ~slots.pilot & ~slots.dynamic)
     site = KnownSite(0, policy.key, policy.name, policy.hosts, former_names=former_names().get(policy.key, ()))
-    arriving = keys[rows[lays_claim(site, slots.ads.take(rows), settings.SITE_ATTRIBUTES)]]
+    arriving = keys[rows[lays_claim(site, slots.ads.take(rows), settings.SITE_ATTRIBUTES)] if len(rows) else rows]
     return sorted({*arriving.tolist(), *(published.former_sites if published else ())})
 
 

@@ -23,6 +23,8 @@ class PoolAds(PoolTables):
 
     taken_at: datetime | None = None
     clock_gap: int = 0
+    # Why part of the pool is missing from it.
+    problems: tuple[str, ...] = ()
 
     @property
     def now(self) -> int:

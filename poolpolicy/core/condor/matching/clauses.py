@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Any
@@ -18,6 +19,7 @@ from poolpolicy.core.condor.matching.operands import Strings
 from poolpolicy.core.condor.matching.pairwise import Scope
 from poolpolicy.core.condor.matching.relation import Relation
 from poolpolicy.core.condor.matching.side import Side, members
+from poolpolicy.core.condor.matching.stored_sets import NumberOf
 
 REQUIREMENTS = "requirements"
 MAX_NODES = 10_000
@@ -51,21 +53,20 @@ class Matching:
         """The job matches exactly the slots that are in none of these."""
         return self.by_job[job] + self.for_all
 
-    def as_data(self) -> dict[str, Any]:
+    def as_data(self, number_of: NumberOf) -> dict[str, Any]:
         refusals: dict[Refusal, int] = {}
         clauses: dict[Clause, int] = {}
         lists = [[refusals.setdefault(r, len(refusals)) for r in some] for some in (*self.by_job, self.for_all)]
         fields = [
-            (clauses.setdefault(r.clause, len(clauses)), r.of_job, hex(r.slots), hex(r.unknown)) for r in refusals
+            (clauses.setdefault(r.clause, len(clauses)), r.of_job, number_of(r.slots), number_of(r.unknown))
+            for r in refusals
         ]
         return {"lists": lists, "refusals": fields, "clauses": [astuple(clause) for clause in clauses]}
 
     @classmethod
-    def from_data(cls, data: dict[str, Any]) -> Matching:
+    def from_data(cls, data: dict[str, Any], sets: Sequence[int]) -> Matching:
         clauses = [Clause(text, tuple(via), trouble) for text, via, trouble in data["clauses"]]
-        refusals = [
-            Refusal(clauses[c], job, int(slots, 16), int(unknown, 16)) for c, job, slots, unknown in data["refusals"]
-        ]
+        refusals = [Refusal(clauses[c], job, sets[slots], sets[unknown]) for c, job, slots, unknown in data["refusals"]]
         *by_job, for_all = (list(map(refusals.__getitem__, some)) for some in data["lists"])
         return cls(by_job, for_all)
 
