@@ -22,8 +22,11 @@ from typing import Any
 def read(url: str) -> Any:
     request = urllib.request.Request(url)
     request.add_unredirected_header("Authorization", f"Bearer {os.environ['POOLPOLICY_TOKEN']}")
-    with urllib.request.urlopen(request, timeout=60) as reply:
-        return json.load(reply)
+    try:
+        with urllib.request.urlopen(request, timeout=60) as reply:
+            return json.load(reply)
+    except OSError as error:
+        sys.exit(f"Could not read {url}: {error}. Nothing was started.")
 
 
 def main() -> None:

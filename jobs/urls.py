@@ -7,6 +7,7 @@ from jobs.api import lookups
 from jobs.api import queue as queue_api
 from jobs.api.answers import OneJobView, PersonView, RunningJobView, TrialView
 from jobs.api.preview import OwnStartsView, PoolPreviewView, PreviewManyView, PreviewView
+from jobs.api.qos import ClassifiedJobList
 from jobs.api.usage import UsageView
 from jobs.api.windows import WindowViewSet
 from jobs.views import capacity, fair_share, findings, overview, preview, qos, queue, usage, windows
@@ -65,6 +66,8 @@ api_urlpatterns = [
     path("changes/preview/", PreviewManyView.as_view()),
     path("pool/preview/", PoolPreviewView.as_view()),
     path("jobs/", queue_api.JobList.as_view()),
+    path("jobs/causes/", queue_api.CauseList.as_view()),
+    path("jobs/qos/", ClassifiedJobList.as_view()),
     path("jobs/one/", OneJobView.as_view()),
     path("jobs/running/", RunningJobView.as_view()),
     path("slots/one/", lookups.OneSlotView.as_view()),

@@ -122,6 +122,8 @@ api_urlpatterns = [
     path("pool/", policy_api.PoolView.as_view()),
     path("held/", held_api.HeldView.as_view()),
     path("pool/compare/", history_api.ComparisonView.as_view()),
+    path("groups/<int:pk>/compare/", history_api.VersionComparisonView.as_view(model=Group)),
+    path("tiers/<int:pk>/compare/", history_api.VersionComparisonView.as_view(model=Tier)),
     path("sites/<int:pk>/compare/", history_api.ComparisonView.as_view()),
     path("pilots/config/", policy_api.PilotsConfigView.as_view(), name="api-pilots-config"),
     path("changes/publish/", changes_api.PublishManyView.as_view()),

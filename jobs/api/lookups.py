@@ -84,6 +84,9 @@ class SearchSerializer(FreshnessSerializer):
 class SearchView(APIView):
     @extend_schema(parameters=[SearchQuery], responses=SearchSerializer)
     def get(self, request: Request) -> Response:
-        """Sites, machines, users, jobs, groups, tiers, QoS classes and saved views, each with its page."""
+        """Sites, machines, users, jobs, groups, tiers, QoS classes and saved views, each with its page.
+
+        It gives at most 20 of each kind.
+        """
         found = search(latest := results.latest(), validated(SearchQuery, request.query_params)["q"])
         return Response(SearchSerializer({"results": found} | freshness(latest)).data)

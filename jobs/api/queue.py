@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.core.exceptions import PermissionDenied
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
 from rest_framework.generics import ListAPIView
@@ -9,14 +10,17 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from jobs.analysis import Analysis
 from jobs.api import serializers
 from jobs.models import View
 from jobs.services import results
+from jobs.services.figure_jobs import OF_A_FIGURE, jobs_of_figure
 from jobs.services.own_view import analysis_for, own_shares
 from jobs.services.samples import samples_over
 from jobs.services.selection import selection
 from jobs.why_idle.outcome import Job
 from poolpolicy.core.accounts.access import only_of, open_to_users
+from poolpolicy.core.condor.ads.table import Rows
 from poolpolicy.core.pool.api import FreshnessSerializer, PoolPagination, freshness_of_poll
 from poolpolicy.core.publishing.api import DraftViewSet
 from poolpolicy.core.web.api import list_filters, query_schema, refuse_unknown, serializer_of, validated
@@ -34,8 +38,23 @@ class JobList(ListAPIView):
     serializer_class = serializer_of(Job)
 
     def get_queryset(self) -> LazyRows:  # type: ignore[override]
-        analysis = analysis_for(results.latest(), only_of(self.request))
-        return LazyRows(analysis.select(**list_filters(serializers.JobQuery, self.request)), analysis.job)
+        analysis, rows = _chosen_jobs(self.request)
+        return LazyRows(rows, analysis.job)
+
+
+@query_schema(serializers.JobQuery)
+class CauseList(ListAPIView):
+    """The idle and held jobs by cause: the worst verdicts first, and within each the most jobs first."""
+
+    pagination_class = AnalysisPagination
+    serializer_class = serializers.CauseSerializer
+
+    def get_queryset(self) -> list[dict[str, Any]]:  # type: ignore[override]
+        analysis, rows = _chosen_jobs(self.request)
+        return [
+            vars(group) | {"users": dict(group.users), "oldest": analysis.job(group.example)}
+            for group in analysis.groups(rows)
+        ]
 
 
 class CapacityView(APIView):
@@ -91,6 +110,16 @@ class ViewViewSet(DraftViewSet):
 
 def freshness(latest: results.Results) -> dict[str, Any]:
     return {"as_of": latest.pool.taken_at, "complete": latest.is_complete()}
+
+
+def _chosen_jobs(request: Request) -> tuple[Analysis, Rows]:
+    latest, own, filters = results.latest(), only_of(request), list_filters(serializers.JobQuery, request)
+    of_figure = {name: value for name in OF_A_FIGURE if (value := filters.pop(name, ""))}
+    if of_figure and own is not None:
+        # A constraint could test for other people's names.
+        raise PermissionDenied(f"The role user cannot filter by {next(iter(of_figure))}.")
+    analysis = jobs_of_figure(latest, **of_figure) if of_figure else analysis_for(latest, own)
+    return analysis, analysis.select(**filters)
 
 
 def _capacity(filters: dict[str, str]) -> Response:

@@ -5,9 +5,10 @@ from rest_framework import serializers
 from jobs.capacity.demand import Demand
 from jobs.capacity.figures import Capacity
 from jobs.models import View
+from jobs.services.figure_jobs import FIGURES
 from jobs.services.samples import SPANS
 from jobs.why_idle.accounting import FairShare
-from jobs.why_idle.outcome import Verdict
+from jobs.why_idle.outcome import Job, Verdict
 from poolpolicy.core.pool.api import FreshnessSerializer
 from poolpolicy.core.publishing.api import DraftSerializer
 from poolpolicy.core.web.api import ListQuery, StrictSerializer, serializer_of
@@ -19,6 +20,24 @@ class JobQuery(ListQuery):
     schedd = serializers.CharField(required=False, allow_blank=True)
     site = serializers.CharField(required=False, allow_blank=True, help_text="Jobs that could run there.")
     job_id = serializers.CharField(required=False, allow_blank=True, help_text="12.0, or 12 for a whole cluster.")
+    cause = serializers.CharField(
+        required=False, allow_blank=True, trim_whitespace=False, help_text="A `headline` of jobs/causes/."
+    )
+    counted = serializers.ChoiceField(FIGURES, required=False, help_text="The jobs behind that figure of capacity/.")
+    pilots_of = serializers.CharField(required=False, help_text="The queued jobs behind that site's demand/.")
+    job_constraint = serializers.CharField(required=False, allow_blank=True)
+    on_site = serializers.CharField(required=False, allow_blank=True, help_text="The `site` that capacity/ was given.")
+    node_class = serializers.CharField(required=False, allow_blank=True, help_text="As capacity/ was given it.")
+    slot_constraint = serializers.CharField(required=False, allow_blank=True, help_text="As capacity/ was given it.")
+
+
+class CauseSerializer(serializers.Serializer):
+    verdict = serializers.ChoiceField(list(Verdict), source="outcome.verdict")
+    reason = serializers.CharField(source="outcome.reason")
+    headline = serializers.CharField(source="outcome.headline")
+    jobs = serializers.IntegerField()
+    users = serializers.DictField(child=serializers.IntegerField())
+    oldest = serializer_of(Job)()
 
 
 class CapacityQuery(StrictSerializer):

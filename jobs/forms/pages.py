@@ -7,6 +7,7 @@ from django import forms
 from jobs.analysis import Analysis
 from jobs.matching.supply import STANDARD_RESOURCES, Supply
 from jobs.models.view import View, validate_constraint
+from jobs.services.figure_jobs import FIGURES, OF_A_FIGURE
 from jobs.services.own_view import as_own_job
 from jobs.services.trial import parse_attributes
 from jobs.why_idle.outcome import Verdict
@@ -15,8 +16,6 @@ from poolpolicy.core.web.dates import DatedForm, MomentField
 from poolpolicy.core.web.fields import MegabytesField, MinutesField, choices_of
 from sites.forms.drafts import offer_classes
 from sites.names import NameCheck
-
-OF_A_FIGURE = ("counted", "pilots_of", "job_constraint", "on_site", "node_class", "slot_constraint")
 
 
 class JobFilter(forms.Form):
@@ -30,7 +29,7 @@ class JobFilter(forms.Form):
     counted = forms.ChoiceField(
         required=False,
         widget=forms.HiddenInput,
-        choices=choices_of(["unplaced", "limited", "unknown"]),
+        choices=choices_of(FIGURES),
         label="Counted as",
     )
     pilots_of = forms.CharField(required=False, widget=forms.HiddenInput, label="Would take a new pilot of")

@@ -1,5 +1,6 @@
 """Finding a site, machine, user, job id or part of the policy from one search box."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from django.urls import reverse
@@ -23,7 +24,7 @@ class Found:
 
 
 def search(results: Results, text: str) -> list[Found]:
-    """Returns what fits the text. If anything fits exactly, it returns only that."""
+    """Returns what fits the text. If just one thing fits exactly, it returns only that."""
     analysis, wanted = results.analysis, text.strip().casefold()
     slots, jobs = results.pool.slots, results.pool.jobs
     sites = {name: _url("slots", site=name) for name in analysis.supply.slots.by_site}
@@ -50,7 +51,12 @@ def search(results: Results, text: str) -> list[Found]:
         found.append(Found("idle or held jobs", wanted, _url("jobs", job_id=wanted)))
     for running in running_jobs(results, None, wanted):
         found.append(Found("running job", running.job_id, _url("job", schedd=running.schedd, job_id=running.job_id)))
-    return [each for each in found if each.name.casefold() == wanted] or found
+    exact = [each for each in found if each.name.casefold() == wanted]
+    return exact if len(exact) == 1 else exact + [each for each in found if each not in exact]
+
+
+def may_be_cut(found: list[Found]) -> bool:
+    return MAX_OF_A_KIND in Counter(each.kind for each in found).values()
 
 
 def could_be_user(text: str) -> bool:

@@ -11,7 +11,7 @@ from jobs.services.attention import concerns
 from jobs.services.first_run import first_steps
 from jobs.services.people import person_called
 from jobs.services.samples import SPANS, figures_of
-from jobs.services.search import could_be_user, search
+from jobs.services.search import MAX_OF_A_KIND, could_be_user, may_be_cut, search
 from poolpolicy.core.accounts.access import only_of, open_to_users
 from poolpolicy.core.findings.models import Finding
 from sites.forms.drafts import SiteFilter
@@ -61,7 +61,8 @@ def search_page(request: HttpRequest) -> HttpResponse:
     found = search(results.latest(), text) if text else []
     if len(found) == 1:
         return redirect(found[0].url)
-    return render(request, "jobs/search.html", {"text": text, "found": found, "could_be_user": could_be_user(text)})
+    context = {"text": text, "found": found, "could_be_user": could_be_user(text)}
+    return render(request, "jobs/search.html", context | {"most": MAX_OF_A_KIND if may_be_cut(found) else 0})
 
 
 def _key(totals: dict[str, int]) -> list[tuple[str, str, int]]:

@@ -11,16 +11,15 @@ from django.shortcuts import render
 
 from jobs.analysis import Analysis
 from jobs.capacity.slot_answer import slot_answer
-from jobs.forms.pages import OF_A_FIGURE, JobFilter, TrialForm
+from jobs.forms.pages import JobFilter, TrialForm
 from jobs.services import results
 from jobs.services.answers import answer_for, try_job
+from jobs.services.figure_jobs import OF_A_FIGURE, jobs_of_figure
 from jobs.services.own_view import analysis_for, discreet_answer, discretion_for
 from jobs.services.running import running_jobs
-from jobs.services.selection import selection
 from jobs.why_idle.outcome import Job
 from jobs.why_idle.site_answers import RULE_TITLES
 from poolpolicy.core.accounts.access import only_of, open_to_users
-from poolpolicy.core.condor.ads.table import Mask
 from poolpolicy.core.web.paging import LazyRows, page_of
 from poolpolicy.core.web.refusals import errors_on
 from poolpolicy.core.web.tables import export, sorted_rows, wants_csv
@@ -35,10 +34,10 @@ def job_index(request: HttpRequest) -> HttpResponseBase:
     analysis = analysis_for(latest := results.latest(), only_of(request))
     form = JobFilter(request.GET, analysis)
     filters = {name: value for name, value in form.cleaned_data.items() if name not in OF_A_FIGURE}
-    if any(of_figure := [form.cleaned_data.get(name, "") for name in OF_A_FIGURE]):
+    if of_figure := {name: value for name, value in form.cleaned_data.items() if value and name in OF_A_FIGURE}:
         analysis = replace(analysis, visible=np.zeros(len(analysis), bool))
         with errors_on(form):
-            analysis = replace(analysis, visible=_jobs_of_figure(latest, *of_figure))
+            analysis = jobs_of_figure(latest, **of_figure)
     rows = analysis.select(**filters)
     groups = analysis.groups(rows)
     rows = sorted_rows(request, rows, _sort_columns(analysis))
@@ -98,15 +97,6 @@ def trial_page(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         answer = discreet_answer(try_job(latest, **form.cleaned_data), discretion_for(latest, own))
     return render(request, "jobs/trial.html", {"form": form, "answer": answer, "rules": RULE_TITLES.values()})
-
-
-def _jobs_of_figure(
-    latest: results.Results, figure: str, pilots_of: str, jobs: str, site: str, node_class: str, slots: str
-) -> Mask | None:
-    chosen = selection(latest, site=site, node_class=node_class, job_constraint=jobs, slot_constraint=slots)
-    if pilots_of:
-        return chosen.calling_for(pilots_of, latest.matches)
-    return chosen.counted(figure) if figure else chosen.jobs
 
 
 def _sort_columns(analysis: Analysis) -> dict[str, Callable[[], Any]]:

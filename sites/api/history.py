@@ -1,5 +1,7 @@
 """REST routes that compare two revisions."""
 
+from typing import Any
+
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -11,6 +13,7 @@ from poolpolicy.core.publishing.header import POOL
 from poolpolicy.core.publishing.models import Revision
 from poolpolicy.core.web.api import StrictSerializer, validated
 from sites.models import Site
+from sites.services.previews.shared_changes import version_changes
 from sites.services.previews.unpublished_changes import compare
 
 
@@ -33,3 +36,14 @@ class ComparisonView(APIView):
         old, new = (get_object_or_404(Revision, channel=key, number=numbers[end]) for end in ("since", "to"))
         changes, diff = compare(old, new)
         return Response({"changes": changes, "diff": diff})
+
+
+class VersionComparisonView(APIView):
+    model: Any = None
+
+    @extend_schema(parameters=[ComparisonQuery], responses=ComparisonSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        """Any two versions, in words."""
+        shared, numbers = get_object_or_404(self.model, pk=pk), validated(ComparisonQuery, request.query_params)
+        old, new = (get_object_or_404(shared.versions, number=numbers[end]) for end in ("since", "to"))
+        return Response({"changes": version_changes(shared, old.fields, new.fields), "diff": ""})

@@ -61,8 +61,11 @@ class SiteViewSet(DraftViewSet):
 
     @query_schema(serializers.SiteQuery)
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        label = validated(serializers.SiteQuery, request.query_params).get("label")
-        sites = [site for site in self.get_queryset() if site.has_label(label)] if label else self.get_queryset()
+        query, sites = validated(serializers.SiteQuery, request.query_params), self.get_queryset()
+        if label := query.get("label"):
+            sites = [site for site in sites if site.has_label(label)]
+        if tier := query.get("tier"):
+            sites = [site for site in sites if tier in [each.name for each in site.tiers]]
         return self.get_paginated_response(self.get_serializer(self.paginate_queryset(sites), many=True).data)
 
     @extend_schema(request=None, responses=serializers.AdoptionSerializer)

@@ -152,6 +152,7 @@ AdoptionSerializer = serializer_of(Adoption)
 
 
 class SiteQuery(ListQuery):
+    tier = serializers.CharField(required=False, allow_blank=True, help_text="Of the site, or of one of its classes.")
     label: Any = serializers.CharField(required=False, help_text="Only the sites that have it, in any letter case.")
 
 
@@ -163,6 +164,7 @@ class SlotQuery(ListQuery):
     state = serializers.CharField(required=False, allow_blank=True, help_text="A state or an activity.")
     machine = serializers.CharField(required=False, allow_blank=True)
     user = serializers.CharField(required=False, allow_blank=True)
+    text = serializers.CharField(required=False, allow_blank=True, help_text="Part of a machine, user or job id.")
 
 
 class PairQuery(ListQuery):

@@ -1,6 +1,8 @@
 """The slots behind the figures for busy and idle cores. A pair's core counts once."""
 
-from poolpolicy.core.condor.ads.table import Mask
+import numpy as np
+
+from poolpolicy.core.condor.ads.table import Mask, Rows
 from poolpolicy.core.memo import kept_with_first_argument
 from sites.nodes.pairs import pair_rows
 from sites.nodes.slots import Slots
@@ -23,6 +25,13 @@ def with_idle_cores(slots: Slots) -> Mask:
     idle[pairs[idle[pairs].all(axis=1), 1]] = False
     idle[pairs[slots.claimed[pairs].any(axis=1)]] = False
     return idle
+
+
+def cores_of(slots: Slots, rows: Rows) -> int:
+    chosen, pairs = np.zeros(len(slots), bool), pair_rows(slots)
+    chosen[rows] = True
+    chosen[pairs[chosen[pairs].all(axis=1), 1]] = False
+    return int(slots.amount("Cpus")[chosen].sum())
 
 
 COUNTED = {"busy": with_busy_cores, "idle": with_idle_cores}

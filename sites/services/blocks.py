@@ -51,7 +51,7 @@ def checked_block(
     if sum(map(bool, (machine, site, user))) != 1:
         raise ValidationError({"machine": "Give either a machine to block, a site to pause, or a user to ban or cap."})
     block = Block(
-        site=site or (_site_of(machine) if machine else None), machine=machine, user=user, author=actor.username
+        site=site or (site_of_machine(machine) if machine else None), machine=machine, user=user, author=actor.username
     )
     require_blocking(actor, block.site)
     block.later, block.drain = starts if starts and starts > timezone.now() else None, drain
@@ -146,7 +146,7 @@ def _expiry(starts: datetime | None, expires: datetime | None, minutes: int | No
     return expires
 
 
-def _site_of(machine: str) -> Site | None:
+def site_of_machine(machine: str) -> Site | None:
     if snapshots.are_lost() and re.fullmatch(r"[\w.-]{1,253}", machine, re.ASCII):
         return None
     slots = current_slots()

@@ -4,6 +4,7 @@ from functools import partial
 
 from django import forms
 from django.contrib import messages
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
@@ -59,21 +60,26 @@ class BlockForm(DatedForm):
 
 
 def block_page(request: HttpRequest) -> HttpResponse:
-    actor, doomed = signed_in_user(request), None
+    actor, doomed, status = signed_in_user(request), None, 200
     form = BlockForm(request.POST if request.method == "POST" else None, initial=request.GET.dict())
     if form.is_bound:
         require_some_blocking(actor)
-    if form.is_valid():
-        with errors_on(form):
-            block = checked_block(actor=actor, **form.cleaned_data)
-            # The confirmation names what was previewed, so that it does not hold for an edited form.
-            asked = f"{block} from {request.POST.get('starts', '')} after {block.vacate_after_minutes}"
-            if block.vacates_at is None or request.POST.get("confirmed") == asked:
-                add_block(actor=actor, **form.cleaned_data)
-                messages.success(request, f"Published the block {block}. It is enforced once the pool shows it.")
-                return redirect("blocks")
-            users = users_on(running_under([block])[0])
-            doomed = {"block": block, "users": users, "jobs": sum(users.values()), "asked": asked}
+    try:
+        if form.is_valid():
+            with errors_on(form):
+                block = checked_block(actor=actor, **form.cleaned_data)
+                # The confirmation names what was previewed, so that it does not hold for an edited form.
+                asked = f"{block} from {request.POST.get('starts', '')} after {block.vacate_after_minutes}"
+                if block.vacates_at is None or request.POST.get("confirmed") == asked:
+                    add_block(actor=actor, **form.cleaned_data)
+                    messages.success(request, f"Published the block {block}. It is enforced once the pool shows it.")
+                    return redirect("blocks")
+                users = users_on(running_under([block])[0])
+                doomed = {"block": block, "users": users, "jobs": sum(users.values()), "asked": asked}
+    except PermissionDenied as denial:
+        # A machine's name is typed, so its site is known only now. What was typed stays.
+        form.add_error(None, str(denial))
+        status = 403
     negotiators, active = snapshots.latest().negotiators, list(Block.active())
     gaps = enforcement_of(active)
     blocks = [
@@ -81,7 +87,8 @@ def block_page(request: HttpRequest) -> HttpResponse:
         for block, running in zip(active, running_under(active), strict=True)
     ]
     ended = [] if any(block.max_cores for block in active) else Ceiling.objects.all()
-    return render(request, "sites/blocks.html", {"form": form, "blocks": blocks, "doomed": doomed, "ended": ended})
+    context = {"form": form, "blocks": blocks, "doomed": doomed, "ended": ended}
+    return render(request, "sites/blocks.html", context, status=status)
 
 
 @require_POST

@@ -14,6 +14,7 @@ from poolpolicy.core.web.refusals import errors_on
 from poolpolicy.core.web.tables import export, sorted_rows, wants_csv
 from sites.forms.drafts import SiteFilter, SlotFilter
 from sites.models import Site
+from sites.nodes.counted import cores_of
 from sites.nodes.slots import Slot, Slots
 from sites.services.polls.current_slots import current_pairs, current_slots
 from sites.services.polls.slot_rows import slot_rows
@@ -34,7 +35,7 @@ def slot_index(request: HttpRequest, pk: int | None = None) -> HttpResponseBase:
     if wants_csv(request):
         return export("slots", map(slots.slot, rows), _FIELDS)
     context: dict[str, Any] = {"site": site, "form": form, "page": page_of(request, LazyRows(rows, slots.slot))}
-    context["cores"] = int(slots.amount("Cpus")[rows].sum())
+    context["cores"] = cores_of(slots, rows)
     return render(
         request, "sites/slots.html", context | {"frame": "sites/frame.html" if site else "sites/slots_frame.html"}
     )

@@ -59,7 +59,7 @@ def target_index(request: HttpRequest) -> HttpResponse:
 
 def target_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     target = get_object_or_404(Target, pk=pk) if pk else Target()
-    initial = {"site": request.GET["site"]} if "site" in request.GET else None
+    initial = {"site": request.GET["site"]} if "site" in request.GET else {"file": POOL_FILES[0]}
     return edit_page(
         request,
         TargetForm,
@@ -67,7 +67,7 @@ def target_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         template="policy/target.html",
         back=reverse("targets"),
         then=_page_showing_delivery,
-        initial=initial,
+        initial=None if pk else initial,
         context={"target": target, "progress": progress_of(target) if pk else None},
     )
 

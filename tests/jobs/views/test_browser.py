@@ -235,6 +235,11 @@ def test_each_csv_has_the_rows_and_figures_of_its_table_and_one_value_in_each_ce
     assert len(compared) >= 18, compared
 
 
+def test_the_slots_page_counts_a_pairs_core_once(visit, page):
+    visit("/slots/?site=Observatory")
+    expect(page.locator("#total")).to_have_text("48 slots with 24 cores")
+
+
 def test_focus_stays_on_a_control_that_its_own_change_redraws(visit, page):
     visit("/sites/")
     (tier := page.get_by_label("Tier of Summit Ridge")).focus()

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from poolpolicy.core.accounts.models import User
-from tests.jobs.ads import jobs, slot
+from tests.jobs.ads import jobs, pilot, slot
 from tests.sites.services.everyday.people import person, published_site
 from tests.stored import add, change, read, store_poll
 
@@ -67,6 +67,68 @@ def test_a_coordinator_of_one_site_finds_the_controls_of_another_disabled_with_a
         text = client.get(page).text
         assert " disabled" in text and "limited is limited to other sites" in text, page
     assert re.search(r'name="name"[^>]* readonly', client.get(f"/sites/{mine['id']}/").text)
+
+
+def test_a_coordinator_of_one_site_is_led_to_no_form_that_would_refuse(api, client):
+    for name in ("Mine", "Other"):
+        published_site(api, name)
+    store_poll([slot("m", site="Mine"), slot("o", site="Other")])
+    person("limited")
+    add(api, "remits", user="limited", sites=["Mine"])
+    view = add(api, "views", name="V")
+    client.force_login(User.objects.get(username="limited"))
+
+    def is_disabled(page, label):
+        return bool(re.search(rf'disabled\s+title="[^"]*limited[^"]*">{label}<', client.get(page).text))
+
+    assert is_disabled("/slots/one/?name=slot1@o", "Block this machine")
+    assert not is_disabled("/slots/one/?name=slot1@m", "Block this machine")
+    assert is_disabled("/users/?name=alice", "Ban or cap")
+    assert is_disabled("/policy/qos/", "Add a class")
+    assert is_disabled("/capacity/", "Save as a view")
+    assert is_disabled(f"/capacity/views/{view['id']}/", "Edit this view")
+    refused = client.post("/sites/blocks/", {"machine": "o", "minutes": "5", "reason": "Typed with care"})
+    assert refused.status_code == 403
+    assert "Typed with care" in refused.text and "limited to other sites" in refused.text
+
+
+def test_search_says_when_it_shows_only_some(browser):
+    store_poll([slot(f"wn{number:02}") for number in range(21)])
+    assert "Only the first 20" in browser.get("/search/?q=wn").text
+    assert "Only the first" not in browser.get("/search/?q=wn1").text
+
+
+def test_the_jobs_behind_each_figure_and_cause_have_routes(api):
+    store_poll([pilot("n", 9000, cpus=2)], jobs(5) + jobs(3, memory=99999, owner="bob", cluster=2))
+    [site] = read(api, "demand")["sites"]
+    never, matches = sorted(read(api, "jobs/causes")["results"], key=lambda cause: cause["jobs"])
+
+    assert read(api, "jobs", counted="unplaced")["count"] == read(api, "capacity")["unplaced_jobs"] == 6
+    assert read(api, "jobs", pilots_of="a")["count"] == site["jobs"] == 3
+    assert read(api, "jobs", job_constraint='Owner == "bob"')["count"] == 3
+    assert (never["verdict"], never["users"], never["oldest"]["job_id"]) == ("never", {"bob": 3}, "2.0")
+    assert read(api, "jobs", cause=matches["headline"])["count"] == 5
+
+
+def test_the_role_user_cannot_probe_the_queue_with_a_constraint(api):
+    api.force_authenticate(User.objects.create(username="alice", role="user"))
+    assert api.get("/api/v1/jobs/", {"job_constraint": "true"}).status_code == 403
+
+
+def test_jobs_by_class_versions_and_sites_of_a_tier_have_routes(api):
+    add(api, "qos", name="short", kind="cpu", max_minutes=60)
+    store_poll([slot("n")], jobs(2, QoS='"short"', MaxRuntime=600) + jobs(1, cluster=2, QoS='"none"'))
+    assert [job["qos"] for job in read(api, "jobs/qos")["results"]] == ["short", "short"]
+    assert [job["job_id"] for job in read(api, "jobs/qos", show="refused")["results"]] == ["2.0"]
+
+    group = f"groups/{add(api, 'groups', name='g', members=['alice'])['id']}"
+    add(api, f"{group}/publish", reason="First")
+    change(api, group, members=["alice", "bob"])
+    add(api, f"{group}/publish", reason="Bob")
+    assert "bob" in read(api, f"{group}/compare", since=1, to=2)["changes"][0]
+
+    add(api, "sites", name="A"), add(api, "sites", name="B", tier="restricted")
+    assert [site["name"] for site in read(api, "sites", tier="restricted")["results"]] == ["B"]
 
 
 def test_the_overview_leads_through_the_first_steps(api, browser, tmp_path):
