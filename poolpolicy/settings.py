@@ -168,7 +168,6 @@ SPECTACULAR_SETTINGS = {
     "ENUM_NAME_OVERRIDES": {
         "NodeState": "sites.nodes.rollout.NodeState",
         "FindingState": "poolpolicy.core.findings.models.Finding.State",
-        "VerdictEnum": "jobs.why_idle.outcome.Verdict",
         "WindowState": "sites.models.window.Window.State",
     },
     "POSTPROCESSING_HOOKS": ["drf_spectacular.hooks.postprocess_schema_enums", "poolpolicy.api_reference.complete"],

@@ -32,7 +32,7 @@ class JobQuery(ListQuery):
 
 
 class CauseSerializer(serializers.Serializer):
-    verdict = serializers.ChoiceField(list(Verdict), source="outcome.verdict")
+    verdict = serializers.CharField(source="outcome.verdict")
     reason = serializers.CharField(source="outcome.reason")
     headline = serializers.CharField(source="outcome.headline")
     jobs = serializers.IntegerField()

@@ -43,7 +43,7 @@ class Fit:
         requests = _requests(matches)
         time_left = supply.time_left[: supply.free_count]
         too_short = {seconds: bitsets.of(time_left < seconds) for seconds in set(shapes.runtime.tolist())}
-        shared: dict[int, int] = {}
+        shared: dict[bitsets.Key, int] = {}
 
         @cache
         def cause_behind(refusal: Refusal) -> Cause | None:
@@ -53,7 +53,7 @@ class Fit:
         def union(cause: Cause | None, *refusals: Refusal) -> int:
             slots = reduce(or_, (refusal.slots & supply.free for refusal in refusals))
             slots = bitsets.without(slots, supply.retiring) if cause == Cause.LIFETIME else slots
-            return shared.setdefault(slots, slots)
+            return shared.setdefault(bitsets.key(slots), slots)
 
         @cache
         def causes_of(refusals: tuple[Refusal, ...], seconds: float, request: tuple[float, ...]) -> tuple[int, ...]:
@@ -66,7 +66,7 @@ class Fit:
                     place = _PLACE[part]
                     if causes[place] or not cause:
                         some |= causes[place]
-                        some = shared.setdefault(some, some)
+                        some = shared.setdefault(bitsets.key(some), some)
                     causes[place] = some
             return tuple(causes)
 

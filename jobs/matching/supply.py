@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jobs.matching.renewal import DIE, HEALTH_CHECKS, RETIRE, TIME_TO_LIVE, renewed
 from poolpolicy.core.condor.ads.table import AdTable, Numbers, Rows, Strings
@@ -165,17 +164,18 @@ class Supply:
         return self.ads.column(resource).name
 
     def sites_in(self, positions: int) -> list[str]:
-        words, (names, of_sites) = bitsets.words(positions, len(self.rows)), self._site_words
-        used = np.flatnonzero(words)
-        return names[np.bitwise_or.reduce(of_sites[used] & words[used, None], axis=0) != 0].tolist()
+        if positions.bit_count() > 20 * len(self.sites):
+            return [name for name, members in self.sites.items() if members & positions]
+        # With few slots among many sites, looking each slot up is quicker than testing each site.
+        names, places = self._site_places
+        return names[np.flatnonzero(np.bincount(places[bitsets.positions(positions)]))].tolist()
 
     @cached_property
-    def _site_words(self) -> tuple[Strings, NDArray[np.uint64]]:
-        """The sites' names, and their positions as a table by word and site."""
-        table = np.zeros((len(bitsets.words(0, len(self.rows))), len(self.sites)), np.uint64)
+    def _site_places(self) -> tuple[Strings, Rows]:
+        places = np.zeros(len(self.rows), np.intp)
         for place, members in enumerate(self.sites.values()):
-            table[:, place] = bitsets.words(members, len(self.rows))
-        return np.array(list(self.sites), object), table
+            places[bitsets.positions(members)] = place
+        return np.array(list(self.sites), object), places
 
     def reads_of_jobs(self, names: frozenset[str]) -> tuple[frozenset[str], bool]:
         """The job attributes that these slot attributes read, and whether they may read any other."""

@@ -36,7 +36,6 @@ class Judge:
         self.matches, self.shapes, self.supply = matches, matches.shapes, matches.supply
         self.wording = Wording(matches)
         self._waiting = Waiting(self.wording)
-        self._sites: dict[int, tuple[str, ...]] = {}
 
     def outcome(self, shape: int, holdups: Holdups, rejection: str) -> Outcome:
         if not self.shapes.ads.text("Requirements", shape):
@@ -53,9 +52,7 @@ class Judge:
             return _not_analysed(self.supply.left_out)
         if not ever:
             return self._unknown(shape) or self._never(shape)
-        if ever not in self._sites:
-            self._sites[ever] = tuple(self.supply.sites_in(ever))
-        sites, known = self._sites[ever], holdups.known(shape)
+        sites, known = self.wording.sites(ever), holdups.known(shape)
         if is_parallel:
             if parallel := self._parallel(shape, ever, free, sites):
                 return parallel

@@ -45,14 +45,14 @@ _MEASURES = {f"poolpolicy{measure.rule.lower()}rule": measure for measure in MEA
 _IF_TRUE = " (if that is true of the job)"
 # A pilot is some minutes old before it gets its first job.
 _SURE_SHARE_OF_LIFE = 0.95
+_SETS_KEPT = 4096
 
 
 class Wording:
     def __init__(self, matches: Matches) -> None:
         self.matches, self.shapes, self.supply = matches, matches.shapes, matches.supply
         self.values, self._what_if, self._gpus = Values(self.shapes), WhatIf(self.shapes), GpuKinds(self.shapes)
-        self._places: dict[int, str] = {}
-        self._largest: dict[tuple[str, int], int] = {}
+        self._largest: dict[tuple[str, bitsets.Key], int] = {}
 
     def gaps(self, shape: int, among: int, limit: int = 3) -> list[Gap]:
         refusals = tuple(self.matches.lasting_refusals(shape))
@@ -79,14 +79,23 @@ class Wording:
         found = (self._words(blocker, shape, slots, subject) for blocker in gap.blockers)
         return list({(words.headline, words.remedy): words for words in found}.values())
 
+    def sites(self, slots: int) -> tuple[str, ...]:
+        return self._sites(bitsets.key(slots))
+
     def place(self, slots: int) -> str:
-        if slots not in self._places:
-            sites = self.supply.sites_in(slots)
-            if NO_SITE in sites:
-                sites.remove(NO_SITE)
-                sites += self.strings("Machine", slots & self.supply.sites[NO_SITE])
-            self._places[slots] = listed(sites) or "the pool"
-        return self._places[slots]
+        return self._place(bitsets.key(slots))
+
+    @kept_with_first_argument(_SETS_KEPT)
+    def _sites(self, key: bitsets.Key) -> tuple[str, ...]:
+        return tuple(self.supply.sites_in(key[1]))
+
+    @kept_with_first_argument(_SETS_KEPT)
+    def _place(self, key: bitsets.Key) -> str:
+        sites = self.supply.sites_in(slots := key[1])
+        if NO_SITE in sites:
+            sites.remove(NO_SITE)
+            sites += self.strings("Machine", slots & self.supply.sites[NO_SITE])
+        return listed(sites) or "the pool"
 
     def strings(self, attribute: str, slots: int) -> list[str]:
         """Returns the different values that the slots have as they are, in order."""
@@ -94,10 +103,10 @@ class Wording:
         return sorted(set(values.tolist()) - {""})
 
     def largest(self, name: str, values: Numbers, slots: int) -> int:
-        if (name, slots) not in self._largest:
+        if (key := (name, bitsets.key(slots))) not in self._largest:
             positions = bitsets.positions(slots)
-            self._largest[name, slots] = int(positions[values[positions].argmax()])
-        return self._largest[name, slots]
+            self._largest[key] = int(positions[values[positions].argmax()])
+        return self._largest[key]
 
     def blocks(self, slots: int) -> str:
         sentences = self.strings(stamps.BLOCKED, slots)

@@ -6,6 +6,7 @@ import random
 import pytest
 
 from benchmarks.awkward import KINDS, ads_of
+from poolpolicy.core.condor.matching.text_index import TextIndex
 from tests.jobs.oracle import disagreements
 
 pytestmark = pytest.mark.slow
@@ -38,6 +39,7 @@ NUMBERS = [*map(str, range(12)), "2.5", "4.0", "9007199254740993", "461168601842
 @pytest.fixture(autouse=True)
 def always_rewrite(monkeypatch):
     monkeypatch.setattr("poolpolicy.core.condor.matching.evaluation.FEW_PAIRS", 0)
+    monkeypatch.setattr("poolpolicy.core.condor.matching.string_calls._PATTERNS_FOR_AN_INDEX", 2)
 
 
 def check(cases):
@@ -80,6 +82,18 @@ def test_lists_and_patterns():
         return rng.choice(calls).format(*rng.choice([("MY.", "TARGET."), ("TARGET.", "")])), ad
 
     check(cases)
+
+
+def test_the_index_of_texts_misses_no_text_that_holds_a_piece():
+    rng = random.Random(1)
+    texts = ["".join(rng.choices("aAb.", k=rng.randrange(30))) for _ in range(300)]
+    index = TextIndex(texts)
+    for text in filter(None, texts):
+        piece = text[(start := rng.randrange(len(text))) : start + rng.randint(1, 14)]
+        assert {place for place, each in enumerate(texts) if piece.lower() in each.lower()} <= set(
+            index.candidates(piece)
+        )
+    assert index.candidates("abc") == TextIndex([]).candidates("ab") == TextIndex([""]).candidates("ab") == []
 
 
 def test_values_that_read_the_other_ad():

@@ -1,9 +1,12 @@
 """Sets of slots as Python integers, whose bit i stands for position i."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from poolpolicy.core.condor.ads.table import Mask, Rows
+
+Key = tuple[int, int]
+# One digit of a Python integer, so that dividing by it is quick.
+_PRIME = 1_073_741_789
 
 
 def of(mask: Mask) -> int:
@@ -15,9 +18,9 @@ def mask(bits: int, size: int) -> Mask:
     return np.unpackbits(data, count=size, bitorder="little").view(bool)
 
 
-def words(bits: int, size: int) -> NDArray[np.uint64]:
-    """Returns 64 positions in each."""
-    return np.frombuffer(bits.to_bytes((size + 63) // 64 * 8, "little"), np.uint64)
+def key(bits: int) -> Key:
+    """For a dict. Python's own hash of an integer is the same for sets whose positions lie 61 apart."""
+    return bits % _PRIME, bits
 
 
 def without(bits: int, others: int) -> int:

@@ -65,6 +65,13 @@ Block = tuple[Rows, Rows, Relation]
 
 
 def combine(table: Truths, *operands: Relation) -> Relation:
+    # Turning a large table in memory costs more than combining it, so the work follows the way that the largest lies.
+    if not max((operand.truths for operand in operands), key=np.size).flags.c_contiguous:
+        return _combine_rows(table, *(operand.transposed() for operand in operands)).transposed()
+    return _combine_rows(table, *operands)
+
+
+def _combine_rows(table: Truths, *operands: Relation) -> Relation:
     own, own_first = joint(*(operand.own for operand in operands))
     other, other_first = joint(*(operand.other for operand in operands))
     truths, flat = np.empty((len(own_first), len(other_first)), np.uint8), table.ravel()

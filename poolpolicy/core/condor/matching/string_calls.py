@@ -17,6 +17,7 @@ from poolpolicy.core.condor.classads.syntax import Kind, Node
 from poolpolicy.core.condor.matching.operands import Strings, operand_of
 from poolpolicy.core.condor.matching.pairwise import Scope, pairwise
 from poolpolicy.core.condor.matching.relation import MAX_CELLS, Relation, Truths, with_exceptions
+from poolpolicy.core.condor.matching.text_index import TextIndex
 
 CALLS = ("stringlistmember", "stringlistimember", "stringlistsintersect", "member", "regexp")
 _MAX_SUBJECT = 255
@@ -25,6 +26,7 @@ _CLASS = r"\[\^?(?:[0-9]-[0-9]|[a-z]-[a-z]|[A-Z]-[A-Z]|[\w.])+-?\]"
 _ATOM = rf"(?:[\w .@/:,=-]|\\[dwsDWS.-]|{_CLASS})"
 _SIMPLE_PATTERN = re.compile(rf"(?:{_ATOM}(?:[*+?]|\{{[0-9]{{1,2}}\}})?|[()|^$])*", re.ASCII)
 _MAX_REPEATS, _MAX_CHOICES = 2, 4
+_PATTERNS_FOR_AN_INDEX = 8
 
 # Gives what a value stands for, or None if it is outside the ground.
 Reader = Callable[[Any], Any]
@@ -121,16 +123,12 @@ def _shared(left: Sequence[frozenset[str]], right: Sequence[frozenset[str]], tru
 
 
 def _searched(patterns: Sequence[re.Pattern[str]], subjects: Sequence[str], truths: Truths) -> None:
-    """One quick search of all the subjects, for a text that any match must hold, spares most pairs theirs."""
-    joined, lengths = "\n".join(subjects), np.fromiter(map(len, subjects), np.intp, len(subjects))
-    texts, starts = (joined, joined.lower()), np.cumsum(lengths + 1) - lengths - 1
+    """Among many patterns, each is tried only on the subjects that hold a text which any match of it must hold."""
+    index = TextIndex(subjects) if len(patterns) >= _PATTERNS_FOR_AN_INDEX else None
     for row, pattern in enumerate(patterns):
-        is_folded = bool(pattern.flags & re.IGNORECASE)
-        needed = _needed_text(pattern.pattern.lower() if is_folded else pattern.pattern)
-        if len(needed) > 1:
-            ends = np.cumsum([len(piece) + len(needed) for piece in texts[is_folded].split(needed)[:-1]], dtype=np.intp)
-            columns = np.unique(starts.searchsorted(ends - 1, "right") - 1)
-            truths[row, columns] = [bool(pattern.search(subjects[column])) for column in columns.tolist()]
+        if index and len(needed := _needed_text(pattern.pattern)) > 1:
+            columns = index.candidates(needed)
+            truths[row, columns] = [bool(pattern.search(subjects[column])) for column in columns]
         else:
             truths[row] = np.fromiter(map(bool, map(pattern.search, subjects)), bool, len(subjects))
 
