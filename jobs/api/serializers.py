@@ -26,9 +26,13 @@ class JobQuery(ListQuery):
     counted = serializers.ChoiceField(FIGURES, required=False, help_text="The jobs behind that figure of capacity/.")
     pilots_of = serializers.CharField(required=False, help_text="The queued jobs behind that site's demand/.")
     job_constraint = serializers.CharField(required=False, allow_blank=True)
-    on_site = serializers.CharField(required=False, allow_blank=True, help_text="The `site` that capacity/ was given.")
-    node_class = serializers.CharField(required=False, allow_blank=True, help_text="As capacity/ was given it.")
-    slot_constraint = serializers.CharField(required=False, allow_blank=True, help_text="As capacity/ was given it.")
+    on_site = serializers.CharField(
+        required=False, allow_blank=True, help_text="For `counted`: the `site` of capacity/."
+    )
+    node_class = serializers.CharField(required=False, allow_blank=True, help_text="For `counted`, as in capacity/.")
+    slot_constraint = serializers.CharField(
+        required=False, allow_blank=True, help_text="For `counted`, as in capacity/."
+    )
 
 
 class CauseSerializer(serializers.Serializer):

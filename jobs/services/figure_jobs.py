@@ -16,6 +16,7 @@ def jobs_of_figure(
 ) -> Analysis:
     """Returns the analysis with only those jobs visible."""
     chosen = selection(latest, site=on_site, **part_of_pool)
+    jobs = chosen.counted(counted) if counted else chosen.jobs
     if pilots_of:
-        return replace(latest.analysis, visible=chosen.calling_for(pilots_of, latest.matches))
-    return replace(latest.analysis, visible=chosen.counted(counted) if counted else chosen.jobs)
+        jobs = chosen.calling_for(pilots_of, latest.matches) & (True if jobs is None else jobs)
+    return replace(latest.analysis, visible=jobs)

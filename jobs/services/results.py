@@ -111,14 +111,14 @@ class Results:
 
     def __init__(self, token: UUID | None) -> None:
         if token is None:
-            self.pool, self.whole, self.away = snapshots.UNREAD, False, snapshots.UNREAD.slots
+            self.pool, self.away = snapshots.UNREAD, snapshots.UNREAD.slots
             supply = Supply(placed_slots(self.pool, Directory()), 0)
             self.analysis, self.matches = analyse(Queue(self.pool.jobs), supply, Negotiation())
             return
         self.pool = snapshots.open_snapshot(token)
         fields = ("summary", "detail", "supply", "away")
         summary, detail, ads, absent = Result.objects.values_list(*fields).get(snapshot__token=token)
-        self.whole, self._detail, (data, sets) = not self.pool.problems, unseal(detail), unpack(unseal(summary))
+        self._detail, (data, sets) = unseal(detail), unpack(unseal(summary))
         self.away = AdTable.from_bytes(bytes(absent))
         sites, attributes = data["directory"]
         known = Directory(tuple(map(KnownSite.from_data, sites)), tuple(attributes))
@@ -147,7 +147,7 @@ class Results:
 
     def is_complete(self) -> bool:
         """False when a daemon was silent in this poll, or in one since."""
-        return self.whole and current_status().complete
+        return current_status(self.pool).complete
 
 
 def latest() -> Results:

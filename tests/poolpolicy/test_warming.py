@@ -1,9 +1,15 @@
 """While a web process prepares a large pool's new poll, its readers get the one before, and are told so."""
 
-import pytest
+from datetime import timedelta
 
+import pytest
+from django.utils import timezone
+
+from jobs.models.result import Result
 from poolpolicy import warming
-from poolpolicy.core.condor.daemons.client import Failure
+from poolpolicy.core.condor.ads.table import AdTable
+from poolpolicy.core.condor.daemons.client import Failure, PoolReading
+from poolpolicy.core.pool import polling
 from tests.jobs.ads import jobs, slot
 from tests.stored import add, read, store_poll
 
@@ -29,6 +35,31 @@ def test_a_large_pool_is_shown_with_its_own_time_and_wholeness_until_the_next_po
     assert [(count, complete) for count, _, complete in first] == [(1, False), (2, False)]
     warmer.catch_up()
     assert [(count, complete) for count, _, complete in shown(api)] == [(2, True), (3, True)]
+
+
+def test_a_poll_that_lacks_a_schedd_stays_incomplete_when_the_next_has_it(api, warmer):
+    for names in (["ap1", "ap2"], ["ap1"], ["ap1", "ap2"]):
+        warmer.catch_up()
+        store_poll([slot("a")], jobs(2 * len(names)), schedds=AdTable.from_ads({"Name": f'"{n}"'} for n in names))
+
+    assert [(count, complete) for count, _, complete in shown(api)] == [(1, False), (2, False)]
+
+
+def test_a_poll_that_is_far_behind_the_newest_is_not_called_complete(api, warmer):
+    store_poll([slot("a")], jobs(2), at=timezone.now() - timedelta(hours=5))
+    warmer.catch_up()
+    store_poll([slot("a")], jobs(3))
+
+    assert [(count, complete) for count, _, complete in shown(api)] == [(1, False), (2, False)]
+
+
+def test_analysing_an_old_format_again_does_not_hide_a_newer_failure(api):
+    store_poll([slot("a")], jobs(2), at=timezone.now() - timedelta(seconds=30))
+    polling.store(PoolReading(collector="cm"), timezone.now())
+    polling.note_failed_analysis(MemoryError())
+    Result.objects.update(format=3)
+
+    assert (read(api, "jobs")["count"], read(api, "jobs")["complete"]) == (2, False)
 
 
 def test_a_small_pool_is_shown_at_once(api, warmer):

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import Case, TextField, Value, When
 from django.utils import timezone
 
 from poolpolicy.core.condor.ads.table import AdTable
@@ -76,7 +77,9 @@ def has_every_slot(snapshot: Snapshot) -> bool:
 
 
 def note_analysed(taken_at: datetime | None) -> None:
-    PollState.objects.update(analysed_as_of=taken_at, analysis_failure="")
+    # An old poll is analysed again after an upgrade, which says nothing of a newer one's failure.
+    failure = Case(When(as_of=taken_at, then=Value("")), default="analysis_failure", output_field=TextField())
+    PollState.objects.update(analysed_as_of=taken_at, analysis_failure=failure)
 
 
 def note_failed_analysis(error: Exception) -> None:

@@ -1,11 +1,13 @@
 """Whether what we know of the pool is whole and fresh."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
 from django.conf import settings
 from django.utils import timezone
 
+from poolpolicy.core.condor.ads.pool_tables import PoolAds
 from poolpolicy.core.condor.schedds import is_own
 from poolpolicy.core.pool import snapshots
 from poolpolicy.core.pool.models import PollState
@@ -32,16 +34,16 @@ class PoolStatus:
         return self.as_of is not None and not self.problems
 
 
-def current_status() -> PoolStatus:
-    state = PollState.objects.first()
+def current_status(shown: PoolAds | None = None) -> PoolStatus:
+    """`shown` is the poll that is being read, which may be older than the newest."""
+    state, shown = PollState.objects.first(), shown or snapshots.pinned.get()
     down = services_down()
     # On SQLite a full disk silences every service, and is the one thing to mend.
     down = {"disk": down["disk"]} if len(down) == len(SERVICES) else down
     notices = tuple(down.pop(name) for name in ("tasks", "disk") if name in down)
     if state is None:
         return PoolStatus(None, tuple(down.values()), notices, step_of("poll", within=_LONGEST_STEP))
-    shown = snapshots.pinned.get()
-    problems = list(dict.fromkeys([*down.values(), *state.problems, *(shown.problems if shown else ())]))
+    problems = list(dict.fromkeys([*down.values(), *state.problems, *(_of_an_older(shown, state) if shown else ())]))
     if vanished := _vanished(state):
         problems.append(
             f"The collector no longer lists {'schedds' if vanished[1:] else 'schedd'} {listed(vanished)}, so any jobs "
@@ -50,13 +52,29 @@ def current_status() -> PoolStatus:
     if state.analysis_failure:
         problems.append(_unanalysed(state))
     silence = (timezone.now() - state.tried_at).total_seconds()
-    if not down and abs(silence) > 3 * settings.POLL_SECONDS + 3 * settings.DAEMON_TIMEOUT_SECONDS:
+    if not down and abs(silence) > _patience():
         since = f"for {duration(silence)}" if silence > 0 else "since this server's clock stepped back"
         problems.append(f"No poll has ended {since}. Check that beat, a worker and the queue are running.")
     step = "" if state.analysed_as_of or problems else step_of("poll", within=_LONGEST_STEP)
     return PoolStatus(
         shown.taken_at if shown else state.as_of, tuple(problems), notices + _clock_notices(state.clock_gap), step
     )
+
+
+def _patience() -> float:
+    return 3 * settings.POLL_SECONDS + 3 * settings.DAEMON_TIMEOUT_SECONDS
+
+
+def _of_an_older(shown: PoolAds, state: PollState) -> Iterator[str]:
+    """Yields what is wrong with a poll, though nothing may be with the newest."""
+    yield from shown.problems
+    if not shown.taken_at or not state.as_of or shown.taken_at == state.as_of:
+        return
+    had = {*shown.schedds.strings("Name").tolist(), *_vanished(state)}
+    if lacking := sorted(name for name in state.schedds_seen.keys() - had if is_own(name, settings.OWN_SCHEDDS)):
+        yield f"The poll that is shown lacks the jobs of {listed(lacking)}. The next has them."
+    if (lag := (state.as_of - shown.taken_at).total_seconds()) > _patience():
+        yield f"The poll that is shown is {duration(lag)} older than the newest, which is still being opened."
 
 
 def vanished_schedds() -> list[str]:
