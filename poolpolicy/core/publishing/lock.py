@@ -10,7 +10,9 @@ from contextvars import ContextVar
 from django.apps import apps
 from django.conf import settings
 from django.db import connection, connections, transaction
+from django.utils import timezone
 
+from poolpolicy.core.audit.models import Entry
 from poolpolicy.core.publishing.header import POOL
 from poolpolicy.core.web.database import limit_this_transaction
 from poolpolicy.core.web.errors import BusyError
@@ -41,6 +43,7 @@ def _in_line() -> Iterator[None]:
         not connection.in_atomic_block
         and len(others) >= _MOST_STUCK
         and time.monotonic() - min(others) > _STUCK_SECONDS
+        and not _has_just_moved()
     ):
         raise BusyError
     _waiting_since[me] = time.monotonic()
@@ -48,6 +51,12 @@ def _in_line() -> Iterator[None]:
         yield
     finally:
         del _waiting_since[me]
+
+
+def _has_just_moved() -> bool:
+    """The lock is not taken in turn, so one thread may wait long while others, in any process, get through."""
+    last = Entry.objects.values_list("time", flat=True).first()
+    return last is not None and abs((timezone.now() - last).total_seconds()) < _STUCK_SECONDS
 
 
 @contextmanager

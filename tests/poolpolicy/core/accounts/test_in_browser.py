@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from poolpolicy.core.accounts.models import Token, User
 from poolpolicy.core.accounts.tokens import issue_token
 from poolpolicy.core.accounts.users import reset_password
-from sites.models import Group
+from sites.models import Qos
 from tests.bench.server import Api
 
 
@@ -67,9 +67,9 @@ def test_the_accounts_page_shows_what_a_restore_locked(live_server, page, admin,
 
 
 def test_a_csv_file_that_the_browser_makes_holds_no_escape(live_server, page, admin):
-    Group.objects.create(name="Ti\x1b[2J\x9btan")
+    Qos.objects.create(name="Ti\x1b[2J\x9btan", kind="cpu", max_minutes=60)
     password = reset_password(actor=admin, user=admin)
-    page.goto(f"{live_server.url}/policy/groups/")
+    page.goto(f"{live_server.url}/policy/qos/")
     sign_in(page, "admin", password)
 
     with page.expect_download() as download:
