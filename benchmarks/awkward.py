@@ -4,9 +4,10 @@ import argparse
 import random
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from benchmarks.explain import NOW, measure
+from benchmarks.explain import NOW, fastest, measure
 
 MAX_RATIO = 3
 SITES = 200
@@ -64,31 +65,33 @@ def ads_of(kind: str, slots: int, jobs: int, *, is_plain: bool) -> tuple[list[di
     return of_slots, of_jobs
 
 
-def seconds(kind: str, slots: int, jobs: int, *, is_plain: bool) -> float:
+def seconds(kind: str, slots: int, jobs: int, runs: int) -> tuple[float, float]:
+    """Returns the time of the plain case and of the awkward one."""
+    cases = {}
     with tempfile.TemporaryDirectory() as folder:
-        files = [Path(folder, name) for name in ("slots", "jobs")]
-        for file, ads in zip(files, ads_of(kind, slots, jobs, is_plain=is_plain), strict=True):
-            file.write_text("".join("".join(f"{name} = {text}\n" for name, text in ad.items()) + "\n" for ad in ads))
-        command = [
-            sys.executable,
-            "-m",
-            "poolpolicy",
-            "explain",
-            *(f"--{file.name}={file}" for file in files),
-            "--json",
-        ]
-        return measure(command, expected=b'"unknown_jobs": 0', runs=1).wall
+        for case in ("plain", "awkward"):
+            files = {name: Path(folder, f"{case}-{name}") for name in ("slots", "jobs")}
+            for file, ads in zip(files.values(), ads_of(kind, slots, jobs, is_plain=case == "plain"), strict=True):
+                file.write_text(
+                    "".join("".join(f"{name} = {text}\n" for name, text in ad.items()) + "\n" for ad in ads)
+                )
+            options = (f"--{name}={file}" for name, file in files.items())
+            command = [sys.executable, "-m", "poolpolicy", "explain", *options, "--json"]
+            cases[case] = partial(measure, command, expected=b'"unknown_jobs": 0')
+        costs = fastest(cases, runs)
+    return costs["plain"].wall, costs["awkward"].wall
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--slots", type=int, default=1000)
     parser.add_argument("--jobs", type=int, default=1000)
+    parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--kind", choices=list(KINDS), action="append")
     options, worst = parser.parse_args(), 0.0
     print("| Kind | Plain (s) | Awkward (s) | Ratio |\n|---|--:|--:|--:|")
     for kind in options.kind or KINDS:
-        plain, awkward = (seconds(kind, options.slots, options.jobs, is_plain=each) for each in (True, False))
+        plain, awkward = seconds(kind, options.slots, options.jobs, options.runs)
         worst = max(worst, awkward / plain)
         print(f"| {kind} | {plain:.1f} | {awkward:.1f} | {awkward / plain:.1f} |", flush=True)
     sys.exit(worst > MAX_RATIO)

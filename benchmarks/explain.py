@@ -2,13 +2,12 @@
 
 import argparse
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 import timeit
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -45,20 +44,24 @@ class Cost:
     megabytes: float
 
 
-def measure(command: Sequence[str | Path], *, expected: bytes, runs: int) -> Cost:
-    """The median run by wall time. The output has to contain `expected`."""
-    costs = []
-    for _ in range(runs):
-        with tempfile.TemporaryFile() as output:
-            started = time.perf_counter()
-            process = subprocess.Popen(command, stdout=output, env=os.environ | {"CONDOR_CONFIG": "ONLY_ENV"})
-            _, status, usage = os.wait4(process.pid, 0)
-            costs.append(Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
-            process.returncode = os.waitstatus_to_exitcode(status)
-            output.seek(0)
-            if process.returncode or not any(expected in line for line in output):
-                sys.exit(f"{command} failed, with exit status {process.returncode}.")
-    return sorted(costs)[runs // 2]
+def measure(command: Sequence[str | Path], *, expected: bytes) -> Cost:
+    """The output has to contain `expected`."""
+    with tempfile.TemporaryFile() as output:
+        started = time.perf_counter()
+        process = subprocess.Popen(command, stdout=output, env=os.environ | {"CONDOR_CONFIG": "ONLY_ENV"})
+        _, status, usage = os.wait4(process.pid, 0)
+        cost = Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        if process.returncode or not any(expected in line for line in output):
+            sys.exit(f"{command} failed, with exit status {process.returncode}.")
+    return cost
+
+
+def fastest(cases: Mapping[str, Callable[[], Cost]], runs: int) -> dict[str, Cost]:
+    """The cases take turns, so that a machine whose speed drifts favours none of them."""
+    rounds = [{name: case() for name, case in cases.items()} for _ in range(runs)]
+    return {name: min(costs[name] for costs in rounds) for name in cases}
 
 
 def generated(name: str, folder: Path) -> tuple[Path, Path]:
@@ -80,9 +83,14 @@ def condor_tool(*arguments: str | Path) -> list[str]:
     return command
 
 
-def measure_peer(slots: Path, jobs: Path, runs: int) -> Cost:
+def measure_peer(slots: Path, jobs: Path) -> Cost:
     command = condor_tool("condor_q", "-better-analyze", FIRST_JOB, "-jobads", jobs, "-slotads", slots)
-    return measure(command, expected=b"Run analysis summary", runs=runs)
+    return measure(command, expected=b"Run analysis summary")
+
+
+def measure_explain(slots: Path, jobs: Path) -> Cost:
+    command = [sys.executable, "-m", "poolpolicy", "explain", f"--slots={slots}", f"--jobs={jobs}", "--json"]
+    return measure(command, expected=b'"usable_cores"')
 
 
 def measure_json(slots: Path, runs: int) -> float:
@@ -90,10 +98,9 @@ def measure_json(slots: Path, runs: int) -> float:
     if not (as_json := slots.with_suffix(".json")).exists():
         command = condor_tool("condor_status", "-ads", slots, "-json")
         as_json.write_bytes(subprocess.check_output(command, env=os.environ | {"CONDOR_CONFIG": "ONLY_ENV"}))
-    long, json = (
-        statistics.median(timeit.repeat(partial(read_dump, file, "slots"), number=1, repeat=runs))
-        for file in (slots, as_json)
-    )
+    readings = [partial(read_dump, file, "slots") for file in (slots, as_json)]
+    rounds = [[timeit.timeit(reading, number=1) for reading in readings] for _ in range(runs)]
+    long, json = map(min, zip(*rounds, strict=True))
     print(f"\nReading the slots: {long:.1f} s from -long, {json:.1f} s from -json, {json / long:.1f} times as long")
     return json / long
 
@@ -111,12 +118,12 @@ def main() -> None:
     pools = {name: generated(name, options.folder) for name in POOLS if name not in options.skip}
 
     print("| Command | Wall (s) | CPU (s) | Peak (MB) | Against the target |\n|---|--:|--:|--:|---|")
-    costs = {"peer": measure_peer(*pools["base"], options.runs)}
+    ours = {name: partial(measure_explain, *files) for name, files in pools.items()}
+    costs = fastest({"peer": partial(measure_peer, *pools["base"])} | ours, options.runs)
     show("`condor_q -better-analyze`, one job", costs["peer"])
     missed = False
-    for name, (slots, jobs) in pools.items():
-        command = [sys.executable, "-m", "poolpolicy", "explain", f"--slots={slots}", f"--jobs={jobs}", "--json"]
-        cost = costs[name] = measure(command, expected=b'"usable_cores"', runs=options.runs)
+    for name in pools:
+        cost = costs[name]
         reference, limit = TARGETS[name]
         ratio = cost.wall / costs[reference].wall
         met = ratio <= limit and cost.megabytes <= MAX_MEGABYTES.get(name, cost.megabytes)

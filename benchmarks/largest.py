@@ -34,7 +34,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=1_000_000)
     parser.add_argument("--schedds", type=int, default=20)
     options = parser.parse_args()
-    peer = measure_peer(*generated("base", options.folder), 1).wall
+    peer = measure_peer(*generated("base", options.folder)).wall
     slots_file, jobs_file = generated("tenfold", options.folder)
     slots, jobs = read_dump(slots_file, "slots"), queue_of(read_dump(jobs_file, "jobs"), options.jobs, options.schedds)
     with tempfile.TemporaryDirectory() as home:
