@@ -1,6 +1,7 @@
 """One server on PostgreSQL and Redis, watching a real pool, while each part fails in turn."""
 
 import contextlib
+import json
 import os
 import signal
 import subprocess
@@ -106,7 +107,8 @@ def test_workers_killed_mid_poll_and_mid_delivery_leave_nothing_half_done(server
         with postgres.connect() as blocker:
             # With this row locked, the next poll stops after writing its snapshot and before committing it.
             between_polls = "SELECT 1 FROM pool_pollstate WHERE analysed_as_of = as_of FOR UPDATE"
-            wait_for(lambda: blocker.execute(between_polls).fetchone(), "a pause between polls")
+            # A row that ceased to fit while the query waited for it is locked all the same, so a miss rolls back.
+            wait_for(lambda: blocker.execute(between_polls).fetchone() or blocker.rollback(), "a pause between polls")
             stored, as_of = postgres.rows("SELECT id FROM pool_snapshot ORDER BY id"), reader.capacity()["as_of"]
             wait_for(lambda: postgres.rows("SELECT 1 FROM pg_locks WHERE NOT granted"), "the next poll to write")
             for pid in all_but_the_web_server(server):
@@ -133,7 +135,7 @@ def test_what_is_published_while_redis_is_hung_or_down_is_delivered_after_its_re
         redis.kill()
         assert site.deny("down") == 3
 
-        reader.wait_for_text("/jobs/", "Check that beat, a worker and the queue are running")
+        reader.wait_for_text("/jobs/", "The task queue (Redis) does not answer")
         assert not reader.capacity()["complete"]
         assert (site.file.read_text(), site.delivery()["state"]) == (first, "pending")
     finally:
@@ -141,7 +143,7 @@ def test_what_is_published_while_redis_is_hung_or_down_is_delivered_after_its_re
         redis.start()
 
     site.wait_for_delivery(3)
-    assert_recovers(reader, "No poll has ended")
+    assert_recovers(reader, "does not answer")
 
 
 @pytest.fixture
@@ -165,7 +167,9 @@ def test_a_frozen_schedd_is_named_and_two_workers_neither_overlap_nor_pile_up_it
     backlog = []
 
     def slow_polls():
-        backlog.append(redis.client.llen("poll"))
+        # The reading of each schedd waits in the same queue, as a task of another name.
+        waiting = [json.loads(message)["headers"]["task"] for message in redis.client.lrange("poll", 0, -1)]
+        backlog.append(waiting.count("poll"))
         starts = postgres.rows("SELECT taken_at FROM pool_snapshot WHERE problems::text LIKE '%Schedd%' ORDER BY id")
         return len(starts) >= 3 and [start for (start,) in starts]
 
@@ -177,7 +181,8 @@ def test_a_frozen_schedd_is_named_and_two_workers_neither_overlap_nor_pile_up_it
 
     # Each took the whole timeout, so one that began sooner than that after another overlapped it.
     assert min((later - earlier).total_seconds() for earlier, later in pairwise(starts)) >= TIMEOUT_SECONDS
-    assert max(backlog) <= 1
+    # One worker may wait for the schedd while the other waits for it, and two polls can fall due in that time.
+    assert max(backlog) <= 2
     assert_recovers(reader, "did not answer")
 
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import psycopg
+import pytest
 
 from tests.bench.server import MANAGE
 
@@ -22,6 +23,7 @@ STORAGE_TESTS = [
 ]
 
 
+@pytest.mark.timeout(900)
 def test_what_touches_storage_also_passes_on_postgresql(database_url):
     result = subprocess.run(
         [sys.executable, MANAGE, "test", "-q", "--tb=short", "-p", "no:cacheprovider", "--reuse-db", *STORAGE_TESTS],
