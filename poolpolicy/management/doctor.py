@@ -107,13 +107,16 @@ def examine(collectors: Sequence[str], site_attributes: Sequence[str], timeout: 
 def _commands(collector: str, timeout: float) -> Check:
     masters, _ = client.read_daemons([collector], "master", timeout=timeout)
     sample = dict(list(client.schedd_addresses(masters).items())[:MASTERS_TRIED])
+    if not sample:
+        detail = "The collector named no master, so no node can be reconfigured from here. A new pool takes a minute."
+        return Check("commands", False, detail)
     answers = client.try_permission(list(sample.values()), "ADMINISTRATOR", timeout=timeout)
     denials = {name: why for name, why in zip(sample, answers, strict=True) if why}
     detail = f"{len(sample) - len(denials)} of the {count(len(sample), 'master')} tried grant ADMINISTRATOR."
     if denials:
         detail += f" Without it, {listed(list(denials))} cannot be reconfigured or restarted from here."
         detail += f" The first {next(iter(denials.values()))}"
-    return Check("commands", bool(sample) and not denials, detail)
+    return Check("commands", not denials, detail)
 
 
 def _versions(*tables: AdTable) -> dict[str, int]:

@@ -51,3 +51,8 @@ def test_it_fails_with_the_cause_when_no_collector_answers(tmp_path):
         True,
         "No collector answered.\n",
     )
+
+
+def test_it_says_so_when_the_collector_lists_no_master(make_pool, tmp_path):
+    pool = make_pool('COLLECTOR_REQUIREMENTS = MyType =!= "DaemonMaster"', daemons=["COLLECTOR"])
+    assert "PROBLEM  commands: The collector named no master" in doctor(tmp_path, "--collector", pool.address).stdout
