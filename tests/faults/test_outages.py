@@ -181,7 +181,7 @@ def test_a_frozen_schedd_is_named_and_two_workers_neither_overlap_nor_pile_up_it
 
     # Each took the whole timeout, so one that began sooner than that after another overlapped it.
     assert min((later - earlier).total_seconds() for earlier, later in pairwise(starts)) >= TIMEOUT_SECONDS
-    # One worker may wait for the schedd while the other waits for it, and two polls can fall due in that time.
+    # The schedd holds up one worker, and the other waits for that one's answer. Two polls can fall due meanwhile.
     assert max(backlog) <= 2
     assert_recovers(reader, "did not answer")
 
