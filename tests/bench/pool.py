@@ -73,6 +73,8 @@ class Pool:
             wait_for(lambda: self.run("condor_status", "-any", check=False).returncode == 0, "the collector")
             if "SCHEDD" in daemons:
                 self._wait_for_schedd("cm")
+            if "NEGOTIATOR" in daemons:
+                wait_for(lambda: self.ads("condor_status", "-negotiator"), "the negotiator")
         except BaseException:
             self.stop()
             raise
@@ -106,6 +108,11 @@ class Pool:
 
     def wait_for_node(self, name):
         return wait_for(lambda: self.slots(name), f"the slots of {name}")
+
+    def wait_for_masters(self, *hosts):
+        """Waits for those of `hosts`, or of all. A master reports some seconds after the daemons that it starts."""
+        wanted = {self.machine(host) for host in hosts or self._hosts}
+        wait_for(lambda: wanted <= {ad["Machine"] for ad in self.ads("condor_status", "-master")}, "the masters")
 
     def add_schedd(self, name, config=""):
         self._start_host(name, ["SCHEDD"], config)

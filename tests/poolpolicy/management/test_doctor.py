@@ -28,6 +28,7 @@ def test_it_reports_answers_permissions_versions_and_conflicts(pool, tmp_path):
     for node, config in nodes.items():
         pool.add_node(node, config=config)
     pool.add_schedd("second", "SCHEDD.SUBMIT_REQUIREMENT_NAMES = Own")
+    pool.wait_for_masters()
 
     report = json.loads(doctor(tmp_path, "--collector", pool.address, "--json").stdout)
 

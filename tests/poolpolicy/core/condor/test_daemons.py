@@ -32,8 +32,7 @@ def pool(make_module_pool):
     pool.submit("bob", "requirements = false", schedd="ap2")
     for node in ("n1", "n2", "locked"):
         pool.wait_for_node(node)
-    wait_for(lambda: len(pool.ads("condor_status", "-master")) == 5, "every master's ad")
-    wait_for(lambda: pool.ads("condor_status", "-negotiator"), "the negotiator's ad")
+    pool.wait_for_masters()
     return pool
 
 

@@ -28,9 +28,8 @@ class LiveSite:
         return revision
 
     def wait_for_master(self):
-        """It reports some seconds after its startd. A command before then has to wait for a retry."""
-        query = ("condor_status", "-master", "-constraint", f'Machine == "{self.machine}"')
-        wait_for(lambda: self.pool.ads(*query), f"the master of {self.node}")
+        """A command that is sent before it reports has to wait for a retry."""
+        self.pool.wait_for_masters(self.node)
 
     def advertised(self, attribute):
         return {slot.get(attribute) for slot in self.pool.slots(self.node)}
