@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.core.exceptions import PermissionDenied
+from django.core.exceptions import PermissionDenied, ValidationError
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
 from rest_framework.generics import ListAPIView
@@ -14,7 +14,7 @@ from jobs.analysis import Analysis
 from jobs.api import serializers
 from jobs.models import View
 from jobs.services import results
-from jobs.services.figure_jobs import OF_A_FIGURE, jobs_of_figure
+from jobs.services.figure_jobs import OF_A_FIGURE, jobs_of_figure, without_effect
 from jobs.services.own_view import analysis_for, own_shares
 from jobs.services.samples import samples_over
 from jobs.services.selection import selection
@@ -23,7 +23,7 @@ from poolpolicy.core.accounts.access import only_of, open_to_users
 from poolpolicy.core.condor.ads.table import Rows
 from poolpolicy.core.pool.api import FreshnessSerializer, PoolPagination, freshness_of_poll
 from poolpolicy.core.publishing.api import DraftViewSet
-from poolpolicy.core.web.api import list_filters, query_schema, refuse_unknown, serializer_of, validated
+from poolpolicy.core.web.api import list_filters, query_schema, serializer_of, validated
 from poolpolicy.core.web.paging import LazyRows
 
 
@@ -71,13 +71,13 @@ class DemandView(APIView):
 
 @open_to_users
 class FairShareView(APIView):
-    @extend_schema(responses=serializers.FairShareSerializer)
+    @extend_schema(parameters=[serializers.FairShareQuery], responses=serializers.FairShareSerializer)
     def get(self, request: Request) -> Response:
         """Quota, use and demand by group, and priority by user."""
         latest = results.latest()
-        refuse_unknown(request.query_params, (), ["no parameter"])
+        name = validated(serializers.FairShareQuery, request.query_params).get("name", "")
         shares = latest.negotiation.accounting.shares if (own := only_of(request)) is None else own_shares(latest, own)
-        return Response(serializers.FairShareSerializer(vars(shares) | freshness(latest)).data)
+        return Response(serializers.FairShareSerializer(vars(shares.named_like(name)) | freshness(latest)).data)
 
 
 class SampleView(APIView):
@@ -118,6 +118,9 @@ def _chosen_jobs(request: Request) -> tuple[Analysis, Rows]:
     if of_figure and own is not None:
         # A constraint could test for other people's names.
         raise PermissionDenied(f"The role user cannot filter by {next(iter(of_figure))}.")
+    if idle := without_effect(of_figure):
+        advice = "This needs `counted` or `pilots_of`. For where jobs could run, use `site`."
+        raise ValidationError(dict.fromkeys(idle, advice))
     analysis = jobs_of_figure(latest, **of_figure) if of_figure else analysis_for(latest, own)
     return analysis, analysis.select(**filters)
 

@@ -74,6 +74,10 @@ class DemandSerializer(serializer_of(Demand), FreshnessSerializer):  # type: ign
     unknown_site = serializers.BooleanField()
 
 
+class FairShareQuery(StrictSerializer):
+    name = serializers.CharField(required=False, allow_blank=True, help_text="Part of a name, in any letter case.")
+
+
 class FairShareSerializer(serializer_of(FairShare), FreshnessSerializer):  # type: ignore[misc]
     """In cores, as the negotiator reports them. A user's `ceiling` is null where there is none."""
 

@@ -7,7 +7,7 @@ from django import forms
 from jobs.analysis import Analysis
 from jobs.matching.supply import STANDARD_RESOURCES, Supply
 from jobs.models.view import View, validate_constraint
-from jobs.services.figure_jobs import FIGURES, OF_A_FIGURE
+from jobs.services.figure_jobs import FIGURES, OF_A_FIGURE, without_effect
 from jobs.services.own_view import as_own_job
 from jobs.services.trial import parse_attributes
 from jobs.why_idle.outcome import Verdict
@@ -41,7 +41,7 @@ class JobFilter(forms.Form):
     def __init__(self, data: Any, analysis: Analysis) -> None:
         super().__init__(data)
         # A constraint could test for other people's names.
-        for name in OF_A_FIGURE if analysis.visible is not None else ():
+        for name in OF_A_FIGURE if analysis.visible is not None else without_effect(data):
             del self.fields[name]
         self.fields["schedd"].widget.choices = choices_of(
             sorted(set(analysis.queue.schedd[analysis.select()].tolist()) - {""})

@@ -1,6 +1,8 @@
 """The jobs behind a figure of the Capacity page."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from jobs.analysis import Analysis
 from jobs.services.results import Results
@@ -8,7 +10,15 @@ from jobs.services.selection import selection
 
 FIGURES = ("unplaced", "limited", "unknown")
 # The filters that say which figure it is, and of which placement.
-OF_A_FIGURE = ("counted", "pilots_of", "job_constraint", "on_site", "node_class", "slot_constraint")
+_OF_SLOTS = ("on_site", "node_class", "slot_constraint")
+OF_A_FIGURE = ("counted", "pilots_of", "job_constraint", *_OF_SLOTS)
+
+
+def without_effect(filters: Mapping[str, Any]) -> list[str]:
+    """Returns the filters that choose the slots of a placement, when no figure of that placement is asked for."""
+    if filters.get("counted") or filters.get("pilots_of"):
+        return []
+    return [name for name in _OF_SLOTS if filters.get(name)]
 
 
 def jobs_of_figure(

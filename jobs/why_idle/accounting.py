@@ -36,6 +36,13 @@ class FairShare:
     # The best priority comes first.
     users: list[UserShare]
 
+    def named_like(self, text: str) -> FairShare:
+        part = text.casefold()
+        return FairShare(
+            [group for group in self.groups if part in group.name.casefold()],
+            [user for user in self.users if part in user.name.casefold()],
+        )
+
 
 @dataclass(frozen=True)
 class Quota:

@@ -118,6 +118,8 @@ def test_jobs_at_a_quota_call_for_no_pilot_and_the_shares_are_shown(api, client,
     assert (demand["pilots"], demand["requests"], demand["limited_jobs"], demand["unknown_site"]) == (0, [], 20, False)
     assert shares["groups"] == [{"name": "g", "quota": 5, "used": 5, "requested": 25, "accept_surplus": False}]
     assert [(each["name"], each["ceiling"]) for each in shares["users"]] == [("bob@lab", None), ("g.alice@lab", 90)]
+    of_alice = read(api, "fair-share", name="ALICE")
+    assert (of_alice["groups"], [each["name"] for each in of_alice["users"]]) == ([], ["g.alice@lab"])
     assert read(api, "capacity", site="nowhere")["unknown_site"] is True
     client.force_login(admin)
     assert "Group g is at its quota" in client.get("/capacity/fair-share/").text

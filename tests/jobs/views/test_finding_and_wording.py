@@ -110,6 +110,24 @@ def test_the_jobs_behind_each_figure_and_cause_have_routes(api):
     assert read(api, "jobs", cause=matches["headline"])["count"] == 5
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "label"),
+    [
+        ("on_site", "a", "Placed at"),
+        ("node_class", "big", "Placed on class"),
+        ("slot_constraint", "true", "slots where"),
+    ],
+)
+def test_a_filter_of_a_placement_is_shown_and_taken_only_with_its_figure(api, browser, name, value, label):
+    store_poll([pilot("n", 9000, cpus=2)], jobs(5))
+
+    assert label in browser.get("/jobs/", {name: value, "counted": "unplaced"}).text
+    assert label not in browser.get("/jobs/", {name: value}).text
+    assert api.get("/api/v1/jobs/", {name: value, "counted": "unplaced"}).status_code == 200
+    refusal = api.get("/api/v1/jobs/", {name: value})
+    assert refusal.status_code == 400 and "`counted`" in refusal.json()[name][0]
+
+
 def test_the_role_user_cannot_probe_the_queue_with_a_constraint(api):
     api.force_authenticate(User.objects.create(username="alice", role="user"))
     assert api.get("/api/v1/jobs/", {"job_constraint": "true"}).status_code == 403
