@@ -42,6 +42,7 @@ LONG = (
     "no_guard_goes_off[2-8-2]",
     "test_64_hosts_behind_one_jump_host",
     "under_another_collation",
+    "its_share_back_when_polls_stop",
     "_over_https_",
     "unpacks_to_gigabytes",
     "returns_unseen[1]",

@@ -17,10 +17,10 @@ from poolpolicy.celery import app
 from poolpolicy.core.web.background import queue_answers
 from poolpolicy.core.web.health import start_pulse
 from poolpolicy.management.housekeeping import CLEAR_SECONDS, clear_expired
+from poolpolicy.management.poll_priority import give_way_to_pages
 from poolpolicy.management.supervisor import GRACE_SECONDS
 from poolpolicy.wsgi import application
 
-POLL_NICENESS = 10
 # Two constraints of the longest kind fit, with every character escaped.
 MAX_ADDRESS_BYTES = 2**16
 
@@ -68,19 +68,11 @@ def services(listener: socket.socket) -> dict[str, Callable[[], None]]:
 
 
 def poll_worker() -> None:
-    _give_way_to_pages()
+    give_way_to_pages()
     collect_less_often()
     # A solo worker takes a message only when it is free, so polls that expired meanwhile are dropped.
     _begin("poll")
     _work(queue="poll", pool="solo", concurrency=1)
-
-
-def _give_way_to_pages() -> None:
-    os.nice(POLL_NICENESS)
-    # Linux shares the CPU among sessions first, and `up` gives each service a session of its own.
-    if os.getsid(0) == os.getpid():
-        with suppress(OSError):
-            Path("/proc/self/autogroup").write_text(str(POLL_NICENESS))
 
 
 def collect_less_often() -> None:
