@@ -1,5 +1,6 @@
 """Opens each new snapshot in the background of a web process, so that no reader has to wait for that."""
 
+import gc
 import logging
 import threading
 import time
@@ -44,6 +45,8 @@ class Warmer:
             if (newest := (pool, results.latest())) != self._ready:
                 copy_context().run(_warm, newest)
                 self._ready = newest
+                # Django leaves each request in a reference cycle, which holds the whole poll that it showed.
+                gc.collect()
         except Exception as error:
             # A page that needs the same data then meets the same error, and reports it.
             self._ready = None

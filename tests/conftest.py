@@ -1,6 +1,7 @@
 """Fixtures for all tests: real daemons, a real browser, the real server, and Django users."""
 
 import contextlib
+import gc
 import os
 import re
 from importlib import import_module
@@ -176,6 +177,13 @@ def make_module_pool():
 def pool(make_pool):
     """A central manager with a schedd, and no nodes yet."""
     return make_pool()
+
+
+@pytest.fixture
+def no_automatic_collection():
+    gc.disable()
+    yield
+    gc.enable()
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """Adding each poll to the recorded usage and to the windows' budgets."""
 
 from datetime import UTC, date, datetime, time
-from functools import cache
+from functools import cache, lru_cache
 from itertools import groupby
 
 from django.conf import settings
@@ -13,7 +13,6 @@ from jobs.models import UsagePeriod
 from jobs.usage.ledger import KEYS, PLACE_KEYS, Ledger
 from jobs.usage.sampling import Sampled
 from poolpolicy.core.condor.ads.pool_tables import PoolAds
-from poolpolicy.core.memo import kept_with_first_argument
 from sites.models import Window
 from sites.models.published_policies import all_published
 from sites.nodes.slots import Slots
@@ -26,7 +25,8 @@ YEARS_KEPT = 10
 _MOST_INTERVALS = 3
 
 
-@kept_with_first_argument(1)
+# The result refers to the slots, so it cannot be kept with them.
+@lru_cache(maxsize=1)
 def sampled_poll(slots: Slots, pool: PoolAds) -> Sampled:
     return Sampled(slots, pool.jobs, pool.now)
 

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from celery import Task
+from celery.signals import task_postrun
 from django.core.handlers.wsgi import WSGIHandler
 from gunicorn.app.base import BaseApplication
 from gunicorn.http import message
@@ -70,6 +72,7 @@ def services(listener: socket.socket) -> dict[str, Callable[[], None]]:
 def poll_worker() -> None:
     give_way_to_pages()
     collect_less_often()
+    task_postrun.connect(_collect_after_poll)
     # A solo worker takes a message only when it is free, so polls that expired meanwhile are dropped.
     _begin("poll")
     _work(queue="poll", pool="solo", concurrency=1)
@@ -78,6 +81,12 @@ def poll_worker() -> None:
 def collect_less_often() -> None:
     """A large pool takes millions of objects, and each full collection would walk them all."""
     gc.set_threshold(200_000, 20, 20)
+
+
+def _collect_after_poll(task: Task, **_: object) -> None:
+    """The next full collection could be hundreds of polls away, and a failed poll's traceback holds its ads."""
+    if task.name == "poll":
+        gc.collect()
 
 
 def task_worker() -> None:

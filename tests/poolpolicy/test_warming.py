@@ -1,5 +1,6 @@
 """While a web process prepares a large pool's new poll, its readers get the one before, and are told so."""
 
+import weakref
 from datetime import timedelta
 
 import pytest
@@ -9,7 +10,7 @@ from jobs.models.result import Result
 from poolpolicy import warming
 from poolpolicy.core.condor.ads.table import AdTable
 from poolpolicy.core.condor.daemons.client import Failure, PoolReading
-from poolpolicy.core.pool import polling
+from poolpolicy.core.pool import polling, snapshots
 from tests.jobs.ads import jobs, slot
 from tests.stored import add, read, store_poll
 
@@ -89,3 +90,14 @@ def test_a_poll_that_cannot_be_prepared_does_not_leave_the_old_one_on_show(api, 
     warmer.catch_up()
 
     assert read(api, "jobs")["count"] == 3
+
+
+def test_pages_that_were_shown_do_not_keep_old_polls_in_memory(client, viewer, warmer, no_automatic_collection):
+    client.force_login(viewer)
+    opened = []
+    for _ in range(4):
+        store_poll([slot("a")], jobs(2))
+        warmer.catch_up()
+        assert [client.get(page).status_code for page in ("/", "/jobs/", "/slots/", "/capacity/")] == [200] * 4
+        opened.append(weakref.ref(snapshots.latest().slots))
+    assert [slots() is not None for slots in opened] == [False, False, True, True]
