@@ -6,9 +6,10 @@ import http.client
 import math
 import random
 import statistics
+import subprocess
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import count, takewhile
@@ -68,6 +69,14 @@ def percentile_95(visits: Sequence[Visit]) -> float:
     return sorted(visit.milliseconds for visit in visits)[math.ceil(0.95 * len(visits)) - 1]
 
 
+def memory_of_children(parent: int) -> Iterator[tuple[str, int]]:
+    """Yields the name and the resident megabytes of each process below this one."""
+    listed = subprocess.run(["ps", "-o", "pid=,rss=,comm=", "--ppid", str(parent)], capture_output=True, text=True)
+    for pid, kilobytes, name in (line.split(maxsplit=2) for line in listed.stdout.splitlines()):
+        yield name, int(kilobytes) // 1024
+        yield from memory_of_children(int(pid))
+
+
 def print_table(visits: Sequence[Visit], pages: Sequence[str]) -> None:
     print("| Page | Requests | Median (ms) | 95th percentile (ms) | Slowest (ms) | Errors |\n|---|--:|--:|--:|--:|--:|")
     rows = {f"`{page.partition('?schedd')[0]}`": [visit for visit in visits if visit.page == page] for page in pages}
@@ -107,7 +116,8 @@ def main() -> None:
         if options.postgresql:
             env["DATABASE_URL"] = started.enter_context(Postgres()).url
             env["REDIS_URL"] = started.enter_context(Redis()).url
-        reader = Reader(started.enter_context(Server("--read-only", env=env, program=program)))
+        server = started.enter_context(Server("--read-only", env=env, program=program))
+        reader = Reader(server)
         for name in sorted(sites):
             site = reader.api.post("sites/", name=name)
             reader.api.post(f"sites/{site['id']}/publish/", reason="benchmark")
@@ -126,12 +136,14 @@ def main() -> None:
                 time.sleep(REFRESH_SECONDS)
         visits = [visit for reading in readings for visit in reading.result()]
         stored = tuple(reader.api.get(f"{route}/?limit=1")["count"] for route in ("slots", "jobs"))
+        memory = ", ".join(f"{name} {megabytes:,}" for name, megabytes in memory_of_children(server.process.pid))
 
     print_table(visits, pages)
     errors = Counter(f"{visit.page}: {visit.error}" for visit in visits if visit.error)
     print(f"\n95th percentile: {percentile_95(visits):.0f} ms; at most {MAX_MILLISECONDS} ms")
     print(f"Errors: {dict(errors) or 'none'}")
     print(f"Polls that ended meanwhile: {len(polls) - 1}, the last with {stored[0]:,} slots and {stored[1]:,} jobs")
+    print(f"Memory at the end (MB): {memory}")
     if len(polls) < 2 or not all(polls.values()) or stored != whole:
         raise SystemExit("The figures do not count: no poll ended meanwhile, or one missed part of the pool.")
     raise SystemExit(bool(errors) or percentile_95(visits) > MAX_MILLISECONDS)
