@@ -81,6 +81,8 @@ def poll_worker() -> None:
 def collect_less_often() -> None:
     """A large pool takes millions of objects, and each full collection would walk them all."""
     gc.set_threshold(200_000, 20, 20)
+    # The modules stay for good, and would be most of what a small pool's collections walk.
+    gc.freeze()
 
 
 def _collect_after_poll(task: Task, **_: object) -> None:
